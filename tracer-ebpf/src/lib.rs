@@ -1,0 +1,258 @@
+//! The one definition of what crosses between rtrace and its probes.
+//!
+//! A record is a [`Header`] and then the bytes of each [`Field`], in the order of that enum.
+//! This crate is internal to rtrace and has no stable API.
+#![no_std]
+
+/// A path that starts like this is a message to the tracer. It can never name a file.
+pub const MARKER_PREFIX: &[u8; 16] = b"/dev/null/rtrace";
+
+/// The longest name that the kernel accepts, with its terminator.
+pub const NAME_MAX: usize = 4096;
+
+/// Syscall numbers from here on have no entry in the capture table.
+pub const SYSCALL_LIMIT: usize = 640;
+
+/// Declares a plain struct that both sides may view as bytes. The derive refuses padding.
+macro_rules! shared {
+    ($item:item) => {
+        #[repr(C)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[cfg_attr(
+            feature = "host",
+            derive(zerocopy::FromBytes, zerocopy::IntoBytes, zerocopy::Immutable)
+        )]
+        $item
+    };
+}
+
+/// Values of [`Header::kind`].
+pub mod kind {
+    /// `number` is the syscall.
+    pub const SYSCALL: u16 = 1;
+    /// `Name` holds the marker.
+    pub const MARKER: u16 = 2;
+    /// `number` is the child, and `options` its mount namespace.
+    pub const FORK: u16 = 3;
+    /// `Name` is the program as requested, and `File` what runs in the end.
+    pub const EXEC: u16 = 4;
+    /// `Name` holds a piece of the arguments of the `EXEC` that follows.
+    pub const ARGUMENTS: u16 = 5;
+    /// `Name` holds a piece of the environment of the `EXEC` that follows.
+    pub const ENVIRONMENT: u16 = 6;
+    /// `File` is open as descriptor `number` in the `EXEC` that follows.
+    pub const DESCRIPTOR: u16 = 7;
+    /// `result` is the wait status.
+    pub const EXIT: u16 = 8;
+    /// `Name` is the library as requested.
+    pub const DLOPEN: u16 = 9;
+    /// One mount of the table that the next `SYSCALL` of this thread made: `Name` is the type,
+    /// `options` the device, `Base` the folder within the file system and `File` the mount point.
+    pub const MOUNT: u16 = 10;
+    /// `number` is a value of [`super::blind`].
+    pub const BLIND: u16 = 11;
+    /// Carries `lost`, and in `number` how many runs of a probe the kernel skipped.
+    pub const SYNC: u16 = 12;
+    /// `number` is a value of [`super::disturbance`].
+    pub const DISTURBANCE: u16 = 13;
+}
+
+/// Things that a process did and the tracer cannot follow.
+pub mod blind {
+    pub const FOREIGN_ABI: u32 = 1;
+    pub const IO_URING: u32 = 2;
+    pub const UNKNOWN_SYSCALL: u32 = 3;
+}
+
+/// Things that work differently under ptrace.
+pub mod disturbance {
+    pub const DEBUGGER: u32 = 1;
+    pub const SETUID: u32 = 2;
+    pub const DAEMON: u32 = 3;
+}
+
+/// Bits of [`Header::flags`].
+pub mod flag {
+    /// A field could not be read, or did not fit.
+    pub const INCOMPLETE: u16 = 1;
+    /// `File` is a pipe, a socket or the like.
+    pub const NAMELESS: u16 = 2;
+    /// The open made the file.
+    pub const CREATED: u16 = 4;
+}
+
+/// The variable parts of a record.
+///
+/// `Root`, `Base`, `SecondBase` and `File` are paths from the top of the mount namespace: either
+/// plain, or as the probes find them, which is last component first and each ended by NUL.
+#[derive(Clone, Copy)]
+pub enum Field {
+    Name,
+    SecondName,
+    Extra,
+    Root,
+    Base,
+    SecondBase,
+    File,
+}
+
+pub const FIELDS: usize = 8;
+
+shared! {
+    pub struct Inode {
+        pub number: u64,
+        pub size: u64,
+        pub changed_seconds: i64,
+        pub changed_nanoseconds: u32,
+        pub mode: u32,
+    }
+}
+
+shared! {
+    pub struct Header {
+        pub kind: u16,
+        pub flags: u16,
+        /// How many records did not fit in the ring so far.
+        pub lost: u32,
+        pub pid: u32,
+        pub tid: u32,
+        pub number: u32,
+        pub mount_namespace: u32,
+        pub result: i64,
+        pub options: u64,
+        /// Monotonic nanoseconds, on markers, execs and exits.
+        pub time: u64,
+        pub inode: Inode,
+        pub open_flags: u32,
+        pub socket_type: u16,
+        pub local_port: u16,
+        pub lengths: [u16; FIELDS],
+    }
+}
+
+const _: () = assert!(size_of::<Header>() == 104);
+
+/// Slots of the register file that a [`Capture`] can name, beyond the saved registers.
+pub mod slot {
+    pub const RESULT: u8 = 30;
+    pub const NONE: u8 = 31;
+    pub const COUNT: usize = 32;
+}
+
+/// Bits of [`Capture::flags`].
+pub mod capture {
+    /// Report this syscall.
+    pub const WANTED: u16 = 1;
+    /// In the 32-bit table this number takes a path.
+    pub const FOREIGN_WANTED: u16 = 1 << 1;
+    /// Success changes what later calls would find.
+    pub const MUTATES: u16 = 1 << 2;
+    /// As `MUTATES`, if the file is open for writing.
+    pub const OPENS: u16 = 1 << 3;
+    /// An empty name asks about a descriptor, whose open was already reported.
+    pub const NEEDS_NAME: u16 = 1 << 4;
+    /// Report only if `options` has `PROT_EXEC`.
+    pub const NEEDS_EXECUTE: u16 = 1 << 5;
+    /// Success is reported by the exec tracepoint.
+    pub const EXECS: u16 = 1 << 6;
+    /// Success may change the mount table.
+    pub const MOUNTS: u16 = 1 << 7;
+    /// `descriptor` is a socket.
+    pub const SOCKET: u16 = 1 << 8;
+    /// Even an absolute name may start at the base.
+    pub const ALWAYS_BASE: u16 = 1 << 9;
+    /// The first argument may be one of the tokens in [`super::Settings`].
+    pub const HANDSHAKE: u16 = 1 << 10;
+    /// This release does not know what the syscall does.
+    pub const UNKNOWN: u16 = 1 << 11;
+}
+
+shared! {
+    /// What to copy when a syscall returns. Each `u8` but the last is a [`slot`].
+    pub struct Capture {
+        pub flags: u16,
+        pub directory: [u8; 2],
+        pub name: [u8; 2],
+        pub options: u8,
+        pub descriptor: u8,
+        pub extra: u8,
+        pub extra_length: u8,
+    }
+}
+
+shared! {
+    /// Where the running kernel keeps things, in bytes from the start of the first struct named.
+    pub struct Offsets {
+        pub task_tgid: u32,
+        pub task_files: u32,
+        pub task_fs: u32,
+        pub task_mm: u32,
+        pub task_signal: u32,
+        pub task_nsproxy: u32,
+        pub task_exit_code: u32,
+        pub task_status: u32,
+        pub signal_live: u32,
+        pub signal_exit_code: u32,
+        pub files_table: u32,
+        pub table_size: u32,
+        pub table_files: u32,
+        pub fs_root: u32,
+        pub fs_pwd: u32,
+        pub file_path: u32,
+        pub file_inode: u32,
+        pub file_flags: u32,
+        pub file_mode: u32,
+        pub file_private: u32,
+        pub dentry_parent: u32,
+        pub dentry_name: u32,
+        pub dentry_inode: u32,
+        pub inode_number: u32,
+        pub inode_size: u32,
+        pub inode_mode: u32,
+        pub inode_changed_seconds: u32,
+        pub inode_changed_nanoseconds: u32,
+        pub mount_vfsmount: u32,
+        pub mount_root: u32,
+        pub mount_super: u32,
+        pub mount_parent: u32,
+        pub mount_point: u32,
+        pub mount_children: u32,
+        pub mount_sibling: u32,
+        pub super_device: u32,
+        pub super_type: u32,
+        pub type_name: u32,
+        pub nsproxy_mounts: u32,
+        pub namespace_number: u32,
+        pub namespace_root: u32,
+        pub mm_program: u32,
+        pub mm_arguments: [u32; 2],
+        pub mm_environment: [u32; 2],
+        pub binprm_filename: u32,
+        pub socket_type: u32,
+        pub socket_sock: u32,
+        pub sock_port: u32,
+        pub request_opcode: u32,
+        pub registers_size: u32,
+        pub registers_syscall: u32,
+    }
+}
+
+shared! {
+    /// What one run tells its probes.
+    pub struct Settings {
+        /// The process that passes this to the handshake syscall is the command.
+        pub enrol_token: u64,
+        /// Passing this asks for a `SYNC` record.
+        pub sync_token: u64,
+        /// The bit of `task_status` that marks a 32-bit call.
+        pub foreign_status: u32,
+        /// Which argument of the io_uring tracepoint is the request.
+        pub request_argument: u32,
+    }
+}
+
+/// Whether an io_uring opcode takes a path or an address, or is newer than this list.
+pub const fn io_uring_hides_access(opcode: u8) -> bool {
+    // CONNECT, OPENAT, STATX, OPENAT2, RENAMEAT to LINKAT, SETXATTR, GETXATTR.
+    matches!(opcode, 16 | 18 | 21 | 28 | 35..=39 | 42 | 44 | 65..)
+}

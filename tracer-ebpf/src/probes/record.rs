@@ -1,0 +1,179 @@
+//! Building a record and putting it in the ring.
+#![allow(unsafe_code, reason = "buffers are map memory")]
+
+use aya_ebpf::bindings::BPF_RB_NO_WAKEUP;
+use aya_ebpf::helpers::bpf_get_current_pid_tgid;
+use aya_ebpf::macros::map;
+use aya_ebpf::maps::PerCpuArray;
+use rtrace_tracer_ebpf::{Field, Header, NAME_MAX, flag, kind, slot};
+
+use crate::state::{self, Key, RING};
+use crate::{kernel, offset};
+
+/// A field may start anywhere up to here.
+const ROOM: usize = 24 * 1024;
+
+/// The kernel never runs one tracepoint program twice at once on a CPU, but one program may
+/// preempt another. So each has a buffer of its own.
+#[derive(Clone, Copy)]
+pub enum Buffer {
+    Syscall,
+    Fork,
+    Exec,
+    Exit,
+    Ring,
+}
+
+#[map]
+static BUFFERS: PerCpuArray<Record> = PerCpuArray::with_max_entries(5, 0);
+
+/// `header` and `data` go to the ring. The rest is working memory: the verifier does not follow
+/// values through it, so it has fewer states to check.
+#[repr(C)]
+pub struct Record {
+    pub registers: [u64; slot::COUNT],
+    pub walk_mount: u64,
+    pub walk_dentry: u64,
+    pub next_mount: u64,
+    pub used: u64,
+    pub header: Header,
+    pub data: [u8; ROOM + NAME_MAX + 8],
+}
+
+impl Record {
+    #[inline(always)]
+    pub fn get(buffer: u32) -> Option<&'static mut Self> {
+        // SAFETY: see `Buffer`. Callers hold no borrow of a field across a call that comes here.
+        BUFFERS.get_ptr_mut(buffer).map(|record| unsafe { &mut *record })
+    }
+
+    #[inline(always)]
+    pub fn begin(&mut self, kind: u16) {
+        self.header = Header::default();
+        stamp(&mut self.header, kind);
+        self.used = 0;
+    }
+
+    #[inline(always)]
+    pub fn register(&self, slot: u8) -> u64 {
+        self.registers[usize::from(slot) % slot::COUNT]
+    }
+
+    #[inline(always)]
+    pub fn incomplete(&mut self) {
+        self.header.flags |= flag::INCOMPLETE;
+    }
+
+    /// The next `length` free bytes, for `length` up to `NAME_MAX + 8`.
+    #[inline(always)]
+    pub fn free(&mut self, length: usize) -> Option<&mut [u8]> {
+        let used = kernel::opaque(self.used) as usize;
+        if used > ROOM {
+            self.incomplete();
+            return None;
+        }
+        self.data.get_mut(used..used + length)
+    }
+
+    /// Adds to `field` what was written to the free bytes.
+    #[inline(always)]
+    pub fn keep(&mut self, field: usize, length: u64) {
+        self.header.lengths[field % 8] += length as u16;
+        self.used += length;
+    }
+
+    /// Keeps a string that a helper just copied, less its terminator.
+    #[inline(always)]
+    pub fn keep_string(&mut self, field: Field, copied: i64) {
+        if copied > 0 {
+            self.keep(field as usize, copied as u64 - 1);
+        } else {
+            self.incomplete();
+        }
+    }
+
+    #[inline(always)]
+    pub fn describe_file(&mut self, file: u64) {
+        const FMODE_CREATED: u32 = 1 << 20;
+        kernel::describe_inode(&mut self.header.inode, kernel::read(file + offset!(file_inode)));
+        self.header.open_flags = kernel::read(file + offset!(file_flags));
+        let mode: u32 = kernel::read(file + offset!(file_mode));
+        if mode & FMODE_CREATED != 0 {
+            self.header.flags |= flag::CREATED;
+        }
+    }
+
+    /// A uprobe can be preempted by itself, so it writes straight into the ring.
+    #[inline(always)]
+    pub fn send_dlopen(name: u64) {
+        #[repr(C)]
+        struct Dlopen {
+            header: Header,
+            name: [u8; 1024],
+        }
+        // The libraries that the process has loaded are inherited anyway, so a miss is no gap.
+        let Some(mut entry) = RING.reserve::<Dlopen>(0) else { return };
+        // SAFETY: reserved ring memory is mapped, and a `Dlopen` holds only integers.
+        let record = unsafe { entry.assume_init_mut() };
+        record.header = Header::default();
+        stamp(&mut record.header, kind::DLOPEN);
+        record.header.lost = state::lost();
+        let copied = kernel::read_user_string(&mut record.name, name);
+        if copied > 1 {
+            record.header.lengths[Field::Name as usize] = copied as u16 - 1;
+            entry.submit(BPF_RB_NO_WAKEUP.into());
+        } else {
+            entry.discard(BPF_RB_NO_WAKEUP.into());
+        }
+    }
+}
+
+#[inline(always)]
+fn stamp(header: &mut Header, kind: u16) {
+    let ids = bpf_get_current_pid_tgid();
+    header.kind = kind;
+    header.pid = (ids >> 32) as u32;
+    header.tid = ids as u32;
+}
+
+/// Returns 1 if the record is in the ring. Otherwise it is counted as lost.
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn send(buffer: u32) -> u32 {
+    let Some(record) = Record::get(buffer) else { return 0 };
+    record.header.lost = state::lost();
+    record.header.mount_namespace = kernel::mount_namespace_number(kernel::task());
+    // The reader polls, since a wake-up costs the traced process an interrupt.
+    let flags = BPF_RB_NO_WAKEUP;
+    let used = kernel::opaque(record.used) as usize;
+    if used <= ROOM + NAME_MAX {
+        let start = core::ptr::from_mut(record).cast::<u8>();
+        // SAFETY: `data` follows `header` without padding, and `used` is within it.
+        let bytes = unsafe {
+            let header = start.add(core::mem::offset_of!(Record, header));
+            core::slice::from_raw_parts(header, size_of::<Header>() + used)
+        };
+        if RING.output::<[u8]>(bytes, flags.into()).is_ok() {
+            return 1;
+        }
+    }
+    state::count_loss();
+    0
+}
+
+#[unsafe(no_mangle)]
+#[inline(never)]
+pub fn report_blind(buffer: u32, reason: u32) -> u32 {
+    let key = Key::new(kernel::pid()).with(u64::from(reason));
+    if key.is_seen() {
+        return 0;
+    }
+    let Some(record) = Record::get(buffer) else { return 0 };
+    record.begin(kind::BLIND);
+    record.header.number = reason;
+    let sent = send(buffer);
+    if sent != 0 {
+        key.remember();
+    }
+    sent
+}

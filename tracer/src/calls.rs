@@ -1,0 +1,226 @@
+//! What one finished syscall means.
+
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use bstr::{BString, ByteSlice};
+use libc::*;
+use rtrace_tracer_ebpf::{Field, flag};
+
+use crate::decode::{Decoder, descriptor};
+use crate::stream::Record;
+use crate::syscalls::{Operation, STAT_FIELDS, STATX_FIELDS, Syscall};
+use crate::{Action, Address, Created, Found, Inode, Lookup};
+
+/// The errors from here on only ask the kernel to run the call again.
+const FIRST_RESTART: i32 = 512;
+
+pub struct Call<'a> {
+    pub decoder: &'a mut Decoder,
+    pub record: &'a Record<'a>,
+    pub syscall: &'a Syscall,
+}
+
+impl Call<'_> {
+    pub fn interpret(mut self, emit: &mut dyn FnMut(Action)) {
+        let result = self.record.header.result;
+        let error = if result < 0 { result.unsigned_abs() as i32 } else { 0 };
+        let action = match self.syscall.operation {
+            Operation::Connect => self.connect(error),
+            _ if error == 0 => self.succeeded(),
+            _ => return self.failed(error, emit),
+        };
+        action.into_iter().for_each(emit);
+    }
+
+    fn succeeded(&mut self) -> Option<Action> {
+        use Operation::*;
+        let record = self.record;
+        let look = |call: &Self, found| Some(Action::Look { lookup: call.named()?, found });
+        let create = |call: &Self, what| Some(Action::Create { lookup: call.named()?, what });
+        match self.syscall.operation {
+            Open | Creat | OpenHow => Some(self.open()),
+            Stat => look(self, self.stat(STAT_FIELDS)),
+            Statx => {
+                let wanted = STATX_TYPE | STATX_MODE | STATX_INO | STATX_SIZE | STATX_CTIME;
+                let whole =
+                    self.extra(0).is_some_and(|mask| u32::from_ne_bytes(mask) & wanted == wanted);
+                look(self, if whole { self.stat(STATX_FIELDS) } else { Found::Permissions })
+            }
+            Access => look(self, self.existence()),
+            Look => look(self, Found::Something),
+            ReadLink => Some(Action::ReadLink(self.lookup())),
+            List => Some(Action::List(self.decoder.file(record))),
+            Map => Some(Action::Map(self.decoder.file(record))),
+            MakeFolder => create(self, Created::Folder),
+            MakeNode => create(self, Created::Other),
+            Symlink => create(self, Created::Symlink(record.bytes(Field::SecondName).into())),
+            Remove => Some(Action::Remove(self.named()?)),
+            Change => Some(Action::Change(match self.decoder.file(record).path {
+                Some(path) => whole_path(path),
+                // With no name the call is about its descriptor, which need not be a file.
+                None => {
+                    Some(self.lookup()).filter(|at| !at.name.is_empty() || !at.base.is_empty())?
+                }
+            })),
+            Rename => Some(Action::Rename {
+                from: self.lookup(),
+                to: self.second_lookup(),
+                exchange: record.header.options as u32 & RENAME_EXCHANGE != 0,
+            }),
+            HardLink => Some(Action::HardLink { from: self.lookup(), to: self.second_lookup() }),
+            ChangeFolder => {
+                let new = self.decoder.path(record, Field::Base);
+                let process = self.decoder.process(record.header.pid);
+                let base = std::mem::replace(&mut process.folder, new);
+                let lookup = Lookup { base, ..self.named()? };
+                Some(Action::Look { lookup, found: Found::Something })
+            }
+            Bind => {
+                let address = self.address().filter(|at| !matches!(at, Address::Network(_)))?;
+                let bound = &mut self.decoder.process(record.header.pid).bound;
+                bound.insert(record.header.inode.number, address.clone());
+                let Address::Path(lookup) = address else { return None };
+                Some(Action::Create { lookup, what: Created::Other })
+            }
+            Listen => {
+                let bound = &mut self.decoder.process(record.header.pid).bound;
+                let port = (Ipv4Addr::UNSPECIFIED, record.header.local_port).into();
+                let address = bound.remove(&record.header.inode.number);
+                Some(Action::Listen(address.unwrap_or(Address::Network(port))))
+            }
+            // The view in later events tells of these.
+            ChangeRoot | ChangeMounts | Exec | Connect => None,
+        }
+    }
+
+    fn failed(&self, error: i32, emit: &mut dyn FnMut(Action)) {
+        use Operation::*;
+        let Some(lookup) = self.named() else { return };
+        let found = match (self.syscall.operation, error) {
+            (_, EINTR | FIRST_RESTART..) => return,
+            (Rename | HardLink, _) => {
+                emit(Action::Look { lookup: self.second_lookup(), found: Found::Unclear });
+                Found::Unclear
+            }
+            (_, ENOENT | ENOTDIR) => Found::Missing,
+            (ReadLink, EINVAL) | (_, EEXIST | EISDIR | ENOTEMPTY) => Found::Something,
+            (Access, EACCES) => self.existence(),
+            (Exec, EACCES | ENOEXEC) => Found::Permissions,
+            _ => Found::Unclear,
+        };
+        emit(Action::Look { lookup, found });
+    }
+
+    fn existence(&self) -> Found {
+        match self.record.header.options as c_int & X_OK {
+            0 => Found::Something,
+            _ => Found::Permissions,
+        }
+    }
+
+    fn open_flags(&self) -> c_int {
+        match self.syscall.operation {
+            Operation::Creat => O_CREAT | O_WRONLY | O_TRUNC,
+            Operation::OpenHow => self.extra(0).map_or(0, c_int::from_ne_bytes),
+            Operation::Open => self.record.header.options as c_int,
+            _ => 0,
+        }
+    }
+
+    fn open(&self) -> Action {
+        let flags = self.open_flags();
+        Action::Open {
+            lookup: self.named(),
+            file: descriptor(self.decoder.file(self.record), flags),
+            created: self.record.has(flag::CREATED) || flags & O_TMPFILE == O_TMPFILE,
+            truncated: flags & (O_TRUNC | O_PATH) == O_TRUNC,
+        }
+    }
+
+    fn lookup(&self) -> Lookup {
+        let flags = self.open_flags();
+        let exclusive = flags & (O_CREAT | O_EXCL) == O_CREAT | O_EXCL;
+        let mut name = self.record.bytes(Field::Name);
+        if self.syscall.operation == Operation::OpenHow
+            && self.extra(16).is_some_and(|how| u64::from_ne_bytes(how) & RESOLVE_IN_ROOT != 0)
+        {
+            name = name.trim_start_with(|byte| byte == '/');
+        }
+        Lookup {
+            base: self.decoder.path(self.record, Field::Base),
+            name: name.into(),
+            follow: self.syscall.follows(self.record.header.options)
+                && flags & O_NOFOLLOW == 0
+                && !exclusive,
+        }
+    }
+
+    fn named(&self) -> Option<Lookup> {
+        (!self.record.bytes(Field::Name).is_empty()).then(|| self.lookup())
+    }
+
+    fn second_lookup(&self) -> Lookup {
+        Lookup {
+            base: self.decoder.path(self.record, Field::SecondBase),
+            name: self.record.bytes(Field::SecondName).into(),
+            follow: false,
+        }
+    }
+
+    fn extra<const N: usize>(&self, offset: usize) -> Option<[u8; N]> {
+        self.record.bytes(Field::Extra).get(offset..)?.first_chunk().copied()
+    }
+
+    fn stat(&self, [number, size, seconds, nanoseconds, mode]: [usize; 5]) -> Found {
+        let read = || {
+            Some(Inode::new(
+                u64::from_ne_bytes(self.extra(number)?),
+                u64::from_ne_bytes(self.extra(size)?),
+                (
+                    i64::from_ne_bytes(self.extra(seconds)?),
+                    u32::from_ne_bytes(self.extra(nanoseconds)?).into(),
+                ),
+                u16::from_ne_bytes(self.extra(mode)?).into(),
+            ))
+        };
+        read().map_or(Found::Permissions, Found::Inode)
+    }
+
+    fn connect(&self, error: i32) -> Option<Action> {
+        let address = self.address()?;
+        // A datagram socket has no listener to match. Its server is a background process.
+        let datagram = c_int::from(self.record.header.socket_type) == SOCK_DGRAM;
+        match (error, address) {
+            (ENOENT, Address::Path(lookup)) => Some(Action::Look { lookup, found: Found::Missing }),
+            (0 | EINPROGRESS | EINTR | FIRST_RESTART.., address) if !datagram => {
+                Some(Action::Connect(address))
+            }
+            _ => None,
+        }
+    }
+
+    fn address(&self) -> Option<Address> {
+        let network = |host: IpAddr| {
+            let port = u16::from_be_bytes(self.extra(2)?);
+            Some(Address::Network(SocketAddr::new(host.to_canonical(), port)))
+        };
+        match c_int::from(u16::from_ne_bytes(self.extra(0)?)) {
+            AF_INET => network(self.extra::<4>(4)?.into()),
+            AF_INET6 => network(self.extra::<16>(8)?.into()),
+            AF_UNIX => match &self.record.bytes(Field::Extra)[2..] {
+                [] => None,
+                [0, name @ ..] => Some(Address::Abstract(name.into())),
+                path => {
+                    let name = path.split_str(b"\0").next()?.into();
+                    Some(Address::Path(Lookup { name, ..self.lookup() }))
+                }
+            },
+            _ => None,
+        }
+    }
+}
+
+/// A lookup of a path that is already known to be true.
+fn whole_path(base: BString) -> Lookup {
+    Lookup { base, name: BString::default(), follow: false }
+}

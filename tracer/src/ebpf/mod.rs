@@ -1,0 +1,200 @@
+//! The eBPF backend: loading the probes, and draining their ring.
+
+mod btf;
+mod offsets;
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::unix::fs::FileExt;
+
+use aya::maps::{MapData, RingBuf};
+use aya::programs::uprobe::UProbeScope;
+use aya::programs::{Program, RawTracePoint, UProbe};
+use aya::{Ebpf, EbpfLoader};
+use bstr::ByteSlice;
+use caps::{CapSet, Capability};
+use nix::poll::{PollFd, PollFlags, poll};
+use rtrace_tracer_ebpf::{Header, Settings, kind};
+use zerocopy::{FromBytes, IntoBytes};
+
+use crate::error::During;
+use crate::stream::{CHUNK_BYTES, Chunk};
+use crate::{BTF_PATH, Error, sys, syscalls};
+
+/// How long the ring may hold an event. Files are hashed sooner if this is short.
+const POLL_MILLISECONDS: u8 = 2;
+
+/// Attached probes. The kernel detaches them when this is dropped or the process dies.
+pub struct Probes {
+    pub enrol_token: u64,
+    sync_token: u64,
+    ring: RingBuf<MapData>,
+    /// The `fdinfo` of each tracepoint program, which counts the runs that the kernel skipped.
+    statistics: Vec<File>,
+    skipped: u32,
+    _programs: Ebpf,
+}
+
+impl Probes {
+    pub fn attach(ring_bytes: u32) -> Result<Self, Error> {
+        let has = |capability| caps::has_cap(None, CapSet::Effective, capability).unwrap_or(false);
+        if !(has(Capability::CAP_SYS_ADMIN)
+            || has(Capability::CAP_BPF) && has(Capability::CAP_PERFMON))
+        {
+            return Err(Error::NoPrivilege);
+        }
+        let types = std::fs::read(BTF_PATH).map_err(|error| Error::NoBtf(error.to_string()))?;
+        let btf = btf::Btf::parse(&types).ok_or_else(|| Error::NoBtf("it is not BTF".into()))?;
+        let offsets = offsets::find(&btf)?;
+        let io_uring = offsets::io_uring_tracepoint(&btf)?;
+        let token = || getrandom::u64().map_err(|error| io::Error::other(error.to_string()));
+        let settings = Settings {
+            enrol_token: token().during("make a token")?,
+            sync_token: token().during("make a token")?,
+            foreign_status: syscalls::FOREIGN_STATUS,
+            request_argument: io_uring.map_or(0, |(_, argument)| argument),
+        };
+        let captures = syscalls::captures();
+        let mut programs = EbpfLoader::new()
+            .btf(None)
+            .override_global("OFFSETS", offsets.as_bytes(), true)
+            .override_global("SETTINGS", settings.as_bytes(), true)
+            .override_global("CAPTURES", captures.as_bytes(), true)
+            .map_max_entries("RING", ring_bytes)
+            .load(aya::include_bytes_aligned!("../../probes/probes.o"))
+            .map_err(refused)?;
+
+        let tracepoints = [
+            ("process_fork", "sched_process_fork"),
+            ("process_exec", "sched_process_exec"),
+            ("process_exit", "sched_process_exit"),
+            ("syscall_exit", "sys_exit"),
+        ];
+        let io_uring = io_uring.map(|(tracepoint, _)| ("ring_request", tracepoint));
+        let mut statistics = Vec::new();
+        for (name, tracepoint) in tracepoints.into_iter().chain(io_uring) {
+            let program: &mut RawTracePoint = program(&mut programs, name)?;
+            program.load().map_err(refused)?;
+            program.attach(tracepoint).map_err(refused)?;
+            let descriptor = program.fd().map_err(refused)?.as_fd().as_raw_fd();
+            let information = File::open(format!("/proc/self/fdinfo/{descriptor}"));
+            statistics.push(information.during("read the probes' counters in /proc")?);
+        }
+        // Without this probe, a test still inherits the libraries that its process had loaded.
+        let _ = attach_dlopen(&mut programs);
+        let ring = programs.take_map("RING").ok_or_else(|| Error::Refused("no ring".into()))?;
+        Ok(Self {
+            enrol_token: settings.enrol_token,
+            sync_token: settings.sync_token,
+            ring: RingBuf::try_from(ring).map_err(refused)?,
+            statistics,
+            skipped: 0,
+            _programs: programs,
+        })
+    }
+
+    /// Hands records to `sink` until that returns false, or `stop` is readable and the ring empty.
+    pub fn drain(&mut self, stop: BorrowedFd, mut sink: impl FnMut(Chunk) -> bool) {
+        loop {
+            let mut wait = [PollFd::new(stop, PollFlags::POLLIN)];
+            if poll(&mut wait, POLL_MILLISECONDS).is_ok_and(|ready| ready > 0) {
+                break;
+            }
+            if !self.empty_ring(&mut sink, None) {
+                return;
+            }
+        }
+        // The last record tells of any loss before it. It can itself be lost, so ask again.
+        let mut synced = false;
+        for _ in 0..1000 {
+            sys::handshake(self.sync_token);
+            if !self.empty_ring(&mut sink, Some(&mut synced)) || synced {
+                return;
+            }
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+    }
+
+    fn empty_ring(
+        &mut self,
+        sink: &mut impl FnMut(Chunk) -> bool,
+        mut synced: Option<&mut bool>,
+    ) -> bool {
+        loop {
+            let mut chunk = Chunk::default();
+            let mut done = true;
+            while let Some(record) = self.ring.next() {
+                chunk.push_raw(&record);
+                let Ok((header, _)) = Header::read_from_prefix(&record) else { continue };
+                if let Some(synced) = synced.as_mut().filter(|_| header.kind == kind::SYNC) {
+                    **synced = true;
+                    break;
+                }
+                if chunk.0.len() >= CHUNK_BYTES {
+                    done = false;
+                    break;
+                }
+            }
+            if chunk.0.is_empty() {
+                return true;
+            }
+            if !sink(self.with_skips(chunk)) {
+                return false;
+            }
+            if done {
+                return true;
+            }
+        }
+    }
+
+    /// A skipped run leaves no trace in the ring, so it could lie anywhere in the chunk.
+    fn with_skips(&mut self, chunk: Chunk) -> Chunk {
+        let skipped: u32 = self.statistics.iter().filter_map(skipped_runs).sum();
+        if skipped <= self.skipped {
+            return chunk;
+        }
+        let mut marked = Chunk::default();
+        let number = skipped - std::mem::replace(&mut self.skipped, skipped);
+        marked.push(Header { kind: kind::SYNC, number, ..Header::default() }, &[]);
+        marked.0.extend(chunk.0);
+        marked
+    }
+}
+
+fn skipped_runs(information: &File) -> Option<u32> {
+    let mut text = [0; 1024];
+    let length = information.read_at(&mut text, 0).ok()?;
+    let count = text[..length].lines().find_map(|line| line.strip_prefix(b"recursion_misses:"))?;
+    count.trim_ascii().to_str().ok()?.parse().ok()
+}
+
+fn attach_dlopen(programs: &mut Ebpf) -> Result<(), Error> {
+    let library = sys::library_with_dlopen().ok_or(Error::Refused("no dlopen".into()))?;
+    let probe: &mut UProbe = program(programs, "library_open")?;
+    probe.load().map_err(refused)?;
+    // The kernel cannot limit a uprobe to a process tree, so the probe itself does.
+    probe.attach("dlopen", library, UProbeScope::AllProcesses).map_err(refused)?;
+    Ok(())
+}
+
+fn program<'a, T>(programs: &'a mut Ebpf, name: &str) -> Result<&'a mut T, Error>
+where
+    &'a mut T: TryFrom<&'a mut Program>,
+{
+    let found = programs.program_mut(name).and_then(|program| program.try_into().ok());
+    found.ok_or_else(|| Error::Refused(format!("the object has no {name}")))
+}
+
+fn refused(error: impl std::error::Error + 'static) -> Error {
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
+    let is_denial = |cause: &dyn std::error::Error| cause.to_string().ends_with("(os error 1)");
+    if causes.clone().any(is_denial) {
+        return Error::NoPrivilege;
+    }
+    // The verifier's log is long, and its verdict comes last.
+    let text = error.to_string();
+    let lines: Vec<&str> = text.lines().collect();
+    let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+    Error::Refused(format!("{} ({cause})", lines[lines.len().saturating_sub(5)..].join("; ")))
+}

@@ -1,0 +1,127 @@
+//! rtrace's two helper processes. Each sends a greeting over a socket, and then chunks.
+//!
+//! The loader holds the probes for `--sudo`. The ptrace helper is a process of its own so that it
+//! can outlive rtrace: without a tracer, the seccomp filter would fail every traced syscall.
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::process::{Command, Stdio};
+
+use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::socket::{getsockopt, sockopt};
+use nix::unistd::Pid;
+
+use crate::ebpf::Probes;
+use crate::error::During;
+use crate::stream::Chunk;
+use crate::{Error, drop_privileges, ptrace, sys};
+
+const LOADER: &str = "__load-probes";
+const PTRACE: &str = "__ptrace";
+
+/// Does a helper's work and exits, if this process was started as one. Call it first in `main`.
+pub fn serve_if_helper() {
+    let arguments: Vec<OsString> = std::env::args_os().skip(1).take(4).collect();
+    let words: Option<Vec<&str>> = arguments.iter().map(|word| word.to_str()).collect();
+    let served = match words.as_deref() {
+        Some([LOADER, socket, ring_bytes]) => serve_probes(socket, ring_bytes),
+        Some([PTRACE]) => serve_ptrace(),
+        _ => return,
+    };
+    std::process::exit(i32::from(served.is_err()));
+}
+
+/// A helper's first words: a number, or why it cannot work.
+fn greet(socket: &UnixStream, greeting: Result<u64, String>) -> io::Result<()> {
+    let text = greeting.map_or_else(|why| format!("!{why}"), |number| number.to_string());
+    Chunk(text.into_bytes()).send(socket)
+}
+
+fn hear_greeting(socket: &UnixStream) -> Result<u64, String> {
+    let chunk = Chunk::receive(socket).map_err(|error| error.to_string())?;
+    let text = String::from_utf8_lossy(&chunk.0);
+    text.parse().map_err(|_| text.trim_start_matches('!').to_owned())
+}
+
+/// Starts the loader under sudo. Returns its socket and the token that enrols the command.
+pub fn start_loader(ring_bytes: u32) -> Result<(UnixStream, u64), Error> {
+    let start = || -> io::Result<UnixStream> {
+        let name = format!("rtrace-{:x}", getrandom::u64().unwrap_or(std::process::id().into()));
+        let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name)?)?;
+        let mut sudo = Command::new("sudo");
+        sudo.arg("--").arg(std::env::current_exe()?).args([LOADER, &name, &ring_bytes.to_string()]);
+        let status = sudo.stdin(Stdio::null()).stdout(Stdio::null()).status();
+        let status =
+            status.map_err(|error| io::Error::other(format!("cannot run sudo: {error}")))?;
+        let mut wait = [PollFd::new(listener.as_fd(), PollFlags::POLLIN)];
+        if !status.success() || poll(&mut wait, 0u8)? == 0 {
+            return Err(io::Error::other(format!("sudo ended with {status}")));
+        }
+        let (socket, _) = listener.accept()?;
+        if getsockopt(&socket, sockopt::PeerCredentials)?.uid() != 0 {
+            return Err(io::Error::other("another user answered in its place"));
+        }
+        Ok(socket)
+    };
+    let socket = start().map_err(|error| Error::Loader(error.to_string()))?;
+    let token = hear_greeting(&socket).map_err(Error::Loader)?;
+    Ok((socket, token))
+}
+
+fn serve_probes(name: &str, ring_bytes: &str) -> io::Result<()> {
+    sys::close_inherited();
+    let socket = UnixStream::connect_addr(&SocketAddr::from_abstract_name(name)?)?;
+    // A sudo that stayed would take over the terminal, and the command's input with it.
+    sys::detach()?;
+    let probes = Probes::attach(ring_bytes.parse().map_err(io::Error::other)?);
+    match drop_privileges().and(probes) {
+        Ok(mut probes) => {
+            greet(&socket, Ok(probes.enrol_token))?;
+            probes.drain(socket.as_fd(), |chunk| chunk.send(&socket).is_ok());
+            Chunk::default().send(&socket)
+        }
+        Err(error) => greet(&socket, Err(error.to_string())),
+    }
+}
+
+pub struct PtraceHelper {
+    pub pid: Pid,
+    pub socket: UnixStream,
+}
+
+impl PtraceHelper {
+    pub fn start() -> Result<Self, Error> {
+        let (socket, theirs) = UnixStream::pair().during("make a socket")?;
+        let mut helper = Command::new("/proc/self/exe");
+        std::os::unix::process::CommandExt::arg0(&mut helper, "rtrace").arg(PTRACE);
+        helper.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
+        // It is not waited for, since it stays as long as any process that it traces.
+        let child = helper.current_dir("/").spawn().during("start the ptrace helper")?;
+        Ok(Self { pid: Pid::from_raw(child.id() as i32), socket })
+    }
+
+    pub fn seize(&mut self, command: Pid) -> Result<(), Error> {
+        let asked = self.socket.write_all(&command.as_raw().to_ne_bytes());
+        asked.during("reach the ptrace helper")?;
+        hear_greeting(&self.socket).map(drop).map_err(Error::NoPtrace)
+    }
+}
+
+fn serve_ptrace() -> io::Result<()> {
+    drop_privileges().map_err(io::Error::other)?;
+    sys::close_inherited();
+    // Ctrl-C and a kill of the process group are for the command, which still needs its tracer.
+    nix::unistd::setsid()?;
+    let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut command = [0; 4];
+    io::Read::read_exact(&mut socket, &mut command)?;
+    let command = Pid::from_raw(i32::from_ne_bytes(command));
+    let seized = ptrace::seize(command);
+    greet(&socket, seized.map(|()| 0).map_err(|error| error.desc().to_owned()))?;
+    seized?;
+    ptrace::follow(command, socket);
+    Ok(())
+}

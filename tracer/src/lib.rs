@@ -1,0 +1,31 @@
+//! Starts a command and yields one ordered stream of what its process tree does to files.
+//!
+//! Both backends write the same records, and one decoder turns those into [`Event`]s. This crate
+//! knows nothing of tests. It is internal to rtrace and has no stable API.
+
+#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+compile_error!("rtrace runs on Linux on x86-64");
+
+mod calls;
+mod decode;
+mod ebpf;
+mod error;
+mod event;
+mod helper;
+mod ptrace;
+mod session;
+mod stream;
+mod sys;
+mod syscalls;
+mod view;
+
+pub use error::Error;
+pub use event::*;
+pub use helper::serve_if_helper;
+pub use session::{Backend, Command, Ended, Events, Options, Ready, Running, Tracer};
+pub use sys::privilege::drop_privileges;
+pub use sys::signals::die_by;
+pub use view::{Place, View};
+
+/// Where the probes find the kernel's struct layouts.
+pub const BTF_PATH: &str = "/sys/kernel/btf/vmlinux";

@@ -1,0 +1,70 @@
+//! Every system interface that needs `unsafe`.
+#![allow(unsafe_code, reason = "this module wraps the calls that no crate offers safely")]
+
+pub mod child;
+pub mod privilege;
+pub mod signals;
+pub mod tracee;
+
+use std::ffi::{CStr, OsStr};
+use std::fs::File;
+use std::io;
+use std::os::fd::RawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use nix::sys::signal::{SigSet, Signal};
+use nix::unistd::{ForkResult, dup2_stderr, dup2_stdin, dup2_stdout, fork, setsid};
+
+/// Shows the probes a token.
+pub fn handshake(token: u64) {
+    // SAFETY: `getsid` takes an integer and changes nothing.
+    unsafe { libc::syscall(crate::syscalls::HANDSHAKE, token) };
+}
+
+pub fn library_with_dlopen() -> Option<PathBuf> {
+    // SAFETY: `dladdr` fills in the struct, and the name lives as long as the library is loaded.
+    unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        let function = libc::dlsym(libc::RTLD_DEFAULT, c"dlopen".as_ptr());
+        if libc::dladdr(function, &mut found) == 0 || found.dli_fname.is_null() {
+            return None;
+        }
+        Some(OsStr::from_bytes(CStr::from_ptr(found.dli_fname).to_bytes()).into())
+    }
+}
+
+/// The open flags of a descriptor that a child would inherit.
+pub fn inheritable_flags(descriptor: RawFd) -> Option<i32> {
+    // SAFETY: these requests only read flags, and fail on a number that is not open.
+    unsafe {
+        (libc::fcntl(descriptor, libc::F_GETFD) == 0)
+            .then(|| libc::fcntl(descriptor, libc::F_GETFL))
+    }
+}
+
+/// Closes what a helper inherited from rtrace's caller, who may be waiting for a pipe to close.
+/// Call this before the process opens anything.
+pub fn close_inherited() {
+    let Ok(entries) = std::fs::read_dir("/proc/self/fd") else { return };
+    let open: Vec<RawFd> =
+        entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
+    for descriptor in open.into_iter().filter(|descriptor| *descriptor > 2) {
+        // SAFETY: nothing in this process owns these yet.
+        unsafe { libc::close(descriptor) };
+    }
+}
+
+/// Goes on in a child with no terminal, while the parent exits. Call this before any thread.
+pub fn detach() -> io::Result<()> {
+    SigSet::from(Signal::SIGHUP).thread_block()?;
+    // SAFETY: the process has one thread.
+    if let ForkResult::Parent { .. } = unsafe { fork() }? {
+        std::process::exit(0);
+    }
+    setsid()?;
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    dup2_stdin(&null)?;
+    dup2_stdout(&null)?;
+    Ok(dup2_stderr(&null)?)
+}

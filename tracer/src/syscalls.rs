@@ -1,0 +1,268 @@
+//! All that depends on the architecture: which syscalls matter, and where their arguments are.
+
+use std::sync::LazyLock;
+
+use libc::*;
+use rtrace_tracer_ebpf::{Capture, SYSCALL_LIMIT, capture, slot};
+
+/// The slots of the six arguments in `pt_regs`, whose layout ptrace shares.
+pub const ARGUMENT: [u8; 6] = [14, 13, 12, 7, 9, 8];
+pub const RESULT_REGISTER: usize = 10;
+pub const NUMBER_REGISTER: usize = 15;
+/// `TS_COMPAT`.
+pub const FOREIGN_STATUS: u32 = 2;
+pub const AUDIT_ARCH: u32 = 0xc000_003e;
+/// A harmless and rare syscall, which carries the tokens.
+pub const HANDSHAKE: c_long = SYS_getsid;
+/// Linux 7.3 has no syscall from here on.
+pub const FIRST_UNKNOWN: usize = 473;
+
+/// Where `struct stat` and `struct statx` keep inode, size, ctime, its nanoseconds, and mode.
+pub const STAT_FIELDS: [usize; 5] = [8, 48, 104, 112, 24];
+pub const STATX_FIELDS: [usize; 5] = [32, 40, 96, 104, 28];
+
+/// The i386 syscalls that take a path, list a folder, connect or use io_uring.
+pub const FOREIGN: &[u32] = &[
+    5, 8, 9, 10, 11, 12, 14, 15, 18, 21, 33, 38, 39, 40, 61, 83, 84, 85, 89, 92, 99, 102, 106, 107,
+    141, 193, 195, 196, 220, 229, 230, 232, 233, 268, 295, 296, 297, 300, 301, 302, 303, 304, 305,
+    306, 307, 341, 342, 353, 358, 362, 383, 426, 437, 439,
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Operation {
+    Open,
+    Creat,
+    /// `openat2`, whose flags are in a struct.
+    OpenHow,
+    Stat,
+    Statx,
+    Access,
+    Look,
+    ReadLink,
+    List,
+    Map,
+    Exec,
+    MakeFolder,
+    MakeNode,
+    Symlink,
+    Remove,
+    Change,
+    Rename,
+    HardLink,
+    ChangeFolder,
+    ChangeRoot,
+    ChangeMounts,
+    Bind,
+    Listen,
+    Connect,
+}
+
+/// Whether a symlink in the last place is followed.
+#[derive(Debug, Clone, Copy)]
+pub enum Follow {
+    Always,
+    Never,
+    Unless(c_int),
+    If(c_int),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Syscall {
+    pub operation: Operation,
+    pub follow: Follow,
+    pub capture: Capture,
+}
+
+impl Syscall {
+    fn new(operation: Operation) -> Self {
+        use Operation::*;
+        use capture::*;
+        let flags = match operation {
+            Open | Creat => OPENS,
+            OpenHow => OPENS | ALWAYS_BASE,
+            Stat | Statx | Access | Look => NEEDS_NAME,
+            ReadLink | List => 0,
+            Map => NEEDS_EXECUTE,
+            Exec => EXECS,
+            MakeFolder | MakeNode | Symlink | Remove | Change | Rename | HardLink => MUTATES,
+            ChangeFolder => MUTATES | ALWAYS_BASE,
+            ChangeRoot => MUTATES,
+            ChangeMounts => MUTATES | MOUNTS,
+            Bind | Connect => SOCKET | ALWAYS_BASE,
+            Listen => SOCKET,
+        };
+        let follow = match operation {
+            ReadLink | MakeFolder | MakeNode | Symlink | Remove | Rename | HardLink | Bind => {
+                Follow::Never
+            }
+            _ => Follow::Always,
+        };
+        let none = slot::NONE;
+        let capture = Capture {
+            flags: WANTED | flags,
+            directory: [none; 2],
+            name: [none; 2],
+            options: none,
+            descriptor: if flags & OPENS != 0 { slot::RESULT } else { none },
+            extra: none,
+            extra_length: 0,
+        };
+        Self { operation, follow, capture }
+    }
+
+    /// Adds a name. The first call gives the one that the operation is about.
+    fn path(mut self, name: usize) -> Self {
+        let which = usize::from(self.capture.name[0] != slot::NONE);
+        self.capture.name[which] = ARGUMENT[name];
+        self
+    }
+
+    /// Adds a name that follows its directory descriptor.
+    fn at(mut self, directory: usize) -> Self {
+        let which = usize::from(self.capture.name[0] != slot::NONE);
+        self.capture.directory[which] = ARGUMENT[directory];
+        self.path(directory + 1)
+    }
+
+    fn options(mut self, argument: usize) -> Self {
+        self.capture.options = ARGUMENT[argument];
+        self
+    }
+
+    /// The argument holds `AT_` flags.
+    fn at_flags(self, argument: usize) -> Self {
+        self.options(argument).follow(Follow::Unless(AT_SYMLINK_NOFOLLOW))
+    }
+
+    fn descriptor(mut self, argument: usize) -> Self {
+        self.capture.descriptor = ARGUMENT[argument];
+        self
+    }
+
+    fn extra(mut self, argument: usize, length: u8) -> Self {
+        (self.capture.extra, self.capture.extra_length) = (ARGUMENT[argument], length);
+        self
+    }
+
+    fn follow(self, follow: Follow) -> Self {
+        Self { follow, ..self }
+    }
+
+    fn no_follow(self) -> Self {
+        self.follow(Follow::Never)
+    }
+
+    pub fn has(&self, flag: u16) -> bool {
+        self.capture.flags & flag != 0
+    }
+
+    pub fn follows(&self, options: u64) -> bool {
+        match self.follow {
+            Follow::Always => true,
+            Follow::Never => false,
+            Follow::Unless(flag) => options as c_int & flag == 0,
+            Follow::If(flag) => options as c_int & flag != 0,
+        }
+    }
+}
+
+#[allow(non_upper_case_globals, reason = "libc's names")]
+fn describe(number: c_long) -> Option<Syscall> {
+    use Operation::*;
+    const SYS_setxattrat: c_long = 463;
+    const SYS_getxattrat: c_long = 464;
+    const SYS_listxattrat: c_long = 465;
+    const SYS_removexattrat: c_long = 466;
+    const SYS_open_tree_attr: c_long = 467;
+    const SYS_file_getattr: c_long = 468;
+    const SYS_file_setattr: c_long = 469;
+    const SYS_fchroot: c_long = 472;
+    const IN_DONT_FOLLOW: c_int = libc::IN_DONT_FOLLOW as c_int;
+    let call = Syscall::new;
+    Some(match number {
+        SYS_open => call(Open).path(0).options(1),
+        SYS_openat => call(Open).at(0).options(2),
+        SYS_open_by_handle_at => call(Open).options(2),
+        SYS_creat => call(Creat).path(0),
+        SYS_openat2 => call(OpenHow).at(0).extra(2, 24),
+        SYS_stat => call(Stat).path(0).extra(1, 120),
+        SYS_lstat => call(Stat).path(0).extra(1, 120).no_follow(),
+        SYS_newfstatat => call(Stat).at(0).extra(2, 120).at_flags(3),
+        SYS_statx => call(Statx).at(0).at_flags(2).extra(4, 112),
+        SYS_access => call(Access).path(0).options(1),
+        SYS_faccessat | SYS_faccessat2 => call(Access).at(0).options(2),
+        SYS_statfs | SYS_getxattr | SYS_listxattr | SYS_acct | SYS_swapon | SYS_uselib => {
+            call(Look).path(0)
+        }
+        SYS_lgetxattr | SYS_llistxattr => call(Look).path(0).no_follow(),
+        SYS_getxattrat | SYS_listxattrat | SYS_open_tree | SYS_open_tree_attr => {
+            call(Look).at(0).at_flags(2)
+        }
+        SYS_file_getattr => call(Look).at(0).at_flags(4),
+        SYS_name_to_handle_at => call(Look).at(0).options(4).follow(Follow::If(AT_SYMLINK_FOLLOW)),
+        SYS_inotify_add_watch => {
+            call(Look).path(1).options(2).follow(Follow::Unless(IN_DONT_FOLLOW))
+        }
+        SYS_fanotify_mark => call(Look).at(3),
+        SYS_readlink => call(ReadLink).path(0),
+        SYS_readlinkat => call(ReadLink).at(0),
+        SYS_getdents | SYS_getdents64 => call(List).descriptor(0),
+        SYS_mmap => call(Map).options(2).descriptor(4),
+        SYS_execve => call(Exec).path(0),
+        SYS_execveat => call(Exec).at(0).at_flags(4),
+        SYS_mkdir => call(MakeFolder).path(0),
+        SYS_mkdirat => call(MakeFolder).at(0),
+        SYS_mknod => call(MakeNode).path(0),
+        SYS_mknodat => call(MakeNode).at(0),
+        SYS_symlink => call(Symlink).path(1).path(0),
+        SYS_symlinkat => call(Symlink).at(1).path(0),
+        SYS_unlink | SYS_rmdir => call(Remove).path(0),
+        SYS_unlinkat => call(Remove).at(0),
+        SYS_truncate | SYS_chmod | SYS_chown | SYS_utime | SYS_utimes | SYS_setxattr
+        | SYS_removexattr => call(Change).path(0),
+        SYS_lchown | SYS_lsetxattr | SYS_lremovexattr => call(Change).path(0).no_follow(),
+        SYS_fchmod => call(Change).descriptor(0),
+        SYS_fchmodat | SYS_futimesat => call(Change).at(0),
+        SYS_fchmodat2 | SYS_utimensat => call(Change).at(0).at_flags(3),
+        SYS_fchownat | SYS_file_setattr => call(Change).at(0).at_flags(4),
+        SYS_setxattrat | SYS_removexattrat => call(Change).at(0).at_flags(2),
+        SYS_rename => call(Rename).path(0).path(1),
+        SYS_renameat => call(Rename).at(0).at(2),
+        SYS_renameat2 => call(Rename).at(0).at(2).options(4),
+        SYS_link => call(HardLink).path(0).path(1),
+        SYS_linkat => call(HardLink).at(0).at(2).options(4).follow(Follow::If(AT_SYMLINK_FOLLOW)),
+        SYS_chdir => call(ChangeFolder).path(0),
+        SYS_fchdir => call(ChangeFolder),
+        SYS_chroot => call(ChangeRoot).path(0),
+        SYS_fchroot => call(ChangeRoot),
+        SYS_mount | SYS_umount2 | SYS_move_mount | SYS_pivot_root | SYS_setns | SYS_unshare => {
+            call(ChangeMounts)
+        }
+        SYS_bind => call(Bind).descriptor(0).extra(1, 110).options(2),
+        SYS_connect => call(Connect).descriptor(0).extra(1, 110).options(2),
+        SYS_listen => call(Listen).descriptor(0),
+        _ => return None,
+    })
+}
+
+pub fn by_number(number: u32) -> Option<&'static Syscall> {
+    static TABLE: LazyLock<Vec<Option<Syscall>>> =
+        LazyLock::new(|| (0..FIRST_UNKNOWN as c_long).map(describe).collect());
+    TABLE.get(number as usize)?.as_ref()
+}
+
+/// The table as the probes read it.
+pub fn captures() -> Vec<Capture> {
+    let mut table: Vec<Capture> = (0..SYSCALL_LIMIT as u32)
+        .map(|number| by_number(number).map(|call| call.capture).unwrap_or_default())
+        .collect();
+    for unknown in &mut table[FIRST_UNKNOWN..] {
+        unknown.flags = capture::WANTED | capture::UNKNOWN;
+    }
+    for &number in FOREIGN {
+        table[number as usize].flags |= capture::FOREIGN_WANTED;
+    }
+    table[HANDSHAKE as usize].flags = capture::HANDSHAKE;
+    table[HANDSHAKE as usize].options = ARGUMENT[0];
+    table
+}

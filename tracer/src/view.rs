@@ -1,0 +1,134 @@
+//! How a process in a chroot or another mount namespace sees the file system.
+
+use std::sync::Arc;
+
+use bstr::{BString, ByteSlice};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Mount {
+    pub point: BString,
+    /// In the kernel's own encoding.
+    pub device: u32,
+    /// The folder of the file system that appears at `point`.
+    pub source: BString,
+    pub file_system: BString,
+}
+
+/// Parents come before their children, and a later mount hides an earlier one.
+pub(crate) type Mounts = Arc<Vec<Mount>>;
+
+#[derive(Debug)]
+pub struct View {
+    /// Where the process's absolute names start.
+    pub root: BString,
+    /// `None` if they are rtrace's own.
+    pub(crate) mounts: Option<Mounts>,
+    pub(crate) own_mounts: Mounts,
+}
+
+/// Where a path of some process is, for rtrace.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Place {
+    Visible(BString),
+    /// In memory or made by the kernel, so it holds nothing from before the run.
+    Transient(BString),
+    /// On a file system that rtrace cannot reach.
+    Hidden(BString),
+}
+
+impl View {
+    /// Of several ways to reach a file, takes one below `preferred`.
+    pub fn locate(&self, path: &[u8], preferred: &[u8]) -> Place {
+        let Some((mount, rest)) = self.mounts.as_deref().and_then(|all| mount_of(all, path)) else {
+            return Place::Visible(path.into());
+        };
+        let within = [mount.source.as_slice(), rest].concat();
+        let mut ways: Vec<BString> = (self.own_mounts.iter())
+            .filter(|own| own.device == mount.device)
+            .filter_map(|own| {
+                let way = [own.point.as_slice(), below(&within, &own.source)?].concat();
+                let (top, _) = mount_of(&self.own_mounts, &way)?;
+                (top == own).then(|| way.into())
+            })
+            .collect();
+        ways.sort_by_key(|way| (below(way, preferred).is_none(), way != path));
+        if let Some(way) = ways.into_iter().next() {
+            return Place::Visible(way);
+        }
+        let name = [format!("/{}", mount.device).as_bytes(), &within].concat().into();
+        match mount.file_system.as_slice() {
+            b"tmpfs" | b"ramfs" | b"proc" | b"sysfs" | b"devtmpfs" | b"devpts" | b"mqueue"
+            | b"cgroup" | b"cgroup2" => Place::Transient(name),
+            _ => Place::Hidden(name),
+        }
+    }
+}
+
+fn mount_of<'m, 'p>(mounts: &'m [Mount], path: &'p [u8]) -> Option<(&'m Mount, &'p [u8])> {
+    mounts.iter().rev().find_map(|mount| Some((mount, below(path, &mount.point)?)))
+}
+
+/// The rest of `path` from its next slash, if it is `folder` or below it.
+pub(crate) fn below<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
+    path.strip_prefix(folder).filter(|rest| matches!(rest, [] | [b'/', ..]))
+}
+
+/// Reads `/proc/PID/mountinfo`, whose paths need not be text.
+pub(crate) fn parse_mountinfo(text: &[u8]) -> Vec<Mount> {
+    let mut rows: Vec<_> = text.lines().filter_map(parse_mount).collect();
+    // A mount that was moved keeps its line, so order by depth in the tree.
+    let parents: hashbrown::HashMap<_, _> = rows.iter().map(|row| (row.0, row.1)).collect();
+    let depth = |id| std::iter::successors(Some(id), |id| parents.get(id).copied());
+    rows.sort_by_cached_key(|row| depth(row.0).take(parents.len() + 1).count());
+    rows.into_iter().map(|row| row.2).collect()
+}
+
+fn parse_mount(line: &[u8]) -> Option<(u32, u32, Mount)> {
+    let words: Vec<&[u8]> = line.split_str(" ").collect();
+    let number = |word: &[u8]| word.to_str().ok()?.parse::<u32>().ok();
+    let [id, parent, device, source, point, rest @ ..] = words.as_slice() else { return None };
+    let (major, minor) = device.split_once_str(":")?;
+    let mount = Mount {
+        point: unescape(point),
+        device: number(major)? << 20 | number(minor)?,
+        source: unescape(source),
+        file_system: (*rest.iter().skip_while(|word| **word != b"-").nth(1)?).into(),
+    };
+    Some((number(id)?, number(parent)?, mount))
+}
+
+fn unescape(path: &[u8]) -> BString {
+    let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
+    let path = path.strip_suffix(b"/").unwrap_or(path).to_vec();
+    escapes.iter().fold(path, |path, (escape, byte)| path.replace(escape, byte)).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OWN: &str = "1 0 8:1 / / rw - ext4 /dev/sda rw\n\
+                       2 1 8:2 /home/p\\040q /work rw shared:1 - xfs /dev/sdb rw\n";
+
+    fn view(extra: &str) -> View {
+        View {
+            root: BString::default(),
+            mounts: Some(parse_mountinfo(format!("{OWN}{extra}").as_bytes()).into()),
+            own_mounts: parse_mountinfo(OWN.as_bytes()).into(),
+        }
+    }
+
+    #[test]
+    fn a_bind_mount_leads_back_to_its_source() {
+        let view = view("3 1 8:2 /home/p\\040q/lib /src rw - xfs /dev/sdb rw\n");
+        assert_eq!(view.locate(b"/src/a", b"/work"), Place::Visible("/work/lib/a".into()));
+        assert_eq!(view.locate(b"/srcs/a", b"/work"), Place::Visible("/srcs/a".into()));
+    }
+
+    #[test]
+    fn a_file_system_that_rtrace_lacks_is_transient_or_hidden() {
+        let view = view("3 1 0:9 / /t rw - tmpfs x rw\n4 1 0:7 / /o rw - overlay x rw\n");
+        assert_eq!(view.locate(b"/t/a", b"/work"), Place::Transient("/9/a".into()));
+        assert_eq!(view.locate(b"/o/a", b"/work"), Place::Hidden("/7/a".into()));
+    }
+}
