@@ -1,0 +1,152 @@
+//! The state of a path, in a form that can be compared on another machine.
+
+use std::fs::{File, Metadata};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStringExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+use bstr::ByteSlice;
+use serde::{Deserialize, Serialize};
+
+/// A larger file has no fingerprint, so its users always run.
+const HASH_LIMIT: u64 = 4 << 30;
+
+/// The state of a path as a test saw it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Fingerprint {
+    /// rtrace could not prove what the test saw. This counts as changed.
+    Unknown,
+    /// Nothing was there.
+    Absent,
+    /// A regular file that was read, run or loaded.
+    #[non_exhaustive]
+    Content {
+        /// BLAKE3 of the whole file.
+        hash: [u8; 32],
+        /// Whether its owner may run it.
+        executable: bool,
+    },
+    /// Something that was only looked at, or has no content.
+    #[non_exhaustive]
+    Entry {
+        /// What it was.
+        file_type: FileType,
+        /// Set where the look could tell, for a regular file.
+        size: Option<u64>,
+        /// Set where the look could tell, for a regular file.
+        executable: Option<bool>,
+    },
+    /// The sorted names in a folder, less those that the run made.
+    Members(Vec<Vec<u8>>),
+    /// Where a symlink pointed.
+    Target(Vec<u8>),
+    /// The run wrote here, which by itself is no dependency.
+    #[non_exhaustive]
+    Written {
+        /// Whether the name was new.
+        created: bool,
+    },
+}
+
+/// What a path named.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum FileType {
+    /// A regular file.
+    File,
+    /// A directory.
+    Folder,
+    /// A symbolic link.
+    Symlink,
+    /// A device, FIFO or socket.
+    Other,
+}
+
+impl FileType {
+    /// The word that rtrace prints, such as `file`.
+    pub fn name(self) -> &'static str {
+        ["file", "folder", "symlink", "other"][self as usize]
+    }
+
+    #[doc(hidden)]
+    pub fn of(mode: u32) -> Self {
+        match mode & libc::S_IFMT {
+            libc::S_IFREG => Self::File,
+            libc::S_IFDIR => Self::Folder,
+            libc::S_IFLNK => Self::Symlink,
+            _ => Self::Other,
+        }
+    }
+}
+
+#[doc(hidden)]
+impl Fingerprint {
+    pub fn content(hash: [u8; 32], mode: u32) -> Self {
+        Self::Content { hash, executable: mode & libc::S_IXUSR != 0 }
+    }
+
+    /// `size` and `permissions` say how much the look could tell.
+    pub fn entry(mode: u32, size: Option<u64>, permissions: bool) -> Self {
+        let file_type = FileType::of(mode);
+        let is_file = file_type == FileType::File;
+        let executable = (is_file && permissions).then_some(mode & libc::S_IXUSR != 0);
+        Self::Entry { file_type, size: size.filter(|_| is_file), executable }
+    }
+
+    pub fn written(created: bool) -> Self {
+        Self::Written { created }
+    }
+
+    pub fn hash(&self) -> Option<&[u8; 32]> {
+        match self {
+            Self::Content { hash, .. } => Some(hash),
+            _ => None,
+        }
+    }
+}
+
+/// Whether a file of this size gets a fingerprint.
+pub fn within_hash_limit(size: u64) -> bool {
+    size <= HASH_LIMIT
+}
+
+/// Hashes a regular file, and returns its metadata from after the hashing.
+pub fn hash_file(path: &Path) -> io::Result<([u8; 32], Metadata)> {
+    // Opening a device or a FIFO can itself have an effect, so look first.
+    let before = path.symlink_metadata()?;
+    if !before.is_file() || !within_hash_limit(before.size()) {
+        return Err(io::ErrorKind::InvalidInput.into());
+    }
+    let flags = libc::O_NONBLOCK | libc::O_NOFOLLOW | libc::O_NOCTTY;
+    let file = File::options().read(true).custom_flags(flags).open(path)?;
+    let mut hasher = blake3::Hasher::new();
+    if before.size() < 4096 {
+        // Most files are small, and the hasher's own reader clears a large buffer first.
+        let mut bytes = Vec::with_capacity(before.size() as usize + 1);
+        (&file).take(HASH_LIMIT).read_to_end(&mut bytes)?;
+        hasher.update(&bytes);
+    } else {
+        hasher.update_reader((&file).take(HASH_LIMIT))?;
+    }
+    Ok((hasher.finalize().into(), file.metadata()?))
+}
+
+/// The sorted names in a folder that match `pattern`.
+pub fn members(folder: &Path, pattern: Option<&[u8]>) -> io::Result<Vec<Vec<u8>>> {
+    let names = std::fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name().into_vec()));
+    let mut names: Vec<Vec<u8>> = names.collect::<io::Result<_>>()?;
+    names.retain(|name| name_matches(name, pattern));
+    names.sort_unstable();
+    Ok(names)
+}
+
+/// A pattern is alternatives between `|`, each a name that may hold one `*`.
+pub fn name_matches(name: &[u8], pattern: Option<&[u8]>) -> bool {
+    let matches = |alternative: &[u8]| match alternative.split_once_str("*") {
+        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+        None => name == alternative,
+    };
+    pattern.is_none_or(|pattern| pattern.split_str("|").any(matches))
+}

@@ -1,0 +1,194 @@
+//! An index in memory, and the two walks that all questions come down to.
+#![allow(missing_docs, reason = "not API")]
+
+use std::collections::VecDeque;
+
+use bstr::{BStr, BString};
+use hashbrown::HashSet;
+
+use crate::model::*;
+use crate::set::FactSet;
+
+/// Every ID in a graph is valid: loading checks them.
+#[derive(Debug, Default)]
+pub struct Graph {
+    /// Distinct.
+    pub paths: Vec<BString>,
+    pub facts: Vec<Fact>,
+    pub sets: Vec<FactSet>,
+    pub scopes: Vec<Scope>,
+    /// Some may no longer be [live](Graph::live_recordings).
+    pub recordings: Vec<Recording>,
+    /// The newest entry of each test, sorted by suite and name.
+    pub tests: Vec<TestEntry>,
+    /// The newest output for each path, sorted by path.
+    pub outputs: Vec<Output>,
+}
+
+/// How a test reaches a scope.
+#[derive(Debug, Clone, Copy)]
+pub struct Route {
+    pub scope: ScopeId,
+    /// The least direct relation on the way, or `None` for the test's own scope.
+    pub relation: Option<Relation>,
+    /// The first generated file on the way.
+    pub via: Option<PathId>,
+}
+
+/// A scope's first step towards a seed of [`Graph::spread`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Hop {
+    Seed,
+    Through(Use),
+}
+
+impl Graph {
+    pub fn path(&self, path: PathId) -> &BStr {
+        self.paths[path as usize].as_ref()
+    }
+
+    pub fn fact(&self, fact: FactId) -> &Fact {
+        &self.facts[fact as usize]
+    }
+
+    pub fn scope(&self, scope: ScopeId) -> &Scope {
+        &self.scopes[scope as usize]
+    }
+
+    pub fn recording(&self, test: &TestEntry) -> &Recording {
+        &self.recordings[test.recording as usize]
+    }
+
+    pub fn suite(&self, test: &TestEntry) -> &BStr {
+        self.recording(test).suite.as_ref()
+    }
+
+    /// The recordings that a test or an output points at, oldest first.
+    pub fn live_recordings(&self) -> Vec<RecordingId> {
+        let tests = self.tests.iter().map(|test| test.recording);
+        let live: HashSet<_> = tests.chain(self.outputs.iter().map(|o| o.recording)).collect();
+        let mut live: Vec<_> = live.into_iter().collect();
+        live.sort_by_key(|id| self.age(*id));
+        live
+    }
+
+    /// Orders recordings the same way in every index.
+    pub(crate) fn age(&self, recording: RecordingId) -> (u64, u64) {
+        let recording = &self.recordings[recording as usize];
+        (recording.started, recording.id)
+    }
+
+    /// The facts that a scope holds itself. One may come twice.
+    pub fn facts_of(&self, scope: ScopeId) -> impl Iterator<Item = FactId> + '_ {
+        self.scope(scope).contents.sets.iter().flat_map(|set| self.sets[*set as usize].iter())
+    }
+
+    /// Every scope that `starts` reach, each by its most direct route, and those routes first.
+    pub fn reach(&self, starts: impl IntoIterator<Item = ScopeId>) -> Vec<Route> {
+        let rank = |relation| match relation {
+            None | Some(Relation::Declared) => 0,
+            Some(Relation::Floor) => 1,
+            Some(Relation::Launcher) => 2,
+            Some(Relation::Service) => 3,
+            Some(Relation::Origin(_)) => 4,
+        };
+        let mut queues: [VecDeque<Route>; 5] = Default::default();
+        queues[0].extend(starts.into_iter().map(|scope| Route {
+            scope,
+            relation: None,
+            via: None,
+        }));
+        let (mut seen, mut routes) = (HashSet::new(), Vec::new());
+        while let Some(route) = queues.iter_mut().find_map(VecDeque::pop_front) {
+            if !seen.insert(route.scope) {
+                continue;
+            }
+            routes.push(route);
+            for used in &self.scope(route.scope).contents.uses {
+                let via = match used.relation {
+                    Relation::Origin(path) => route.via.or(Some(path)),
+                    _ => route.via,
+                };
+                let relation = route.relation.max(Some(used.relation));
+                queues[rank(relation)].push_back(Route { scope: used.scope, relation, via });
+            }
+        }
+        routes
+    }
+
+    /// For each scope, the first of its own facts that is marked. `marked` has one entry a fact.
+    pub fn holders(&self, marked: &[bool]) -> Vec<Option<FactId>> {
+        if !marked.contains(&true) {
+            return vec![None; self.scopes.len()];
+        }
+        let in_set: Vec<Option<FactId>> =
+            self.sets.iter().map(|set| set.iter().find(|fact| marked[*fact as usize])).collect();
+        let first =
+            |scope: &Scope| scope.contents.sets.iter().find_map(|set| in_set[*set as usize]);
+        self.scopes.iter().map(first).collect()
+    }
+
+    /// For each scope, how it depends on a seed, if it does through uses that `follow` accepts.
+    pub fn spread(
+        &self,
+        seeds: impl IntoIterator<Item = ScopeId>,
+        follow: impl Fn(&Use) -> bool,
+    ) -> Vec<Option<Hop>> {
+        let mut hops = vec![None; self.scopes.len()];
+        let mut queue: VecDeque<ScopeId> = seeds.into_iter().collect();
+        if queue.is_empty() {
+            return hops;
+        }
+        queue.iter().for_each(|seed| hops[*seed as usize] = Some(Hop::Seed));
+        let mut users: Vec<(Use, ScopeId)> = (self.scopes.iter().zip(0..))
+            .flat_map(|(scope, user)| scope.contents.uses.iter().map(move |used| (*used, user)))
+            .filter(|(used, _)| follow(used))
+            .collect();
+        users.sort_unstable();
+        while let Some(scope) = queue.pop_front() {
+            let first = users.partition_point(|(used, _)| used.scope < scope);
+            for (used, user) in users[first..].iter().take_while(|(used, _)| used.scope == scope) {
+                if hops[*user as usize].is_none() {
+                    hops[*user as usize] = Some(Hop::Through(*used));
+                    queue.push_back(*user);
+                }
+            }
+        }
+        hops
+    }
+
+    /// The tests that hold a wanted fact, or with `own` false, that reach one.
+    pub fn tests_with(&self, own: bool, wanted: impl Fn(&Fact) -> bool) -> Vec<&TestEntry> {
+        let holders = self.holders(&self.facts.iter().map(wanted).collect::<Vec<_>>());
+        let seeds = (holders.iter().zip(0..)).filter_map(|(fact, scope)| fact.and(Some(scope)));
+        let hops = self.spread(seeds, |_| !own);
+        self.tests.iter().filter(|test| hops[test.scope as usize].is_some()).collect()
+    }
+
+    /// For each scope, how it reaches a scope with a gap, if it does.
+    pub fn spread_gaps(&self) -> Vec<Option<Hop>> {
+        let scopes = self.scopes.iter().zip(0..);
+        self.spread(scopes.filter(|(s, _)| !s.contents.gaps.is_empty()).map(|(_, id)| id), |_| true)
+    }
+
+    /// The distinct gaps of some scopes.
+    pub fn gaps(&self, routes: &[Route]) -> Vec<&Gap> {
+        let scopes = routes.iter().map(|route| self.scope(route.scope));
+        let mut gaps: Vec<&Gap> = scopes.flat_map(|scope| &scope.contents.gaps).collect();
+        gaps.sort_unstable();
+        gaps.dedup();
+        gaps
+    }
+
+    /// The distinct facts of some scopes, each with the first route to it, sorted by path and kind.
+    pub fn manifest(&self, routes: &[Route]) -> Vec<(&Fact, Route)> {
+        let mut seen = HashSet::new();
+        let mut manifest = Vec::new();
+        for route in routes {
+            let new = self.facts_of(route.scope).filter(|fact| seen.insert(*fact));
+            manifest.extend(new.map(|fact| (self.fact(fact), *route)));
+        }
+        manifest.sort_by_key(|(fact, _)| (self.path(fact.path), fact.kind));
+        manifest
+    }
+}

@@ -1,0 +1,270 @@
+//! What an index holds. The order of fields and variants is part of the file format.
+#![allow(missing_docs, reason = "only the three types that lib.rs exports are API")]
+
+use std::time::Duration;
+
+use bstr::BString;
+use serde::{Deserialize, Serialize};
+
+use crate::Fingerprint;
+
+/// Positions in the tables of a [`Graph`](crate::graph::Graph).
+pub type PathId = u32;
+pub type FactId = u32;
+pub type SetId = u32;
+pub type ScopeId = u32;
+pub type RecordingId = u32;
+
+/// How a path was touched.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum AccessKind {
+    /// Opened so that it could be read, or the source of a rename or hard link.
+    Read,
+    /// Run as a program, `#!` interpreter or ELF loader.
+    Exec,
+    /// Mapped as code, or named in `dlopen`.
+    Load,
+    /// Looked at.
+    Stat,
+    /// A folder that was listed.
+    List,
+    /// Looked for and not there.
+    Absent,
+    /// A symlink that was followed or read.
+    Link,
+    /// Created, opened for writing, changed, renamed or removed.
+    Write,
+}
+
+impl AccessKind {
+    /// The word that rtrace prints, such as `read`.
+    pub fn name(self) -> &'static str {
+        ["read", "exec", "load", "stat", "list", "absent", "link", "write"][self as usize]
+    }
+}
+
+/// Whether the access used the file itself, which a look or a listing does not.
+pub fn is_use(kind: AccessKind) -> bool {
+    matches!(kind, AccessKind::Read | AccessKind::Exec | AccessKind::Load | AccessKind::Link)
+}
+
+/// How a test ended, from best to worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It ran and passed.
+    Passed,
+    /// The runner skipped it.
+    Skipped,
+    /// rtrace did not see how it ended.
+    Unknown,
+    /// It failed or crashed.
+    Failed,
+}
+
+impl Outcome {
+    /// The word that rtrace prints, such as `passed`.
+    pub fn name(self) -> &'static str {
+        ["passed", "skipped", "unknown", "failed"][self as usize]
+    }
+}
+
+/// Something that rtrace could not see, so that a manifest may be incomplete.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Gap {
+    /// A stable word for programs, such as `lost-events`.
+    pub code: String,
+    /// The cause, for people.
+    pub message: String,
+}
+
+pub fn gap(code: &str, message: impl Into<String>) -> Gap {
+    Gap { code: code.into(), message: message.into() }
+}
+
+/// Worth knowing, but no reason to run a test.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Note {
+    pub code: String,
+    pub subject: BString,
+}
+
+impl Note {
+    /// On a scope. The subject is the address of a server outside the run.
+    pub const CONNECTION: &str = "connection";
+    /// On a recording: a runner left tests out. The subject says which runner.
+    pub const DESELECTED: &str = "deselected";
+    /// On a recording: no runner named a test, so the command is one.
+    pub const WHOLE_COMMAND: &str = "whole-command";
+
+    pub fn new(code: &str, subject: impl Into<BString>) -> Self {
+        Self { code: code.into(), subject: subject.into() }
+    }
+}
+
+/// Where a file came from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Source {
+    /// It was there before the run, and is judged by its fingerprint.
+    Given,
+    /// The run or a known build made it. Each scope that holds the fact uses its origin.
+    Generated,
+    /// Git does not track it and its origin is unknown.
+    Untracked,
+    /// As `Untracked`, and it is a program, library, class or JAR.
+    UntrackedCode,
+}
+
+/// One path, touched in one way, in one state.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Fact {
+    pub path: PathId,
+    pub kind: AccessKind,
+    /// For a listing, the pattern of the names that were wanted.
+    pub part: Option<Box<[u8]>>,
+    pub source: Source,
+    pub fingerprint: Fingerprint,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum ScopeKind {
+    /// A stretch of a process's life outside any other scope.
+    Process,
+    Test,
+    Collector,
+    Fixture,
+    Module,
+    Class,
+    /// The inputs of a generated file, from a build's metadata or from being a copy.
+    Origin,
+}
+
+impl ScopeKind {
+    pub fn name(self) -> &'static str {
+        ["process", "test", "collector", "fixture", "module", "class", "origin"][self as usize]
+    }
+}
+
+/// Why one scope depends on all that another does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Relation {
+    /// A fixture, collector or the like that the runner says it uses.
+    Declared,
+    /// What its process had touched before, and may have cached.
+    Floor,
+    /// What the processes around it had touched: its launchers and their helpers.
+    Launcher,
+    /// A server that it connected to.
+    Service,
+    /// What made this file, which it touched.
+    Origin(PathId),
+}
+
+impl Relation {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Declared => "declared",
+            Self::Floor => "floor",
+            Self::Launcher => "launcher",
+            Self::Service => "service",
+            Self::Origin(_) => "origin",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Use {
+    pub scope: ScopeId,
+    pub relation: Relation,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Scope {
+    /// With `number`, this names the scope in every index that holds it.
+    pub recording: RecordingId,
+    pub number: u32,
+    pub kind: ScopeKind,
+    pub name: BString,
+    pub contents: Contents,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Contents {
+    pub sets: Vec<SetId>,
+    pub uses: Vec<Use>,
+    pub gaps: Vec<Gap>,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Recording {
+    /// Random.
+    pub id: u64,
+    /// Nanoseconds since 1970.
+    pub started: u64,
+    pub suite: BString,
+    pub commit: Option<String>,
+    pub command: Vec<BString>,
+    pub backend: String,
+    /// Named values that must be equal for this recording to speak for another run.
+    pub context: Vec<(String, BString)>,
+    /// `None` if rtrace was killed, or is still running.
+    pub ending: Option<Ending>,
+}
+
+impl Recording {
+    pub fn ended_normally(&self) -> bool {
+        self.ending.as_ref().is_some_and(|ending| !ending.interrupted)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ending {
+    pub interrupted: bool,
+    /// Forget the suite's tests from before this recording that it did not run.
+    pub replaces: bool,
+    /// Every fact of the run, also those that no test depends on.
+    pub touched: SetId,
+    pub notes: Vec<Note>,
+}
+
+/// Identifies a test within its suite.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TestName {
+    /// The package, module or binary, where the runner's IDs need one. Otherwise empty.
+    pub unit: BString,
+    pub id: BString,
+}
+
+impl TestName {
+    /// As lists print it: the unit, if any, a space, and the ID.
+    pub fn label(&self) -> BString {
+        match self.unit.is_empty() {
+            true => self.id.clone(),
+            false => [&self.unit, b" ".as_slice(), &self.id].concat().into(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TestEntry {
+    pub recording: RecordingId,
+    pub name: TestName,
+    pub runner: String,
+    pub outcome: Outcome,
+    pub duration: Duration,
+    pub scope: ScopeId,
+    /// When earlier recordings started and how the test ended in them, oldest first.
+    pub history: Vec<(u64, Outcome)>,
+}
+
+/// A file that a traced build left behind, and what it was made from.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Output {
+    pub recording: RecordingId,
+    pub path: PathId,
+    pub hash: [u8; 32],
+    pub origin: ScopeId,
+}

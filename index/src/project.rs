@@ -1,0 +1,150 @@
+//! The project on this machine: where stored paths lead, and its git repository.
+#![allow(missing_docs, reason = "not API")]
+
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use bstr::{BString, ByteSlice};
+
+#[derive(Debug, Clone)]
+pub struct Project {
+    /// With no symlink in it.
+    pub root: PathBuf,
+    pub home: Option<PathBuf>,
+}
+
+impl Project {
+    pub fn at(root: &Path) -> io::Result<Self> {
+        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+        Ok(Self { root: root.canonicalize()?, home: home.filter(|home| home.parent().is_some()) })
+    }
+
+    /// The git top level, or else the working folder.
+    pub fn discover() -> io::Result<Self> {
+        let here = std::env::current_dir()?;
+        Self::at(here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here))
+    }
+
+    /// The stored form of an absolute path that has no `.`, `..` or doubled slash.
+    pub fn shorten(&self, absolute: &[u8]) -> BString {
+        let below = |folder: &Path| {
+            let folder = folder.as_os_str().as_bytes();
+            match absolute.strip_prefix(folder.strip_suffix(b"/").unwrap_or(folder))? {
+                [] => Some([].as_slice()),
+                [b'/', rest @ ..] => Some(rest),
+                _ => None,
+            }
+        };
+        match (below(&self.root), self.home.as_deref().and_then(below)) {
+            (Some([]), _) => ".".into(),
+            // A folder of the project that is named like the home folder.
+            (Some(rest @ ([b'~'] | [b'~', b'/', ..])), _) => [b"./", rest].concat().into(),
+            (Some(rest), _) => rest.into(),
+            (None, Some([])) => "~".into(),
+            (None, Some(rest)) => [b"~/", rest].concat().into(),
+            (None, None) if absolute.is_empty() => "/".into(),
+            (None, None) => absolute.into(),
+        }
+    }
+
+    /// Where a stored path is on this machine.
+    pub fn locate(&self, stored: &[u8]) -> PathBuf {
+        let home = self.home.as_deref().unwrap_or(Path::new("/"));
+        match stored {
+            b"." => self.root.clone(),
+            b"~" => home.into(),
+            [b'~', b'/', rest @ ..] => home.join(OsStr::from_bytes(rest)),
+            [b'.', b'/', rest @ ..] | rest => self.root.join(OsStr::from_bytes(rest)),
+        }
+    }
+
+    /// The stored form of a path relative to the root, as git prints it.
+    pub fn stored(&self, relative: &[u8]) -> BString {
+        match relative {
+            [b'~'] | [b'~', b'/', ..] => [b"./", relative].concat().into(),
+            _ => relative.into(),
+        }
+    }
+
+    pub fn is_inside(stored: &[u8]) -> bool {
+        !matches!(stored, [b'/', ..] | [b'~'] | [b'~', b'/', ..])
+    }
+
+    pub fn has_git(&self) -> bool {
+        self.root.ancestors().any(|folder| folder.join(".git").exists())
+    }
+
+    /// Runs git in the root, without taking its locks. The error holds what git said.
+    pub fn git<S: AsRef<OsStr>>(&self, arguments: &[S], input: &[u8]) -> io::Result<Vec<u8>> {
+        let mut git = Command::new("git");
+        git.args(arguments).current_dir(&self.root).env("GIT_OPTIONAL_LOCKS", "0");
+        // Ctrl-C is for the tests.
+        std::os::unix::process::CommandExt::process_group(&mut git, 0);
+        let mut git =
+            git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let stdin = git.stdin.take();
+        let output = std::thread::scope(|threads| {
+            threads.spawn(move || stdin.map(|mut stdin| stdin.write_all(input)));
+            git.wait_with_output()
+        })?;
+        // Status 1 with nothing said is git's way of answering "none".
+        if output.status.success() || (output.status.code() == Some(1) && output.stderr.is_empty())
+        {
+            return Ok(output.stdout);
+        }
+        Err(io::Error::other(output.stderr.trim_ascii().to_str_lossy()))
+    }
+
+    /// Runs a git command that prints paths with `-z`, and gives their stored forms.
+    pub fn git_paths<S: AsRef<OsStr>>(
+        &self,
+        arguments: &[S],
+        input: &[u8],
+    ) -> io::Result<Vec<BString>> {
+        let output = self.git(arguments, input)?;
+        let paths = output.split_str(b"\0").filter(|path| !path.is_empty());
+        Ok(paths.map(|path| self.stored(path)).collect())
+    }
+
+    /// The files that git tracks, also in submodules.
+    pub fn tracked(&self) -> io::Result<Vec<BString>> {
+        self.git_paths(&["ls-files", "-z", "--recurse-submodules"], b"")
+    }
+}
+
+/// The folder and the name of a stored path.
+pub fn split_path(stored: &[u8]) -> (&[u8], &[u8]) {
+    match stored.rsplit_once_str("/") {
+        Some(([], name)) => (b"/", name),
+        Some(parts) => parts,
+        None => (b".", stored),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(2), ..Config::default() })]
+
+        #[test]
+        fn a_stored_path_leads_back_to_the_file(
+            names in prop::collection::vec(
+                prop::sample::select(vec![&b"home"[..], b"u", b"p", b"pp", b"~", b"a\n b", b"\xff"]), 1..6),
+        ) {
+            let project = Project { root: "/home/u".into(), home: Some("/home".into()) };
+            let absolute: Vec<u8> = names.iter().flat_map(|name| [b"/", *name].concat()).collect();
+            let stored = project.shorten(&absolute);
+            let located = project.locate(&stored);
+            prop_assert_eq!(located.as_os_str().as_bytes(), &absolute[..]);
+            prop_assert_eq!(Project::is_inside(&stored), located.starts_with("/home/u"));
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Turns one recording into frames as it grows.
+
+use std::time::Duration;
+
+use bstr::BString;
+use hashbrown::HashMap;
+
+use super::sharing::Sharing;
+use super::{Frame, Record};
+use crate::model::*;
+use crate::set;
+
+/// Records are cut into frames of about this size.
+const FRAME_BYTES: usize = 1 << 20;
+
+/// Encodes the records of one stream.
+#[derive(Default)]
+pub(super) struct Encoder {
+    frames: Vec<Frame>,
+}
+
+impl Encoder {
+    pub fn push(&mut self, record: &Record) {
+        let open = self.frames.pop_if(|frame| frame.0.len() < FRAME_BYTES);
+        let bytes = postcard::to_extend(record, open.map(|frame| frame.0).unwrap_or_default());
+        self.frames.push(Frame(bytes.expect("a vector takes any record")));
+    }
+
+    pub fn take(&mut self) -> Vec<Frame> {
+        std::mem::take(&mut self.frames)
+    }
+}
+
+/// Frames must reach the file in order. A test is whole in any prefix that holds its entry, if
+/// all that it uses was added first.
+#[derive(Default)]
+pub struct Builder {
+    encoder: Encoder,
+    paths: HashMap<Box<[u8]>, PathId>,
+    sharing: Sharing,
+    facts: u32,
+    sets: u32,
+    scopes: u32,
+}
+
+fn next(count: &mut u32) -> u32 {
+    *count += 1;
+    *count - 1
+}
+
+impl Builder {
+    pub fn new(recording: Recording) -> Self {
+        let mut builder = Self::default();
+        builder.encoder.push(&Record::Recording(recording));
+        builder
+    }
+
+    pub fn path(&mut self, path: &[u8]) -> PathId {
+        let id = self.paths.len() as PathId;
+        *self.paths.entry(path.into()).or_insert_with(|| {
+            self.encoder.push(&Record::Path(path.into()));
+            id
+        })
+    }
+
+    pub fn fact(&mut self, fact: Fact) -> FactId {
+        self.encoder.push(&Record::Fact(fact));
+        next(&mut self.facts)
+    }
+
+    pub fn scope(&mut self, kind: ScopeKind, name: BString) -> ScopeId {
+        let (number, contents) = (next(&mut self.scopes), Contents::default());
+        self.encoder.push(&Record::Scope(Scope { recording: 0, number, kind, name, contents }));
+        number
+    }
+
+    /// Adds `facts` and `contents` to a scope.
+    pub fn extend(&mut self, scope: ScopeId, mut facts: Vec<FactId>, mut contents: Contents) {
+        facts.sort_unstable();
+        facts.dedup();
+        contents.sets.extend(self.sharing.cover(facts, |facts| {
+            self.encoder.push(&Record::Set(set::encode(facts).into()));
+            next(&mut self.sets)
+        }));
+        self.encoder.push(&Record::Extend(scope, contents));
+    }
+
+    pub fn test(
+        &mut self,
+        name: TestName,
+        runner: &str,
+        outcome: Outcome,
+        duration: Duration,
+        scope: ScopeId,
+    ) {
+        let (runner, history) = (runner.into(), Vec::new());
+        let test = TestEntry { recording: 0, name, runner, outcome, duration, scope, history };
+        self.encoder.push(&Record::Test(test));
+    }
+
+    pub fn output(&mut self, path: PathId, hash: [u8; 32], origin: ScopeId) {
+        self.encoder.push(&Record::Output(Output { recording: 0, path, hash, origin }));
+    }
+
+    pub fn end(&mut self, interrupted: bool, replaces: bool, notes: Vec<Note>) {
+        let all: Vec<FactId> = (0..self.facts).collect();
+        self.encoder.push(&Record::Set(set::encode(&all).into()));
+        let touched = next(&mut self.sets);
+        self.encoder.push(&Record::End(0, Ending { interrupted, replaces, touched, notes }));
+    }
+
+    pub fn take_frames(&mut self) -> Vec<Frame> {
+        self.encoder.take()
+    }
+}

@@ -1,0 +1,215 @@
+//! From frames to a graph.
+
+use std::path::Path;
+
+use bstr::{BStr, BString};
+use hashbrown::HashMap;
+use indexmap::IndexMap;
+
+use super::{Record, container};
+use crate::Error;
+use crate::graph::Graph;
+use crate::model::*;
+use crate::set::FactSet;
+
+const HISTORY: usize = 10;
+
+impl Graph {
+    /// Reads the union of some index files.
+    pub fn open(files: &[impl AsRef<Path>]) -> Result<Self, Error> {
+        let mut loader = Loader::default();
+        for file in files {
+            let damaged = |what| Error::Damaged(file.as_ref().into(), what);
+            let (bytes, sealed) = container::read(file.as_ref())?;
+            let (frames, whole) = container::frames(&bytes);
+            if whole < sealed {
+                return Err(damaged("a frame fails its checksum"));
+            }
+            let mut streams: IndexMap<u64, Vec<_>> = IndexMap::new();
+            frames
+                .into_iter()
+                .for_each(|frame| streams.entry(frame.stream).or_default().push(frame));
+            for frames in streams.values() {
+                loader.load_stream(frames).ok_or_else(|| damaged("a record makes no sense"))?;
+            }
+        }
+        Ok(loader.finish())
+    }
+}
+
+#[derive(Default)]
+struct Loader {
+    graph: Graph,
+    /// Filled only once a second stream needs it.
+    path_ids: HashMap<BString, PathId>,
+    recording_ids: HashMap<u64, RecordingId>,
+}
+
+/// Where one stream's rows are in the graph.
+#[derive(Default)]
+struct Stream {
+    paths: Vec<PathId>,
+    recordings: Vec<RecordingId>,
+    first_fact: u32,
+    first_set: u32,
+    first_scope: u32,
+    /// A scope may use a later one, so this is checked at the end.
+    scopes_needed: usize,
+}
+
+impl Loader {
+    fn load_stream(&mut self, frames: &[container::Packed]) -> Option<()> {
+        let graph = &self.graph;
+        let known = graph.paths.iter().zip(0..).skip(self.path_ids.len());
+        self.path_ids.extend(known.map(|(path, id)| (path.clone(), id)).collect::<Vec<_>>());
+        let mut stream = Stream {
+            first_fact: graph.facts.len().try_into().ok()?,
+            first_set: graph.sets.len().try_into().ok()?,
+            first_scope: graph.scopes.len().try_into().ok()?,
+            ..Stream::default()
+        };
+        for frame in frames {
+            let bytes = frame.unpack()?;
+            let mut rest = bytes.as_slice();
+            while !rest.is_empty() {
+                let record;
+                (record, rest) = postcard::take_from_bytes(rest).ok()?;
+                self.load_record(record, &mut stream)?;
+            }
+        }
+        (stream.scopes_needed <= self.graph.scopes.len()).then_some(())
+    }
+
+    fn load_record(&mut self, record: Record, stream: &mut Stream) -> Option<()> {
+        let graph = &mut self.graph;
+        match record {
+            Record::Path(path) => {
+                let known = self.path_ids.get(&path).copied();
+                stream.paths.push(known.unwrap_or(graph.paths.len() as PathId));
+                graph.paths.extend(known.is_none().then_some(path));
+            }
+            Record::Fact(fact) => graph.facts.push(Fact { path: stream.path(fact.path)?, ..fact }),
+            Record::Set(bytes) => {
+                let facts = stream.first_fact..graph.facts.len() as FactId;
+                graph.sets.push(FactSet { bytes: Vec::from(bytes).into(), facts });
+            }
+            Record::Scope(mut scope) => {
+                scope.recording = stream.recording(scope.recording)?;
+                stream.contents(&mut scope.contents, graph)?;
+                graph.scopes.push(scope);
+            }
+            Record::Recording(recording) => {
+                let next = graph.recordings.len() as RecordingId;
+                let id = *self.recording_ids.entry(recording.id).or_insert(next);
+                graph
+                    .recordings
+                    .extend((id == next).then_some(Recording { ending: None, ..recording }));
+                stream.recordings.push(id);
+            }
+            Record::Extend(scope, mut more) => {
+                stream.contents(&mut more, graph)?;
+                let contents = &mut graph.scopes.get_mut(stream.scope(scope)? as usize)?.contents;
+                contents.sets.append(&mut more.sets);
+                contents.uses.append(&mut more.uses);
+                contents.gaps.append(&mut more.gaps);
+                contents.notes.append(&mut more.notes);
+            }
+            Record::Test(test) => graph.tests.push(TestEntry {
+                recording: stream.recording(test.recording)?,
+                scope: stream.scope(test.scope)?,
+                ..test
+            }),
+            Record::Output(output) => graph.outputs.push(Output {
+                recording: stream.recording(output.recording)?,
+                path: stream.path(output.path)?,
+                origin: stream.scope(output.origin)?,
+                ..output
+            }),
+            Record::End(recording, mut ending) => {
+                ending.touched = stream.set(ending.touched, graph)?;
+                let known = &mut graph.recordings[stream.recording(recording)? as usize].ending;
+                ending.replaces |= known.as_ref().is_some_and(|known| known.replaces);
+                *known = Some(ending);
+            }
+        }
+        Some(())
+    }
+
+    /// Keeps only the newest word on each test and output.
+    fn finish(self) -> Graph {
+        let mut graph = self.graph;
+        let mut tests = std::mem::take(&mut graph.tests);
+        // Within one recording, a retry has a longer duration and no better outcome.
+        let newness = |test: &TestEntry| (graph.age(test.recording), test.outcome, test.duration);
+        tests.sort_by(|a, b| {
+            let by_name = (graph.suite(a), &a.name).cmp(&(graph.suite(b), &b.name));
+            by_name.then_with(|| newness(b).cmp(&newness(a)))
+        });
+        tests.dedup_by(|older, newest| {
+            let same = older.name == newest.name && graph.suite(older) == graph.suite(newest);
+            if same {
+                newest.history.append(&mut older.history);
+                if older.recording != newest.recording {
+                    newest.history.push((graph.recording(older).started, older.outcome));
+                }
+                newest.history.sort_by_key(|(time, outcome)| (*time, std::cmp::Reverse(*outcome)));
+                newest.history.dedup_by_key(|(time, _)| *time);
+                newest.history.drain(..newest.history.len().saturating_sub(HISTORY));
+            }
+            same
+        });
+        let mut replaced_before: HashMap<&BStr, (u64, u64)> = HashMap::new();
+        for (recording, id) in graph.recordings.iter().zip(0..) {
+            if recording.ending.as_ref().is_some_and(|ending| ending.replaces) {
+                let age = replaced_before.entry(recording.suite.as_ref()).or_default();
+                *age = graph.age(id).max(*age);
+            }
+        }
+        tests.retain(|test| {
+            replaced_before
+                .get(graph.suite(test))
+                .is_none_or(|age| graph.age(test.recording) >= *age)
+        });
+        drop(replaced_before);
+        graph.tests = tests;
+
+        let mut outputs = std::mem::take(&mut graph.outputs);
+        outputs.sort_by_key(|o| (graph.path(o.path), std::cmp::Reverse(graph.age(o.recording))));
+        outputs.dedup_by_key(|output| output.path);
+        graph.outputs = outputs;
+        graph
+    }
+}
+
+impl Stream {
+    fn path(&self, id: PathId) -> Option<PathId> {
+        self.paths.get(id as usize).copied()
+    }
+
+    fn recording(&self, id: RecordingId) -> Option<RecordingId> {
+        self.recordings.get(id as usize).copied()
+    }
+
+    fn set(&self, id: SetId, graph: &Graph) -> Option<SetId> {
+        id.checked_add(self.first_set).filter(|id| (*id as usize) < graph.sets.len())
+    }
+
+    fn scope(&mut self, id: ScopeId) -> Option<ScopeId> {
+        let id = id.checked_add(self.first_scope)?;
+        self.scopes_needed = self.scopes_needed.max(id as usize + 1);
+        Some(id)
+    }
+
+    fn contents(&mut self, contents: &mut Contents, graph: &Graph) -> Option<()> {
+        for set in &mut contents.sets {
+            *set = self.set(*set, graph)?;
+        }
+        for used in &mut contents.uses {
+            used.scope = self.scope(used.scope)?;
+            if let Relation::Origin(path) = &mut used.relation {
+                *path = self.path(*path)?;
+            }
+        }
+        Some(())
+    }
+}

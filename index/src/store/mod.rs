@@ -1,0 +1,32 @@
+//! The index file. `docs/index-format.md` describes it.
+#![allow(missing_docs, reason = "not API")]
+
+mod builder;
+mod container;
+mod journal;
+mod load;
+mod rewrite;
+mod sharing;
+
+use bstr::BString;
+use serde::{Deserialize, Serialize};
+
+pub use self::builder::Builder;
+pub use self::container::Frame;
+pub use self::journal::Journal;
+pub use self::rewrite::merge;
+use crate::model::*;
+
+/// The first five each add a row to a table of their stream. IDs count those rows from zero.
+#[derive(Serialize, Deserialize)]
+enum Record {
+    Path(BString),
+    Fact(Fact),
+    Set(BString),
+    Scope(Scope),
+    Recording(Recording),
+    Extend(ScopeId, Contents),
+    Test(TestEntry),
+    Output(Output),
+    End(RecordingId, Ending),
+}

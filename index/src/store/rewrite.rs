@@ -1,0 +1,163 @@
+//! Writes a graph as one stream, with nothing that is outdated and nothing twice.
+//!
+//! Everything is sorted by content, so equal graphs give equal bytes.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use hashbrown::HashMap;
+
+use super::builder::Encoder;
+use super::container::{self, Byte, HEADER_BYTES, Lock};
+use super::{Journal, Record};
+use crate::graph::Graph;
+use crate::model::*;
+use crate::{Error, set};
+
+/// Replaces `output`, which may be one of the inputs, with their union.
+pub fn merge(inputs: &[PathBuf], output: &Path) -> Result<Graph, Error> {
+    let mut graph = Graph::open(inputs)?;
+    let journal = Journal::open(output, 0)?;
+    let failed = |error| Error::Write(output.into(), error);
+    let _alone = Lock::try_alone(&journal.file, Byte::Writers)
+        .ok_or_else(|| failed(io::Error::other("a run is writing to it")))?;
+    // A run may have added to it since it was read.
+    if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == journal.path)) {
+        graph = Graph::open(inputs)?;
+    }
+    journal.replace(&graph).map_err(failed)?;
+    Ok(graph)
+}
+
+const UNUSED: u32 = u32::MAX;
+
+/// Numbers the `used` rows of a table in the order of their keys. Equal keys get one number.
+/// Returns each row's new number, and one row for each number.
+fn renumber<K: Ord>(
+    rows: usize,
+    mut used: Vec<u32>,
+    key: impl Fn(u32) -> K,
+) -> (Vec<u32>, Vec<u32>) {
+    used.sort_by_key(|row| key(*row));
+    let (mut numbers, mut kept) = (vec![UNUSED; rows], Vec::new());
+    for same in used.chunk_by(|a, b| key(*a) == key(*b)) {
+        same.iter().for_each(|row| numbers[*row as usize] = kept.len() as u32);
+        kept.push(same[0]);
+    }
+    (numbers, kept)
+}
+
+fn marked(rows: usize, ids: impl Iterator<Item = u32>) -> Vec<u32> {
+    let mut marks = vec![false; rows];
+    ids.for_each(|id| marks[id as usize] = true);
+    (0..rows as u32).filter(|row| marks[*row as usize]).collect()
+}
+
+pub fn canonical(graph: &Graph) -> io::Result<Vec<u8>> {
+    let starts = graph.tests.iter().map(|test| test.scope);
+    let routes = graph.reach(starts.chain(graph.outputs.iter().map(|output| output.origin)));
+    let mut reached: Vec<ScopeId> = routes.iter().map(|route| route.scope).collect();
+    // Of two copies of a scope, the one from a run that was still going may hold less.
+    let size = |id: &ScopeId| {
+        let Contents { sets, uses, gaps, notes } = &graph.scope(*id).contents;
+        sets.len() + uses.len() + gaps.len() + notes.len()
+    };
+    reached.sort_by_key(|id| std::cmp::Reverse(size(id)));
+    let (scope_ids, scopes) = renumber(graph.scopes.len(), reached, |id| {
+        (graph.age(graph.scope(id).recording), graph.scope(id).number)
+    });
+    let scopes = || scopes.iter().map(|id| graph.scope(*id));
+    let owners = scopes().map(|scope| scope.recording).chain(graph.live_recordings());
+    let owners = marked(graph.recordings.len(), owners);
+    let (recording_ids, recordings) = renumber(graph.recordings.len(), owners, |id| graph.age(id));
+    let recordings = || recordings.iter().map(|id| &graph.recordings[*id as usize]);
+
+    let touched = recordings().filter_map(|recording| Some(recording.ending.as_ref()?.touched));
+    let sets = scopes().flat_map(|scope| scope.contents.sets.iter().copied()).chain(touched);
+    let members = marked(graph.sets.len(), sets).into_iter();
+    let facts = marked(graph.facts.len(), members.flat_map(|set| graph.sets[set as usize].iter()));
+    let origins = scopes().flat_map(|scope| &scope.contents.uses).filter_map(|used| {
+        if let Relation::Origin(path) = used.relation { Some(path) } else { None }
+    });
+    let paths = facts.iter().map(|fact| graph.fact(*fact).path).chain(origins);
+    let paths = marked(graph.paths.len(), paths.chain(graph.outputs.iter().map(|o| o.path)));
+    let (path_ids, paths) = renumber(graph.paths.len(), paths, |id| graph.path(id));
+    let (fact_ids, facts) = renumber(graph.facts.len(), facts, |id| {
+        let fact = graph.fact(id);
+        (path_ids[fact.path as usize], fact.kind, &fact.part, fact.source, &fact.fingerprint)
+    });
+
+    let mut writer = Writer {
+        graph,
+        encoder: Encoder::default(),
+        fact_ids,
+        set_ids: vec![UNUSED; graph.sets.len()],
+        sets: HashMap::new(),
+    };
+    paths.iter().for_each(|id| writer.encoder.push(&Record::Path(graph.path(*id).into())));
+    for fact in facts.iter().map(|id| graph.fact(*id)) {
+        let path = path_ids[fact.path as usize];
+        writer.encoder.push(&Record::Fact(Fact { path, ..fact.clone() }));
+    }
+    for (recording, id) in recordings().zip(0..) {
+        writer.encoder.push(&Record::Recording(Recording { ending: None, ..recording.clone() }));
+        if let Some(ending) = recording.ending.clone() {
+            // What it replaced is gone now.
+            let ending = Ending { touched: writer.set(ending.touched), replaces: false, ..ending };
+            writer.encoder.push(&Record::End(id, ending));
+        }
+    }
+    for mut scope in scopes().cloned() {
+        scope.recording = recording_ids[scope.recording as usize];
+        scope.contents.sets.iter_mut().for_each(|set| *set = writer.set(*set));
+        for used in &mut scope.contents.uses {
+            used.scope = scope_ids[used.scope as usize];
+            if let Relation::Origin(path) = &mut used.relation {
+                *path = path_ids[*path as usize];
+            }
+        }
+        writer.encoder.push(&Record::Scope(scope));
+    }
+    for test in graph.tests.iter().cloned() {
+        let (recording, scope) =
+            (recording_ids[test.recording as usize], scope_ids[test.scope as usize]);
+        writer.encoder.push(&Record::Test(TestEntry { recording, scope, ..test }));
+    }
+    for output in &graph.outputs {
+        writer.encoder.push(&Record::Output(Output {
+            recording: recording_ids[output.recording as usize],
+            path: path_ids[output.path as usize],
+            hash: output.hash,
+            origin: scope_ids[output.origin as usize],
+        }));
+    }
+    let frames = writer.encoder.take().into_iter().map(|frame| frame.pack(0));
+    let body = frames.collect::<io::Result<Vec<_>>>()?.concat();
+    Ok([container::header((HEADER_BYTES + body.len()) as u64), body].concat())
+}
+
+struct Writer<'a> {
+    graph: &'a Graph,
+    encoder: Encoder,
+    fact_ids: Vec<FactId>,
+    set_ids: Vec<SetId>,
+    sets: HashMap<Vec<u8>, SetId>,
+}
+
+impl Writer<'_> {
+    fn set(&mut self, old: SetId) -> SetId {
+        if self.set_ids[old as usize] == UNUSED {
+            let members = self.graph.sets[old as usize].iter();
+            let mut facts: Vec<FactId> = members.map(|fact| self.fact_ids[fact as usize]).collect();
+            facts.sort_unstable();
+            facts.dedup();
+            let next = self.sets.len() as SetId;
+            let entry = self.sets.entry(set::encode(&facts));
+            self.set_ids[old as usize] = *entry.or_insert_with_key(|bytes| {
+                self.encoder.push(&Record::Set(bytes.clone().into()));
+                next
+            });
+        }
+        self.set_ids[old as usize]
+    }
+}
