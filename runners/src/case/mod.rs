@@ -1,0 +1,35 @@
+//! Any command that is started with `RTRACE_TEST` set, as `rtrace case` does.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::process::Command;
+
+use rtrace_index::internal::TestName;
+use rtrace_tracer::Exec;
+
+use crate::selection::{self, Handed};
+use crate::{Role, Runner};
+
+pub(crate) const VARIABLE: &str = "RTRACE_TEST";
+
+pub(crate) struct Case;
+
+impl Runner for Case {
+    fn recognise(&self, exec: &Exec) -> Option<Role> {
+        let id = exec.variable(VARIABLE).filter(|id| !id.is_empty())?;
+        Some(Role::Test { runner: "case", name: TestName { id: id.into(), ..TestName::default() } })
+    }
+}
+
+/// Whether this process belongs to a test already. What a test starts is never skipped.
+pub(crate) fn inside_test() -> bool {
+    std::env::var_os(VARIABLE).is_some_and(|id| !id.is_empty())
+}
+
+/// Makes `command` the test `id`. Returns false if the selection skips that test.
+pub fn prepare(id: &OsStr, command: &mut Command) -> bool {
+    command.env(VARIABLE, id).env_remove(selection::VARIABLE);
+    let name = TestName { id: id.as_bytes().into(), ..TestName::default() };
+    let handed = Handed::read(|_, known| known == name.id).filter(|_| !inside_test());
+    handed.is_none_or(|handed| handed.meet(&name))
+}

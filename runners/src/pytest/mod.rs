@@ -1,0 +1,52 @@
+//! pytest, with xdist and under tox. The Python start-up hook loads the plugin.
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+
+use bstr::BString;
+use rtrace_tracer::Exec;
+
+use crate::flags::{Essence, Flags};
+use crate::{Injection, Role, Runner, file_name};
+
+pub(crate) struct Pytest;
+
+const FLAGS: Flags = Flags {
+    filters: "-k -m --deselect --ignore --ignore-glob --splits --group --shard-id --num-shards",
+    with_value: "-n --numprocesses --dist --maxfail -r --tb --color --durations --durations-min
+                 --junitxml --junit-xml --junit-prefix --html --show-capture --verbosity",
+    without_value: "-q --quiet -v --verbose -x --exitfirst -l --showlocals --no-header --no-summary
+                    --lf --last-failed --ff --failed-first --nf --new-first --disable-warnings",
+    kept_switches: "-s --strict-markers --strict-config --doctest-modules --pyargs --runxfail",
+    words_filter: false,
+};
+
+const ADVICE: &str = "something replaced PYTHONPATH, or Python ran with -I, -E or -S. \
+                      Keep rtrace's entry, as in PYTHONPATH=$PYTHONPATH:src";
+
+fn is_pytest(word: &BString) -> bool {
+    matches!(file_name(word), b"pytest" | b"py.test" | b"pytest-3")
+}
+
+impl Runner for Pytest {
+    fn recognise(&self, exec: &Exec) -> Option<Role> {
+        let (program, rest) = exec.arguments.split_first()?;
+        let script = rest.iter().find(|word| !word.starts_with(b"-"))?;
+        (file_name(program).starts_with(b"python") && is_pytest(script))
+            .then_some(Role::Plugged { runner: "pytest", advice: ADVICE })
+    }
+
+    fn inject(&self, injection: &mut Injection) -> io::Result<()> {
+        injection.write("python/_rtrace/pytest_plugin.py", include_str!("pytest_plugin.py"))?;
+        injection.write("python/start", std::env::current_dir()?.as_os_str().as_bytes())?;
+        Ok(())
+    }
+
+    fn essence(&self, command: &[BString]) -> Option<Essence> {
+        Some(FLAGS.strip(command, command.iter().position(is_pytest)? + 1))
+    }
+
+    fn caches(&self) -> &'static [&'static str] {
+        &[".pytest_cache", "pytest-cache-files-*", ".hypothesis", ".testmondata*"]
+    }
+}

@@ -1,0 +1,107 @@
+//! The list that tells a runner which tests to skip. `docs/markers.md` describes its files.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
+use rtrace_index::internal::TestName;
+
+use crate::Injection;
+
+pub(crate) const VARIABLE: &str = "RTRACE_SELECTION";
+const LIST: &str = "selection";
+const SEEN: &str = "seen";
+
+/// Which of the tests that the list does not name should run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct NewTests {
+    /// From 1, or 0 for none.
+    pub shard: u32,
+    pub shards: u32,
+}
+
+impl NewTests {
+    pub const ALL: Self = Self { shard: 1, shards: 1 };
+    pub const NONE: Self = Self { shard: 0, shards: 1 };
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Selection {
+    /// Whether each known test runs.
+    pub known: BTreeMap<TestName, bool>,
+    pub new: NewTests,
+}
+
+fn key(name: &TestName) -> Vec<u8> {
+    [name.unit.as_slice(), b"\0", &name.id, b"\0"].concat()
+}
+
+/// The tuples of `N` NUL-terminated fields in `bytes`.
+fn rows<const N: usize>(bytes: &[u8]) -> Vec<[&[u8]; N]> {
+    bytes.split_str(b"\0").collect::<Vec<_>>().as_chunks().0.to_vec()
+}
+
+impl Selection {
+    pub fn runs(&self, name: &TestName) -> bool {
+        self.known.get(name).copied().unwrap_or_else(|| self.new_runs(name))
+    }
+
+    fn new_runs(&self, name: &TestName) -> bool {
+        crc32fast::hash(&key(name)) % self.new.shards.max(1) + 1 == self.new.shard
+    }
+
+    /// Whether it leaves out any test at all.
+    pub fn skips(&self) -> bool {
+        self.new != NewTests::ALL || self.known.values().any(|runs| !runs)
+    }
+
+    pub(crate) fn write(&self, injection: &mut Injection) -> io::Result<()> {
+        let mut list = format!("1\0{}\0{}\0", self.new.shard, self.new.shards).into_bytes();
+        for (name, runs) in &self.known {
+            list.extend(if *runs { b"run\0".as_slice() } else { b"skip\0" });
+            list.extend(key(name));
+        }
+        injection.write(LIST, list)?;
+        injection.set(VARIABLE, injection.folder().to_owned());
+        Ok(())
+    }
+}
+
+/// The selection that an rtrace further out handed to this process.
+pub(crate) struct Handed {
+    folder: PathBuf,
+    selection: Selection,
+}
+
+impl Handed {
+    /// Reads only the entries that `wanted` accepts. With no usable list, everything runs.
+    pub fn read(wanted: impl Fn(&[u8], &[u8]) -> bool) -> Option<Self> {
+        let folder = PathBuf::from(std::env::var_os(VARIABLE)?);
+        let list = std::fs::read(folder.join(LIST)).ok()?;
+        let rows = rows::<3>(&list);
+        let ([b"1", shard, shards], tests) = rows.split_first()? else { return None };
+        let number = |text: &[u8]| text.to_str().ok()?.parse().ok();
+        let new = NewTests { shard: number(shard)?, shards: number(shards)? };
+        let known =
+            tests.iter().filter(|[_, unit, id]| wanted(unit, id)).map(|[verdict, unit, id]| {
+                (TestName { unit: (*unit).into(), id: (*id).into() }, *verdict != b"skip")
+            });
+        Some(Self { folder, selection: Selection { known: known.collect(), new } })
+    }
+
+    /// Whether the test runs. Also tells rtrace that it exists.
+    pub fn meet(&self, name: &TestName) -> bool {
+        let seen = std::fs::File::options().append(true).create(true).open(self.folder.join(SEEN));
+        // Only the summary needs this.
+        let _ = seen.and_then(|mut seen| seen.write_all(&key(name)));
+        self.selection.runs(name)
+    }
+}
+
+pub(crate) fn read_seen(folder: &Path) -> Option<BTreeSet<TestName>> {
+    let seen = std::fs::read(folder.join(SEEN)).ok()?;
+    let names =
+        rows(&seen).into_iter().map(|[unit, id]| TestName { unit: unit.into(), id: id.into() });
+    Some(names.collect())
+}
