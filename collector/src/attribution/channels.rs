@@ -1,0 +1,185 @@
+//! Pipes and servers: the ways, besides files, in which one process's reads reach another.
+
+use std::cell::RefCell;
+use std::net::SocketAddr;
+use std::rc::Rc;
+
+use bstr::BString;
+use hashbrown::HashMap;
+use indexmap::IndexMap;
+use rtrace_index::internal::{Note, ScopeId};
+use rtrace_tracer::{Address, View};
+
+use super::Attribution;
+use super::process::{Maker, Process};
+use crate::files::NodeId;
+use crate::ledger::Remark;
+
+/// Both ends of a pipe start at about the same time, so only the latest pipes need be found.
+const REMEMBERED_PIPES: usize = 1024;
+
+/// Servers that do a build's or a test's own work, by a part of their socket's path.
+const WORK_DAEMONS: [&str; 8] = [
+    "docker.sock",
+    "podman",
+    "containerd",
+    "buildkit",
+    "sccache",
+    "nix/daemon-socket",
+    "libvirt",
+    "incus",
+];
+
+#[derive(Default)]
+pub struct Channel {
+    pub is_server: bool,
+    /// For a server, the listener comes first.
+    pub writers: RefCell<Vec<Maker>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Endpoint {
+    Port(u16),
+    File(NodeId),
+    Abstract(BString),
+}
+
+#[derive(Default)]
+pub struct Channels {
+    pipes: IndexMap<u64, Rc<Channel>>,
+    servers: HashMap<Endpoint, Rc<Channel>>,
+}
+
+impl Channels {
+    pub fn pipe(&mut self, inode: u64) -> Rc<Channel> {
+        if self.pipes.len() >= 2 * REMEMBERED_PIPES {
+            self.pipes.drain(..REMEMBERED_PIPES);
+        }
+        self.pipes.entry(inode).or_default().clone()
+    }
+}
+
+impl Channel {
+    pub fn add_writer(&self, writer: Maker) {
+        let mut writers = self.writers.borrow_mut();
+        if self.is_server {
+            // A worker that has ended has left what it read with its parent.
+            let listener = writers.first().cloned();
+            let alive =
+                |maker: &Maker| maker.process.as_ref().is_none_or(|process| process.alive.get());
+            writers.retain(|maker| alive(maker) || listener.as_ref().is_some_and(|l| l.is(maker)));
+        }
+        if !writers.iter().rev().take(8).any(|known| known.is(&writer)) {
+            writers.push(writer);
+        }
+    }
+
+    /// Whether this is a server of its own, not a launcher that also listens.
+    pub fn stands_apart(&self) -> bool {
+        let writers = self.writers.borrow();
+        let listener = writers.first().and_then(|maker| maker.process.as_ref());
+        listener.is_some_and(|listener| !listener.launches_tests.get())
+    }
+}
+
+impl Process {
+    pub fn join(&self, channel: Rc<Channel>) {
+        let mut channels = self.channels.borrow_mut();
+        if !channels.iter().any(|known| Rc::ptr_eq(known, &channel)) {
+            channels.push(channel);
+        }
+    }
+}
+
+impl Attribution {
+    fn endpoint(&mut self, address: &Address, view: Option<&View>) -> Endpoint {
+        match address {
+            Address::Network(address) => Endpoint::Port(address.port()),
+            Address::Path(lookup) => Endpoint::File(self.files.resolve(lookup, view, false)),
+            Address::Abstract(name) => Endpoint::Abstract(name.clone()),
+        }
+    }
+
+    pub(super) fn listen(&mut self, process: &Rc<Process>, address: &Address, view: Option<&View>) {
+        let endpoint = self.endpoint(address, view);
+        if endpoint == Endpoint::Port(0) {
+            return;
+        }
+        let new = || Rc::new(Channel { is_server: true, ..Channel::default() });
+        let server = self.channels.servers.entry(endpoint).or_insert_with(new).clone();
+        // One process may listen on several addresses. Its workers are known by the first.
+        let first = process.serves.borrow().clone().filter(|first| first.stands_apart());
+        match first.filter(|_| server.writers.borrow().is_empty()) {
+            Some(first) => {
+                let endpoint = self.endpoint(address, view);
+                self.channels.servers.insert(endpoint, first);
+            }
+            None => {
+                server.add_writer(process.maker());
+                process.serves.replace(Some(server));
+            }
+        }
+    }
+
+    pub(super) fn connect(
+        &mut self,
+        process: &Rc<Process>,
+        address: &Address,
+        view: Option<&View>,
+    ) {
+        process.connected.set(true);
+        let endpoint = self.endpoint(address, view);
+        let server = self.channels.servers.get(&endpoint).cloned();
+        let is_local =
+            |address: &SocketAddr| address.ip().is_loopback() || address.ip().is_unspecified();
+        let name: BString = match (address, endpoint) {
+            _ if server.is_some() && !matches!(address, Address::Network(to) if !is_local(to)) => {
+                "".into()
+            }
+            (Address::Network(address), _) => address.to_string().into(),
+            (_, Endpoint::File(node)) => self.files.tree.path(node),
+            (Address::Abstract(name), _) => [b"@", name.as_slice()].concat().into(),
+            _ => return,
+        };
+        if let Some(server) = server {
+            // A connection may outlive its scope, so the whole process keeps it.
+            let maker = process.maker();
+            match maker.process {
+                Some(host) => host.join(server),
+                None => maker.scopes.iter().for_each(|test| self.tests.join(*test, server.clone())),
+            }
+        }
+        if name.is_empty() {
+            return;
+        }
+        let text = name.to_string();
+        if WORK_DAEMONS.iter().any(|daemon| text.contains(daemon)) || text.ends_with(":4226") {
+            let gap = self
+                .ledger
+                .gap("outside-daemon", format!("work was handed to the daemon at {text}"));
+            self.charge(process, gap);
+        }
+        let note = self.ledger.remark(Remark::Note(Note::new(Note::CONNECTION, name)));
+        self.charge(process, note);
+    }
+
+    /// The scopes that hold all that some makers have read so far, through their channels too.
+    pub(super) fn inputs(&mut self, makers: &[Maker]) -> Vec<ScopeId> {
+        let (mut scopes, mut queue) = (Vec::new(), makers.to_vec());
+        let mut visited: Vec<Rc<Channel>> = Vec::new();
+        while let Some(maker) = queue.pop() {
+            scopes.extend(maker.scopes.iter());
+            let Some(process) = maker.process else { continue };
+            scopes.extend(process.seal(&mut self.ledger, &self.files.tree));
+            for channel in process.channels.borrow().iter() {
+                if !visited.iter().any(|known| Rc::ptr_eq(known, channel)) {
+                    visited.push(channel.clone());
+                    queue.extend(channel.writers.borrow().iter().cloned());
+                }
+            }
+        }
+        scopes.sort_unstable();
+        scopes.dedup();
+        scopes
+    }
+}

@@ -1,0 +1,242 @@
+//! Who did it: charges each access to scopes, by following the process tree.
+
+mod attempts;
+mod channels;
+mod lifecycle;
+mod markers;
+mod process;
+
+use std::collections::BTreeSet;
+use std::process::ExitStatus;
+use std::rc::Rc;
+use std::time::Duration;
+
+use hashbrown::{HashMap, HashSet};
+use rtrace_index::AccessKind;
+use rtrace_index::internal::{Note, Relation, split_path};
+use rtrace_runners::Steps;
+use rtrace_tracer::{Action, Blind, Event};
+
+use self::attempts::Tests;
+use self::channels::Channels;
+use self::markers::Thread;
+pub use self::process::Maker;
+use self::process::Process;
+use crate::files::{Effect, Files, NodeId};
+use crate::ledger::{Item, Ledger};
+use crate::{Findings, Purpose, Settings};
+
+pub struct Attribution {
+    pub ledger: Ledger,
+    /// rtrace has been asked to stop, so the tests that end now may not have run to their end.
+    pub interrupted: bool,
+    files: Files,
+    processes: HashMap<u32, Rc<Process>>,
+    /// The live processes that belong to no scope.
+    free: HashMap<u32, Rc<Process>>,
+    threads: HashMap<u32, Thread>,
+    tests: Tests,
+    channels: Channels,
+    root: (u32, Rc<Process>),
+    /// The inodes of the descriptors that the command got from its caller.
+    inherited: HashSet<u64>,
+    began: Option<Duration>,
+    ended: Option<(ExitStatus, Duration)>,
+    only_origins: bool,
+    clock: u64,
+    notes: BTreeSet<Note>,
+    findings: Findings,
+}
+
+impl Attribution {
+    pub fn new(root: u32, settings: &Settings, started: i64) -> Self {
+        let root = (root, Process::new(None, 0));
+        Self {
+            ledger: Ledger::default(),
+            interrupted: false,
+            files: Files::new(settings, started),
+            processes: HashMap::from([root.clone()]),
+            free: HashMap::from([root.clone()]),
+            threads: HashMap::new(),
+            tests: Tests::default(),
+            channels: Channels::default(),
+            root,
+            inherited: HashSet::new(),
+            began: None,
+            ended: None,
+            only_origins: settings.purpose == Purpose::Build,
+            clock: 0,
+            notes: settings.notes.iter().cloned().collect(),
+            findings: Findings::default(),
+        }
+    }
+
+    fn tick(&mut self) -> u64 {
+        self.clock += 1;
+        self.clock
+    }
+
+    pub fn handle(&mut self, Event { process: id, thread, view, action }: Event) {
+        let process = match (self.processes.get(&id), &action) {
+            (_, Action::Lost(count)) => return self.lose(*count),
+            (_, Action::Disturbed(how)) => return self.findings.disturbances.extend([*how]),
+            (Some(process), _) => process.clone(),
+            // Two threads can both report their process's end.
+            (None, Action::Exit { .. }) => return,
+            // Its fork was lost, which has left gaps.
+            (None, _) => self.fork(&self.root.1.clone(), id),
+        };
+        let view = view.as_deref();
+        match action {
+            Action::Fork { child } => drop(self.fork(&process, child)),
+            Action::Exec(exec) => self.exec(id, &process, &exec, view),
+            Action::Exit { status, time } => self.exit(id, &process, status, time),
+            Action::Marker { .. } if self.only_origins => {}
+            Action::Marker { text, time } => self.marker(&process, thread, text, time),
+            Action::Inherit(descriptor) => {
+                self.inherited.insert(descriptor.file.inode.number);
+                self.files.inherit(&descriptor, None, &|| process.maker());
+            }
+            Action::Dlopen(name) => {
+                let name = split_path(&name).1;
+                let loaded =
+                    process.lineage().find_map(|p| p.libraries.borrow().get(name).cloned());
+                if let Some((node, seen)) = loaded {
+                    self.files.depend(node, AccessKind::Load, seen);
+                }
+            }
+            Action::Listen(address) => self.listen(&process, &address, view),
+            Action::Connect(address) => self.connect(&process, &address, view),
+            Action::Blind(blind) => {
+                let (code, message) = describe(blind);
+                self.files.effects.push(Effect::Gap(code, message));
+            }
+            action => self.files.handle(&action, view, &|| process.maker()),
+        }
+        self.apply_effects(&process, thread);
+    }
+
+    fn apply_effects(&mut self, process: &Rc<Process>, thread: u32) {
+        let mut effects = std::mem::take(&mut self.files.effects);
+        let mut last_link = None;
+        for effect in effects.drain(..) {
+            match effect {
+                Effect::Touch(touch) if self.is_bookkeeping(process, touch.node, touch.kind) => {}
+                Effect::Origin { node, kind, .. } if self.is_bookkeeping(process, node, kind) => {}
+                Effect::Touch(touch) => {
+                    if touch.kind == AccessKind::Link {
+                        last_link = Some(touch.node);
+                    }
+                    self.note_library(process, &touch, last_link);
+                    let touch = match self.threads.get(&thread) {
+                        Some(thread) => thread.filter(touch, &self.files.tree),
+                        None => Some(touch),
+                    };
+                    if let Some(touch) = touch {
+                        let fact = self.ledger.fact(touch, &self.files.tree);
+                        self.charge(process, fact);
+                    }
+                }
+                Effect::Origin { node, kind, mut makers } => {
+                    let reader = process.maker();
+                    // A launcher that only looks at a file is checking that the build is done.
+                    let only_looks = kind == AccessKind::Stat && reader.scopes.is_empty();
+                    makers.retain(|maker| !only_looks && !maker.is(&reader));
+                    for scope in self.inputs(&makers) {
+                        self.charge(process, Item::Use(scope, Relation::Origin(node)));
+                    }
+                }
+                Effect::Lasting => process.made_lasting_file.set(true),
+                Effect::Gap(code, message) => {
+                    let gap = self.ledger.gap(code, message);
+                    self.charge(process, gap);
+                }
+            }
+        }
+        self.files.effects = effects;
+    }
+
+    /// `dlopen` may name a library by its own name, or by a symlink such as `libx.so.1`.
+    fn note_library(&self, process: &Process, touch: &crate::files::Touch, link: Option<NodeId>) {
+        let name = |node: NodeId| self.files.tree[node].name.clone();
+        let is_library =
+            |node: &NodeId| self.files.tree[*node].name.windows(3).any(|part| part == b".so");
+        let alias = link.filter(|link| touch.kind == AccessKind::Read && is_library(link));
+        let names = alias.into_iter().chain((touch.kind == AccessKind::Load).then_some(touch.node));
+        process
+            .libraries
+            .borrow_mut()
+            .extend(names.map(|node| (name(node), (touch.node, touch.seen.clone()))));
+    }
+
+    /// Whether a build tool is only working out what is up to date.
+    fn is_bookkeeping(&mut self, process: &Process, node: NodeId, kind: AccessKind) -> bool {
+        let Some(steps) =
+            process.steps().filter(|_| process.is_free() && kind != AccessKind::Write)
+        else {
+            return false;
+        };
+        let name = &*self.files.tree[node].name;
+        if rtrace_runners::is_build_record(name) {
+            return true;
+        }
+        // A build script's `output` holds flags for the compiler.
+        let holds_flags = name == b"output" && kind == AccessKind::Read;
+        steps == Steps::OnlyCompilers
+            && (matches!(kind, AccessKind::Stat | AccessKind::List)
+                || !holds_flags && self.files.is_in_tagged_folder(node))
+    }
+
+    fn charge(&mut self, process: &Process, item: Item) {
+        let owner = process.owner.borrow().clone();
+        let Some(owner) = owner else { return self.charge_current(process, item) };
+        owner.scopes.iter().for_each(|scope| self.ledger.add(*scope, item));
+        // A pool or a child that outlives its scope may be working for whoever runs now.
+        match owner.host {
+            Some(host) => {
+                let is_open =
+                    |scope: &_| host.open.borrow().iter().any(|open| open.scope == *scope);
+                if !owner.scopes.iter().all(is_open) {
+                    self.charge_current(&host, item);
+                }
+            }
+            None if owner.scopes.iter().any(|test| self.tests.running.contains_key(test)) => {}
+            None => self.tests.running.keys().for_each(|test| self.ledger.add(*test, item)),
+        }
+    }
+
+    fn charge_current(&mut self, process: &Process, item: Item) {
+        let scopes = process.current_scopes();
+        if scopes.is_empty() {
+            process.remember(item);
+        }
+        scopes.into_iter().for_each(|scope| self.ledger.add(scope, item));
+    }
+
+    /// Nothing says whose events were lost, so it could be anyone's who is running.
+    fn lose(&mut self, count: u64) {
+        self.findings.lost_events += count;
+        let gap =
+            self.ledger.gap("lost-events", "the tracer lost events while this could be affected");
+        for process in self.free.values() {
+            process.remember(gap);
+        }
+        self.root.1.remember(gap);
+        self.tests.running.keys().for_each(|test| self.ledger.add(*test, gap));
+    }
+}
+
+fn describe(blind: Blind) -> (&'static str, &'static str) {
+    match blind {
+        Blind::ForeignAbi => {
+            ("32-bit", "a process made 32-bit file calls, which rtrace does not decode")
+        }
+        Blind::IoUring => ("io-uring", "a process touched paths through io_uring"),
+        Blind::UnknownSyscall => {
+            ("unknown-syscall", "a process made a syscall newer than this rtrace")
+        }
+        Blind::UnreadablePath => {
+            ("unreadable-path", "a path was too deep, or could not be read from the process")
+        }
+    }
+}

@@ -1,0 +1,361 @@
+//! What each event means for the files: which paths it depends on, and which it changes.
+
+mod programs;
+mod resolve;
+mod tree;
+mod writes;
+mod zone;
+
+use bstr::{BString, ByteSlice};
+use hashbrown::HashMap;
+use rtrace_index::AccessKind;
+use rtrace_tracer::{Action, Created, Descriptor, Exec, File, Found, Inode, Lookup, View};
+
+use self::tree::State;
+pub use self::tree::{NodeId, Tree};
+use self::writes::Made;
+use self::zone::Zone;
+use crate::Settings;
+use crate::attribution::Maker;
+use crate::ledger::Seen;
+
+/// The kernel follows no longer chain of interpreters.
+const INTERPRETER_LIMIT: usize = 6;
+
+pub struct Touch {
+    pub node: NodeId,
+    pub kind: AccessKind,
+    pub seen: Seen,
+    pub generated: bool,
+    pub now_at: Option<NodeId>,
+}
+
+pub enum Effect {
+    Touch(Touch),
+    /// Something that the run made was touched.
+    Origin {
+        node: NodeId,
+        kind: AccessKind,
+        makers: Vec<Maker>,
+    },
+    /// A file was made that is not temporary.
+    Lasting,
+    Gap(&'static str, &'static str),
+}
+
+pub struct Files {
+    pub tree: Tree,
+    /// What the last event came to.
+    pub effects: Vec<Effect>,
+    made: HashMap<NodeId, Made>,
+    any_folder_moved: bool,
+    interpreters: HashMap<(NodeId, u32), Option<BString>>,
+    tagged_as_cache: HashMap<NodeId, bool>,
+    root_path: BString,
+    ignore_outside: bool,
+    started: i64,
+}
+
+impl Files {
+    pub fn new(settings: &Settings, started: i64) -> Self {
+        let tree = Tree::new(settings);
+        Self {
+            root_path: tree.path(tree.root),
+            tree,
+            effects: Vec::new(),
+            made: HashMap::new(),
+            any_folder_moved: false,
+            interpreters: HashMap::new(),
+            tagged_as_cache: HashMap::new(),
+            ignore_outside: settings.ignore_outside,
+            started,
+        }
+    }
+
+    /// `by` tells who is acting, should anything be written.
+    pub fn handle(&mut self, action: &Action, view: Option<&View>, by: &dyn Fn() -> Maker) {
+        match action {
+            Action::Open { lookup, file, created, truncated } => {
+                let Some(node) = self.opened(lookup.as_ref(), &file.file, view) else { return };
+                if (*created || *truncated) && file.file.inode.is_file() {
+                    self.create(node, State::Plain, true, *created, &by());
+                } else {
+                    self.hold(node, file, by);
+                }
+            }
+            Action::Look { lookup, found } => self.look(lookup, *found, view),
+            Action::ReadLink(lookup) => {
+                let node = self.resolve(lookup, view, false);
+                let seen = self.symlink(node, false).map_or(Seen::Unknown, |(_, seen)| seen);
+                let leads_to_root = || {
+                    self.tree
+                        .os_path(node)
+                        .canonicalize()
+                        .is_ok_and(|to| self.tree.os_path(self.tree.root).starts_with(to))
+                };
+                if self.tree[node].zone == Zone::Project
+                    || self.tree[node].zone.can_be_probed() && !leads_to_root()
+                {
+                    self.depend(node, AccessKind::Link, seen);
+                }
+            }
+            Action::List(folder) => {
+                if let Some(node) = self.opened(None, folder, view) {
+                    self.depend(node, AccessKind::List, Seen::Listing(None));
+                }
+            }
+            Action::Map(file) => {
+                if let Some(node) = self.opened(None, file, view) {
+                    self.depend(node, AccessKind::Load, Seen::Inode(file.inode));
+                }
+            }
+            Action::Create { lookup, what } => {
+                let node = self.resolve(lookup, view, false);
+                let state = match what {
+                    Created::Symlink(target) => State::Symlink(target.as_slice().into()),
+                    Created::Folder | Created::Other => State::Plain,
+                };
+                self.create(node, state, false, true, &by());
+            }
+            Action::Remove(lookup) => {
+                let node = self.resolve(lookup, view, false);
+                self.remove(node);
+            }
+            Action::Change(lookup) => {
+                let node = self.resolve(lookup, view, false);
+                self.depend(node, AccessKind::Stat, Seen::Exists { permissions: false });
+                if !self.tree[node].zone.can_be_probed() || !self.tree.os_path(node).is_dir() {
+                    self.update(node, None, &by());
+                }
+            }
+            Action::Rename { from, to, exchange } => {
+                match (self.resolve(from, view, false), self.resolve(to, view, false)) {
+                    (from, to) if from == to => {}
+                    (from, to) if *exchange => self.exchange(from, to, &by()),
+                    (from, to) => self.carry(from, to, true, &by()),
+                }
+            }
+            Action::HardLink { from, to } => {
+                let (from, to) = (self.resolve(from, view, false), self.resolve(to, view, false));
+                self.carry(from, to, false, &by());
+            }
+            _ => {}
+        }
+    }
+
+    /// A descriptor that a process was started with.
+    pub fn inherit(
+        &mut self,
+        descriptor: &Descriptor,
+        view: Option<&View>,
+        by: &dyn Fn() -> Maker,
+    ) {
+        if let Some(node) = self.opened(None, &descriptor.file, view) {
+            self.hold(node, descriptor, by);
+        }
+    }
+
+    /// Records the way to an open file, and returns its node.
+    fn opened(
+        &mut self,
+        lookup: Option<&Lookup>,
+        file: &File,
+        view: Option<&View>,
+    ) -> Option<NodeId> {
+        let path = file.path.as_ref()?;
+        let node = self.node(path, view);
+        if self.tree[node].state == State::Unprobed && !file.inode.is_symlink() {
+            self.tree[node].state = State::Plain;
+        }
+        if let Some(lookup) =
+            lookup.filter(|lookup| view.is_some() || !resolve::spells(lookup, path))
+        {
+            let resolved = self.resolve(lookup, view, false);
+            // `O_TMPFILE` names the folder. Otherwise a symlink was gone before rtrace could read it.
+            if resolved != node && resolved != self.tree[node].parent && self.counts_fully(resolved)
+            {
+                self.depend(resolved, AccessKind::Link, Seen::Unknown);
+            }
+        }
+        Some(node)
+    }
+
+    fn hold(&mut self, node: NodeId, descriptor: &Descriptor, by: &dyn Fn() -> Maker) {
+        let inode = descriptor.file.inode;
+        if descriptor.readable && inode.is_file() {
+            self.depend(node, AccessKind::Read, Seen::Inode(inode));
+            self.read_python_source(node);
+        } else if descriptor.writable {
+            self.depend(node, AccessKind::Stat, Seen::Exists { permissions: false });
+        } else {
+            self.depend(node, AccessKind::Stat, entry(inode));
+        }
+        if descriptor.writable && inode.is_file() {
+            self.update(node, Some(inode), &by());
+        }
+    }
+
+    /// With warm bytecode, Python only looks at the source.
+    fn read_python_source(&mut self, cached: NodeId) {
+        let Some(name) = programs::python_source(&self.tree[cached].name) else { return };
+        let folder = self.tree[cached].parent;
+        let source = if *self.tree[folder].name == *b"__pycache__" {
+            Some(self.tree.child(self.tree[folder].parent, &name))
+        } else {
+            // Under PYTHONPYCACHEPREFIX, the path ends with the source's, which was just looked at.
+            let path = self.tree.path(folder);
+            let names: Vec<&[u8]> = path.split_str("/").skip(1).chain([name.as_slice()]).collect();
+            let known = |names: &[&[u8]]| {
+                names.iter().try_fold(tree::TOP, |at, name| self.tree.known_child(at, name))
+            };
+            (1..names.len()).find_map(|skipped| known(&names[skipped..]))
+        };
+        if let Some(source) = source {
+            self.depend(source, AccessKind::Read, Seen::Exists { permissions: false });
+        }
+    }
+
+    fn look(&mut self, lookup: &Lookup, found: Found, view: Option<&View>) {
+        if resolve::passes_magic_link(&lookup.name) {
+            self.effects.push(Effect::Gap(
+                "unresolved-path",
+                "a path through /proc/PID or /dev/fd was looked at",
+            ));
+        }
+        let node = self.resolve(lookup, view, matches!(found, Found::Missing | Found::Unclear));
+        let seen = match found {
+            Found::Inode(inode) => entry(inode),
+            Found::Something => Seen::Exists { permissions: false },
+            Found::Permissions => Seen::Exists { permissions: true },
+            Found::Missing | Found::Unclear => return self.look_in_vain(node, found, view),
+        };
+        self.depend(node, AccessKind::Stat, seen);
+    }
+
+    /// A call can fail for a file that exists: it is no folder, or its interpreter is missing.
+    fn look_in_vain(&mut self, node: NodeId, found: Found, view: Option<&View>) {
+        if self.made.contains_key(&node) {
+            return self.depend(node, AccessKind::Stat, Seen::Exists { permissions: false });
+        }
+        let there =
+            self.counts_fully(node).then(|| self.tree.os_path(node).symlink_metadata().ok());
+        match there.flatten().map(|there| Inode::from(&there)) {
+            Some(inode)
+                if inode.is_file() && inode.mode & 0o111 != 0 && inode.changed < self.started =>
+            {
+                self.run_chain(node, None, b"", view);
+            }
+            Some(inode) if inode.changed < self.started || found == Found::Unclear => {
+                self.depend(node, AccessKind::Stat, Seen::Exists { permissions: true });
+            }
+            _ => self.depend(node, AccessKind::Absent, Seen::Nothing),
+        }
+    }
+
+    pub fn exec(&mut self, exec: &Exec, view: Option<&View>) {
+        let program = self.opened(None, &exec.program, view).map(|node| (node, exec.program.inode));
+        let named = self.resolve(&exec.lookup, view, false);
+        if !self.run_chain(named, program, &exec.lookup.base, view)
+            && let Some((node, _)) = program
+        {
+            // A script was gone too soon, or the kernel has other ways to find an interpreter.
+            self.run_chain(node, program, &exec.lookup.base, view);
+        }
+    }
+
+    /// Records a program and its interpreters. Returns whether `binary` was among them.
+    fn run_chain(
+        &mut self,
+        mut node: NodeId,
+        binary: Option<(NodeId, Inode)>,
+        folder: &[u8],
+        view: Option<&View>,
+    ) -> bool {
+        let mut reached = false;
+        for _ in 0..INTERPRETER_LIMIT {
+            let inode = binary.filter(|(binary, _)| *binary == node).map(|(_, inode)| inode);
+            reached |= inode.is_some();
+            self.depend(
+                node,
+                AccessKind::Exec,
+                inode.map_or(Seen::Exists { permissions: true }, Seen::Inode),
+            );
+            let tree = &self.tree;
+            let interpreter =
+                self.interpreters.entry((node, tree.version(node))).or_insert_with(|| {
+                    let is_private = tree[node].zone == Zone::Volatile && inode.is_none();
+                    let found =
+                        (!is_private).then(|| programs::interpreter(&tree.os_path(node)).ok());
+                    found.flatten().unwrap_or_else(|| inode.map(|_| programs::USUAL_LOADER.into()))
+                });
+            let Some(name) = interpreter.clone() else { break };
+            node = self.resolve(&Lookup { base: folder.into(), name, follow: true }, view, false);
+            if binary.is_none() && !self.tree.os_path(node).exists() {
+                self.depend(node, AccessKind::Absent, Seen::Nothing);
+                break;
+            }
+        }
+        reached
+    }
+
+    /// Whether every kind of access to the path is recorded.
+    fn counts_fully(&self, node: NodeId) -> bool {
+        match self.tree[node].zone {
+            Zone::Project => true,
+            Zone::Outside => !self.ignore_outside && !self.tree[node].leads_to_root,
+            _ => false,
+        }
+    }
+
+    pub fn depend(&mut self, node: NodeId, kind: AccessKind, seen: Seen) {
+        self.depend_on_moved(node, kind, seen, None);
+    }
+
+    fn depend_on_moved(
+        &mut self,
+        mut node: NodeId,
+        kind: AccessKind,
+        seen: Seen,
+        mut now_at: Option<NodeId>,
+    ) {
+        let made = self.made.get(&node);
+        let generated = made.is_some_and(|made| made.whole);
+        if let Some(made) = made.filter(|made| !made.makers.is_empty())
+            && made.before.is_none_or(|before| seen != Seen::Inode(before) && seen != entry(before))
+        {
+            self.effects.push(Effect::Origin { node, kind, makers: made.makers.clone() });
+        }
+        if !generated && let Some(original) = self.original(node) {
+            now_at = now_at.or(Some(node));
+            node = original;
+        }
+        let given_file = !generated && !self.ignore_outside && rtrace_index::internal::is_use(kind);
+        if self.counts_fully(node) || given_file && self.tree[node].zone == Zone::Temporary {
+            self.effects.push(Effect::Touch(Touch { node, kind, seen, generated, now_at }));
+        } else if self.tree[node].zone == Zone::Hidden && !generated {
+            let message = "a file was used on a file system that only another mount namespace has";
+            self.effects.push(Effect::Gap("hidden-mount", message));
+        }
+    }
+
+    /// Whether the path is in a folder with a `CACHEDIR.TAG`, as cargo's output is.
+    pub fn is_in_tagged_folder(&mut self, node: NodeId) -> bool {
+        let tree = &self.tree;
+        let folders =
+            tree.ancestors(node).skip(1).take_while(|folder| !tree[*folder].leads_to_root);
+        folders.collect::<Vec<_>>().into_iter().rev().any(|folder| {
+            self.tagged_as_cache.get(&folder).copied().unwrap_or_else(|| {
+                let path = tree.os_path(folder);
+                let tagged = path.join("CACHEDIR.TAG").exists();
+                self.tagged_as_cache.extend(path.exists().then_some((folder, tagged)));
+                tagged
+            })
+        })
+    }
+}
+
+/// What a look tells, without what would make two equal looks differ.
+fn entry(inode: Inode) -> Seen {
+    let size = if inode.is_file() { inode.size } else { 0 };
+    Seen::Inode(Inode { size, mode: inode.mode, ..Inode::default() })
+}

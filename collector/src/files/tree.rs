@@ -1,0 +1,170 @@
+//! Every path that the run has named, with what is known of it at this point of the events.
+
+use std::hash::BuildHasher;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+
+use bstr::{BString, ByteSlice};
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+use super::zone::{self, Zone};
+use crate::Settings;
+
+pub type NodeId = u32;
+pub const TOP: NodeId = 0;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum State {
+    Unprobed,
+    /// Missing, or anything but a symlink.
+    Plain,
+    Symlink(Box<[u8]>),
+}
+
+pub struct Node {
+    pub parent: NodeId,
+    pub name: Box<[u8]>,
+    pub zone: Zone,
+    pub state: State,
+    /// Counts the run's changes to this path.
+    pub version: u32,
+    /// The root or one of its ancestors.
+    pub leads_to_root: bool,
+    first_child: NodeId,
+    next_sibling: NodeId,
+}
+
+pub struct Tree {
+    nodes: Vec<Node>,
+    by_name: HashTable<NodeId>,
+    hasher: DefaultHashBuilder,
+    pub root: NodeId,
+    /// Stand-ins for the places that only another mount namespace has.
+    pub transient: NodeId,
+    pub hidden: NodeId,
+}
+
+impl std::ops::Index<NodeId> for Tree {
+    type Output = Node;
+
+    fn index(&self, node: NodeId) -> &Node {
+        &self.nodes[node as usize]
+    }
+}
+
+impl std::ops::IndexMut<NodeId> for Tree {
+    fn index_mut(&mut self, node: NodeId) -> &mut Node {
+        &mut self.nodes[node as usize]
+    }
+}
+
+impl Node {
+    fn new(parent: NodeId, name: &[u8], zone: Zone, next_sibling: NodeId) -> Self {
+        let (name, state) = (name.into(), State::Unprobed);
+        Self {
+            parent,
+            name,
+            zone,
+            state,
+            version: 0,
+            leads_to_root: false,
+            first_child: TOP,
+            next_sibling,
+        }
+    }
+}
+
+impl Tree {
+    pub fn new(settings: &Settings) -> Self {
+        let mut tree = Self {
+            nodes: vec![Node::new(TOP, b"", Zone::Outside, TOP)],
+            by_name: HashTable::new(),
+            hasher: DefaultHashBuilder::default(),
+            root: TOP,
+            transient: TOP,
+            hidden: TOP,
+        };
+        let root = &settings.project.root;
+        let own_temporary =
+            std::env::temp_dir().canonicalize().ok().filter(|own| own.parent().is_some());
+        let temporary = zone::TEMPORARY.iter().map(PathBuf::from).chain(own_temporary);
+        let volatile = zone::VOLATILE.iter().map(PathBuf::from).chain(settings.excluded.clone());
+        let mut zones: Vec<(PathBuf, Zone)> = (temporary.map(|path| (path, Zone::Temporary)))
+            .chain(volatile.map(|path| (path, Zone::Volatile)))
+            .chain([(root.clone(), Zone::Project)])
+            .collect();
+        // A node takes its parent's zone when it is made, so the outer ones come first.
+        zones.sort_by_key(|(path, _)| path.components().count());
+        for (path, zone) in zones {
+            let node = tree.below(TOP, path.as_os_str().as_bytes());
+            tree[node].zone = zone;
+        }
+        tree.root = tree.below(TOP, root.as_os_str().as_bytes());
+        for node in tree.ancestors(tree.root).collect::<Vec<_>>() {
+            (tree[node].leads_to_root, tree[node].state) = (true, State::Plain);
+        }
+        // No real name holds a NUL.
+        tree.transient = tree.child(TOP, b"\0transient");
+        tree.hidden = tree.child(TOP, b"\0hidden");
+        for (node, zone) in [(tree.transient, Zone::Transient), (tree.hidden, Zone::Hidden)] {
+            tree[node].zone = zone;
+        }
+        tree
+    }
+
+    pub fn known_child(&self, parent: NodeId, name: &[u8]) -> Option<NodeId> {
+        let is_it = |node: &NodeId| self[*node].parent == parent && *self[*node].name == *name;
+        self.by_name.find(self.hasher.hash_one((parent, name)), is_it).copied()
+    }
+
+    pub fn child(&mut self, parent: NodeId, name: &[u8]) -> NodeId {
+        if let Some(known) = self.known_child(parent, name) {
+            return known;
+        }
+        let id = self.nodes.len() as NodeId;
+        let sibling = std::mem::replace(&mut self[parent].first_child, id);
+        self.nodes.push(Node::new(parent, name, self[parent].zone.of_child(name), sibling));
+        let Self { nodes, by_name, hasher, .. } = self;
+        let hash =
+            |id: &NodeId| hasher.hash_one((nodes[*id as usize].parent, &*nodes[*id as usize].name));
+        by_name.insert_unique(hash(&id), id, hash);
+        id
+    }
+
+    /// For a path with no symlink, `.` or `..` in it.
+    pub fn below(&mut self, start: NodeId, path: &[u8]) -> NodeId {
+        let names = path.split_str("/").filter(|name| !name.is_empty());
+        names.fold(start, |node, name| self.child(node, name))
+    }
+
+    pub fn children(&self, node: NodeId) -> Vec<NodeId> {
+        let real = |node: NodeId| Some(node).filter(|node| *node != TOP);
+        std::iter::successors(real(self[node].first_child), |n| real(self[*n].next_sibling))
+            .collect()
+    }
+
+    /// From the node itself up to the top.
+    pub fn ancestors(&self, node: NodeId) -> impl Iterator<Item = NodeId> + '_ {
+        std::iter::successors(Some(node), |node| (*node != TOP).then(|| self[*node].parent))
+    }
+
+    pub fn version(&self, node: NodeId) -> u32 {
+        self[node].version
+    }
+
+    pub fn path(&self, node: NodeId) -> BString {
+        let names =
+            || self.ancestors(node).filter(|node| *node != TOP).map(|node| &self[node].name);
+        let mut path = vec![b'/'; names().map(|name| name.len() + 1).sum::<usize>().max(1)];
+        let mut end = path.len();
+        for name in names() {
+            path[end - name.len()..end].copy_from_slice(name);
+            end -= name.len() + 1;
+        }
+        path.into()
+    }
+
+    pub fn os_path(&self, node: NodeId) -> PathBuf {
+        std::ffi::OsString::from_vec(self.path(node).into()).into()
+    }
+}

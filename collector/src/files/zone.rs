@@ -1,0 +1,42 @@
+//! Which paths count. `docs/recording.md` lists the volatile ones.
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Zone {
+    Project,
+    Outside,
+    /// Only files from before the run count here. Others still pass on their origins.
+    Temporary,
+    /// A temporary place that rtrace cannot look at.
+    Transient,
+    /// On a file system that rtrace cannot reach.
+    Hidden,
+    /// Nothing here counts, or is even looked at.
+    Volatile,
+}
+
+pub const TEMPORARY: &[&str] = &["/tmp", "/var/tmp", "/dev/shm", "/run", "/var/run"];
+
+/// They differ between two machines, or two minutes, for reasons that are not the project's.
+pub const VOLATILE: &[&str] = &[
+    "/proc",
+    "/sys",
+    "/dev",
+    "/etc/hosts",
+    "/etc/hostname",
+    "/etc/resolv.conf",
+    "/etc/ld.so.cache",
+    "/etc/machine-id",
+    "/etc/mtab",
+    "/etc/passwd",
+    "/etc/group",
+];
+
+impl Zone {
+    pub fn of_child(self, name: &[u8]) -> Self {
+        if rtrace_runners::is_cache(name) { Self::Volatile } else { self }
+    }
+
+    pub fn can_be_probed(self) -> bool {
+        matches!(self, Self::Project | Self::Outside | Self::Temporary)
+    }
+}

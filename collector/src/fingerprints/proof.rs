@@ -1,0 +1,153 @@
+//! Reads the state of a path, and proves that it is the one that the test saw.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::UNIX_EPOCH;
+
+use bstr::{BString, ByteSlice};
+use hashbrown::HashMap;
+use rtrace_index::internal::{Project, hash_file, members, name_matches, split_path};
+use rtrace_index::{AccessKind, Fingerprint};
+use rtrace_tracer::Inode;
+
+use super::Baseline;
+use crate::ledger::{Observation, Seen};
+
+pub struct Prover {
+    pub baseline: Baseline,
+    /// A library is both read and loaded, and may be large.
+    large_files: HashMap<Inode, [u8; 32]>,
+}
+
+impl Prover {
+    pub fn new(baseline: Baseline) -> Self {
+        Self { baseline, large_files: HashMap::new() }
+    }
+
+    /// `stored` is the path in its stored form, and `place` is where the file is now.
+    pub fn fingerprint(
+        &mut self,
+        observed: &Observation,
+        stored: &[u8],
+        place: &Path,
+    ) -> Fingerprint {
+        let proven = match (&observed.seen, observed.kind) {
+            (Seen::Nothing, _) => Some(Fingerprint::Absent),
+            (Seen::Unknown, _) => None,
+            (Seen::Target(target), _) => Some(Fingerprint::Target(target.to_vec())),
+            (Seen::Written { created }, _) => Some(Fingerprint::written(*created)),
+            (Seen::Listing(pattern), _) => self.listing(stored, place, pattern.as_deref()),
+            (Seen::Inode(inode), AccessKind::Stat) => {
+                Some(Fingerprint::entry(inode.mode, Some(inode.size), true))
+            }
+            (Seen::Exists { permissions }, AccessKind::Stat) => {
+                self.entry(stored, place, *permissions)
+            }
+            (seen, _) => self.content(observed, seen, stored, place),
+        };
+        proven.unwrap_or(Fingerprint::Unknown)
+    }
+
+    fn is_old(&self, found: &Metadata) -> bool {
+        Inode::from(found).changed < self.baseline.started()
+    }
+
+    /// A change in place moves the ctime, but a folder's members and a file's bytes are not its type.
+    fn was_there(&self, found: &Metadata) -> bool {
+        let born = found.created().ok().and_then(|born| born.duration_since(UNIX_EPOCH).ok());
+        self.is_old(found)
+            || born.is_some_and(|born| (born.as_nanos() as i64) < self.baseline.started())
+    }
+
+    fn entry(&self, stored: &[u8], place: &Path, permissions: bool) -> Option<Fingerprint> {
+        let found = place.symlink_metadata().ok();
+        let mode = match found.filter(|found| !permissions || found.is_dir() || self.is_old(found))
+        {
+            Some(found) => found.mode(),
+            None => self.baseline.mode(stored)?,
+        };
+        Some(Fingerprint::entry(mode, None, permissions))
+    }
+
+    pub fn hash(&mut self, place: &Path) -> Option<([u8; 32], Metadata)> {
+        const LARGE: u64 = 64 << 10;
+        let found = (!self.large_files.is_empty()).then(|| place.symlink_metadata().ok()).flatten();
+        if let Some(found) = found
+            && let Some(hash) = self.large_files.get(&Inode::from(&found))
+        {
+            return Some((*hash, found));
+        }
+        let (hash, found) = hash_file(place).ok()?;
+        if found.size() >= LARGE && self.is_old(&found) {
+            self.large_files.insert(Inode::from(&found), hash);
+        }
+        Some((hash, found))
+    }
+
+    fn content(
+        &mut self,
+        observed: &Observation,
+        seen: &Seen,
+        stored: &[u8],
+        place: &Path,
+    ) -> Option<Fingerprint> {
+        let inode = if let Seen::Inode(inode) = seen { Some(*inode) } else { None };
+        let hashed = self.hash(place).filter(|(_, found)| {
+            let now = Inode::from(found);
+            match inode {
+                // An overlay may number an inode in two ways. An old ctime is proof enough.
+                Some(then) if self.is_old(found) => {
+                    (now.size, now.changed) == (then.size, then.changed)
+                }
+                Some(then) => {
+                    (now.number, now.size, now.changed) == (then.number, then.size, then.changed)
+                }
+                None if *seen == Seen::Moved => {
+                    found.mtime() * 1_000_000_000 + found.mtime_nsec() < self.baseline.started()
+                }
+                None => self.is_old(found) || observed.generated,
+            }
+        });
+        match hashed {
+            Some((hash, found)) => Some(Fingerprint::content(hash, found.mode())),
+            None if observed.generated || !Project::is_inside(stored) => None,
+            None => self.baseline.content(stored, inode),
+        }
+    }
+
+    /// Names that are younger than the run are left out: the run made them, or else they are new.
+    fn listing(&self, stored: &[u8], place: &Path, pattern: Option<&[u8]>) -> Option<Fingerprint> {
+        let names = members(place, pattern).ok();
+        let unchanged = place.symlink_metadata().is_ok_and(|folder| self.is_old(&folder));
+        let mut names = if unchanged {
+            names?
+        } else {
+            let was_there = |name: &Vec<u8>| {
+                let found =
+                    name.to_path().ok().and_then(|name| place.join(name).symlink_metadata().ok());
+                found.is_some_and(|found| self.was_there(&found))
+            };
+            // A tracked file may have been replaced or removed since the listing.
+            let tracked = self.tracked_members(stored).filter(|name| name_matches(name, pattern));
+            let tracked: Vec<Vec<u8>> = tracked.collect();
+            let names = names.or((!tracked.is_empty()).then(Vec::new))?;
+            names.into_iter().filter(was_there).chain(tracked).collect()
+        };
+        names.retain(|name| !rtrace_runners::is_cache(name));
+        names.sort_unstable();
+        names.dedup();
+        Some(Fingerprint::Members(names))
+    }
+
+    fn tracked_members<'a>(&'a self, folder: &'a [u8]) -> impl Iterator<Item = Vec<u8>> + 'a {
+        let tracked = Project::is_inside(folder).then(|| self.baseline.tracked()).flatten();
+        let paths = tracked.into_iter().flat_map(|tracked| tracked.keys()).map(BString::as_ref);
+        paths.filter_map(move |path: &[u8]| {
+            let mut parts = std::iter::successors(Some(split_path(path)), |(up, _)| {
+                (*up != b".").then(|| split_path(up))
+            });
+            parts.find(|(up, _)| *up == folder).map(|(_, name)| name.into())
+        })
+    }
+}

@@ -1,0 +1,196 @@
+//! Numbers facts and scopes, and turns what they gain into messages for the next stage.
+
+use std::time::Duration;
+
+use bstr::BString;
+use hashbrown::{HashMap, HashSet};
+use indexmap::IndexSet;
+use rtrace_index::internal::{FactId, Note, Relation, ScopeId, ScopeKind, TestName};
+use rtrace_index::{AccessKind, Gap, Outcome};
+use rtrace_tracer::Inode;
+
+use crate::files::{NodeId, Touch, Tree};
+
+/// What an event told of a path's state.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Seen {
+    Nothing,
+    /// Only that it was there, and with `permissions`, whether it may be run.
+    Exists {
+        permissions: bool,
+    },
+    Inode(Inode),
+    /// The run has moved or linked it, which changes its ctime.
+    Moved,
+    Target(Box<[u8]>),
+    /// Only names that match were wanted.
+    Listing(Option<Box<[u8]>>),
+    Written {
+        created: bool,
+    },
+    /// There is no telling.
+    Unknown,
+}
+
+pub struct Observation {
+    /// Absolute.
+    pub path: BString,
+    /// Where the run has moved the file, if it has.
+    pub now_at: Option<BString>,
+    pub kind: AccessKind,
+    pub seen: Seen,
+    pub generated: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Remark {
+    Gap(Gap),
+    Note(Note),
+}
+
+/// Something that a scope can hold.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Item {
+    Fact(FactId),
+    /// The path of an origin is a [`NodeId`] here.
+    Use(ScopeId, Relation),
+    Remark(u32),
+}
+
+#[derive(Default)]
+pub struct Additions {
+    pub facts: Vec<FactId>,
+    pub uses: Vec<(ScopeId, Relation)>,
+    /// Each with the absolute path of the generated file.
+    pub origins: Vec<(ScopeId, BString)>,
+    pub remarks: Vec<Remark>,
+}
+
+/// Facts and scopes are numbered by the order of their messages.
+pub enum Message {
+    Fact(Observation),
+    Scope(ScopeKind, BString),
+    Extend(ScopeId, Additions),
+    Test { name: TestName, runner: String, outcome: Outcome, duration: Duration, scope: ScopeId },
+    Output { path: BString, origins: Vec<ScopeId> },
+    End { interrupted: bool, notes: Vec<Note> },
+}
+
+#[derive(Default)]
+struct Growing {
+    held: HashSet<Item>,
+    unsent: Vec<Item>,
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    pub messages: Vec<Message>,
+    facts: HashMap<(NodeId, u32, AccessKind, Seen), FactId>,
+    remarks: IndexSet<Remark>,
+    scopes: ScopeId,
+    growing: HashMap<ScopeId, Growing>,
+    /// Running tests that no other scope uses. They are sent whole, which lets them share sets.
+    private: HashSet<ScopeId>,
+    dirty: IndexSet<ScopeId>,
+}
+
+impl Ledger {
+    pub fn fact(&mut self, touch: Touch, tree: &Tree) -> Item {
+        let next = self.facts.len() as FactId;
+        let key = (touch.node, tree.version(touch.node), touch.kind, touch.seen);
+        Item::Fact(*self.facts.entry(key).or_insert_with_key(|(.., seen)| {
+            self.messages.push(Message::Fact(Observation {
+                path: tree.path(touch.node),
+                now_at: touch.now_at.map(|node| tree.path(node)),
+                kind: touch.kind,
+                seen: seen.clone(),
+                generated: touch.generated,
+            }));
+            next
+        }))
+    }
+
+    pub fn remark(&mut self, remark: Remark) -> Item {
+        Item::Remark(self.remarks.insert_full(remark).0 as u32)
+    }
+
+    pub fn gap(&mut self, code: &str, message: impl Into<String>) -> Item {
+        self.remark(Remark::Gap(rtrace_index::internal::gap(code, message)))
+    }
+
+    /// Every fact and remark of the run.
+    pub fn everything(&self) -> Vec<Item> {
+        let remarks = (0..self.remarks.len() as u32).map(Item::Remark);
+        (0..self.facts.len() as FactId).map(Item::Fact).chain(remarks).collect()
+    }
+
+    pub fn scope(&mut self, kind: ScopeKind, name: BString) -> ScopeId {
+        self.messages.push(Message::Scope(kind, name));
+        if kind == ScopeKind::Test {
+            self.private.insert(self.scopes);
+        }
+        self.scopes += 1;
+        self.scopes - 1
+    }
+
+    pub fn add(&mut self, scope: ScopeId, item: Item) {
+        if let Item::Use(used, _) = item {
+            if used == scope {
+                return;
+            }
+            self.publish(used);
+        }
+        let growing = self.growing.entry(scope).or_default();
+        if growing.held.insert(item) {
+            growing.unsent.push(item);
+            if growing.unsent.len() == 1 && !self.private.contains(&scope) {
+                self.dirty.insert(scope);
+            }
+        }
+    }
+
+    fn publish(&mut self, scope: ScopeId) {
+        if self.private.remove(&scope) {
+            self.dirty.insert(scope);
+        }
+    }
+
+    /// Sends what a scope holds and frees its memory. It can still gain more later.
+    pub fn close(&mut self, scope: ScopeId, tree: &Tree) {
+        self.private.remove(&scope);
+        if let Some(growing) = self.growing.remove(&scope) {
+            self.send(scope, growing.unsent, tree);
+        }
+    }
+
+    /// Sends all that a finished test could depend on.
+    pub fn flush(&mut self, tree: &Tree) {
+        for scope in std::mem::take(&mut self.dirty) {
+            let unsent = self.growing.get_mut(&scope).map(|g| std::mem::take(&mut g.unsent));
+            self.send(scope, unsent.unwrap_or_default(), tree);
+        }
+    }
+
+    pub fn send(&mut self, scope: ScopeId, items: Vec<Item>, tree: &Tree) {
+        if items.is_empty() {
+            return;
+        }
+        let mut additions = Additions::default();
+        for item in items {
+            match item {
+                Item::Fact(fact) => additions.facts.push(fact),
+                Item::Remark(remark) => {
+                    additions.remarks.push(self.remarks[remark as usize].clone())
+                }
+                Item::Use(used, relation) => {
+                    self.publish(used);
+                    match relation {
+                        Relation::Origin(node) => additions.origins.push((used, tree.path(node))),
+                        _ => additions.uses.push((used, relation)),
+                    }
+                }
+            }
+        }
+        self.messages.push(Message::Extend(scope, additions));
+    }
+}
