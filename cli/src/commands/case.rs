@@ -1,0 +1,37 @@
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use crate::exit::Exit;
+use crate::output::{say, shown};
+
+/// Make one command a test, inside any script
+///
+/// Without `rtrace run` around it, this just runs the command. Under `rtrace select -- CMD`, it exits
+/// 0 in place of running a test that is not affected.
+#[derive(Args)]
+pub struct Case {
+    /// The test's ID
+    #[arg(allow_hyphen_values = true)]
+    id: OsString,
+    /// The test's command and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+impl Case {
+    pub fn execute(self) -> Result<Exit> {
+        ensure!(!self.id.is_empty(), "the test's ID is empty. Give one: rtrace case ID -- CMD");
+        let program = self.command[0].clone();
+        let mut command = Command::new(&program);
+        if !rtrace_runners::case::prepare(&self.id, command.args(&self.command[1..])) {
+            say!("skipped {}", shown(self.id.as_bytes()));
+            return Ok(Exit::Success);
+        }
+        Err(rtrace_tracer::Error::Exec { source: command.exec(), program }.into())
+    }
+}

@@ -1,0 +1,7 @@
+//! One module for each command.
+
+pub mod case;
+pub mod export;
+pub mod run;
+pub mod show;
+pub mod who;

@@ -1,0 +1,63 @@
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use bstr::BString;
+use clap::Args;
+use rtrace_index::AccessKind;
+use rtrace_selector::json::{Identity, SCHEMA};
+use serde_json::json;
+
+use crate::exit::Exit;
+use crate::output::{Format, ListStyle, near_match, print_json, say, shown};
+use crate::workspace::Location;
+
+/// List the tests that depend on a path, one ID a line
+#[derive(Args)]
+pub struct Who {
+    /// Files, or folders for everything in them
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Keep only the tests that touched the path themselves
+    #[arg(long)]
+    own: bool,
+    #[command(flatten)]
+    style: ListStyle,
+}
+
+impl Who {
+    pub fn execute(self, location: &Location) -> Result<Exit> {
+        let workspace = location.open()?;
+        let graph = workspace.graph()?;
+        let mut wanted = vec![false; graph.paths.len()];
+        for path in &self.paths {
+            let path = workspace.stored(path);
+            let is_at = |known: &BString| match known.strip_prefix(path.as_slice()) {
+                _ if path == "." => rtrace_index::internal::Project::is_inside(known),
+                rest => matches!(rest, Some([] | [b'/', ..])),
+            };
+            let mut found = false;
+            for (mark, _) in wanted.iter_mut().zip(&graph.paths).filter(|(_, known)| is_at(known)) {
+                (*mark, found) = (true, true);
+            }
+            if !found {
+                let exists = workspace.project.locate(&path).symlink_metadata().is_ok();
+                let candidates =
+                    graph.paths.iter().filter(|_| !exists).map(|known| known.as_slice());
+                say!("no test touched {}.{}", shown(&path), near_match(&path, candidates));
+            }
+        }
+        let tests = graph.tests_with(self.own, |fact| {
+            wanted[fact.path as usize] && fact.kind != AccessKind::Write
+        });
+        if self.style.format == Format::Json {
+            let tests: Vec<Identity> =
+                tests.iter().map(|test| Identity::of(&graph, test)).collect();
+            print_json(&json!({"schema": SCHEMA, "tests": tests}))?;
+        } else {
+            self.style
+                .print(tests.iter().map(|test| test.name.label()).collect::<BTreeSet<_>>())?;
+        }
+        Ok(Exit::Success)
+    }
+}

@@ -1,0 +1,76 @@
+//! What must be the same for a recording to speak for another run.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use bstr::{BString, ByteSlice};
+use rtrace_index::internal::Project;
+use rtrace_selector::config::Config;
+
+pub type Context = Vec<(String, BString)>;
+
+pub fn words(command: &[OsString]) -> Vec<BString> {
+    command.iter().map(|word| word.as_bytes().into()).collect()
+}
+
+/// The command as one line, in which the root's own place does not show.
+pub fn portable(project: &Project, words: &[BString]) -> BString {
+    let root = project.root.as_os_str().as_bytes();
+    let quote = |word: &BString| {
+        let word = if root.len() > 1 { word.replace(root, "$ROOT") } else { word.to_vec() };
+        match word.is_empty()
+            || word.iter().any(|byte| byte.is_ascii_whitespace() || *byte == b'\'')
+        {
+            true => [b"'", &*word.replace("'", r"'\''"), b"'"].concat(),
+            false => word,
+        }
+    };
+    bstr::join(" ", words.iter().map(quote)).into()
+}
+
+/// The declared variables, as hashes. Their values are never stored.
+pub fn variables(config: &Config) -> Context {
+    let hash = |name: &String| match std::env::var_os(name) {
+        Some(value) => {
+            let salted = [name.as_bytes(), b"=", value.as_bytes()].concat();
+            blake3::hash(&salted).to_hex()[..16].into()
+        }
+        None => "unset".into(),
+    };
+    config.environment.iter().map(|name| (format!("${name}"), hash(name))).collect()
+}
+
+pub fn of_command(project: &Project, config: &Config, command: &[OsString]) -> Context {
+    let stored = |path: &Path| project.shorten(path.as_os_str().as_bytes());
+    let essence = rtrace_runners::essence(&words(command));
+    let mut context = vec![
+        ("command".into(), portable(project, &essence.words)),
+        (
+            "program".into(),
+            command.first().and_then(resolve).map(|path| stored(&path)).unwrap_or_default(),
+        ),
+        (
+            "working folder".into(),
+            std::env::current_dir().map(|here| stored(&here)).unwrap_or_default(),
+        ),
+    ];
+    context.extend(variables(config));
+    context
+}
+
+/// The program that an exec would find. Its own name is kept even if it is a link, since that
+/// is what tells one virtual environment from another.
+fn resolve(name: &OsString) -> Option<PathBuf> {
+    let is_program = |path: &PathBuf| {
+        path.metadata().is_ok_and(|f| f.is_file() && f.permissions().mode() & 0o111 != 0)
+    };
+    let found = match name.as_bytes().contains(&b'/') {
+        true => std::path::absolute(name).ok()?,
+        false => std::env::split_paths(&std::env::var_os("PATH")?)
+            .map(|folder| folder.join(name))
+            .find(is_program)?,
+    };
+    Some(std::path::absolute(&found).ok()?.parent()?.canonicalize().ok()?.join(found.file_name()?))
+}

@@ -1,0 +1,72 @@
+//! The `rtrace` command.
+
+mod commands;
+mod context;
+mod exit;
+mod output;
+mod recorder;
+mod summary;
+mod workspace;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::*;
+use crate::exit::Exit;
+use crate::workspace::Location;
+
+/// Records every file that each test touches, and runs only the tests that a change can affect.
+#[derive(Parser)]
+#[command(name = "rtrace", version, max_term_width = 100)]
+struct Cli {
+    #[command(flatten)]
+    location: Location,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Run(run::Run),
+    Case(case::Case),
+    Show(show::Show),
+    Who(who::Who),
+    Export(export::Export),
+}
+
+impl Command {
+    /// Whether it attaches a tracer, which gives up its privileges itself once it has.
+    fn traces(&self) -> bool {
+        matches!(self, Self::Run(_))
+    }
+
+    /// Whether its exit status is that of a command, which leaves 125 for rtrace's own failures.
+    fn wraps(&self) -> bool {
+        matches!(self, Self::Run(_) | Self::Case(_))
+    }
+
+    fn execute(self, location: &Location) -> anyhow::Result<Exit> {
+        if !self.traces() {
+            rtrace_tracer::drop_privileges()?;
+        }
+        match self {
+            Self::Run(command) => command.execute(location),
+            Self::Case(command) => command.execute(),
+            Self::Show(command) => command.execute(location),
+            Self::Who(command) => command.execute(location),
+            Self::Export(command) => command.execute(location),
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    rtrace_tracer::serve_if_helper();
+    if rtrace_runners::nextest::is_wrapper() {
+        let dropped = rtrace_tracer::drop_privileges().map_err(Into::into);
+        return exit::conclude(dropped.map(|()| rtrace_runners::nextest::serve_wrapper()), true);
+    }
+    let cli = Cli::parse();
+    let wraps = cli.command.wraps();
+    exit::conclude(cli.command.execute(&cli.location), wraps)
+}

@@ -1,0 +1,156 @@
+//! Wires the tracer, the runners' plugins and the collector together for one command.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result};
+use clap::{Args, ValueEnum};
+use rtrace_collector::{Baseline, Collector, Destination, Findings, Purpose, Settings};
+use rtrace_index::internal::{Graph, Journal, Note, Recording};
+use rtrace_runners::Injection;
+use rtrace_selector::config::Config;
+use rtrace_tracer::{Backend, Command, Ended, Error, Options, Tracer};
+
+use crate::context;
+use crate::output::say;
+use crate::workspace::Workspace;
+
+#[derive(Clone, Copy, ValueEnum)]
+enum BackendChoice {
+    /// eBPF where it loads, and ptrace elsewhere
+    Auto,
+    Ebpf,
+    Ptrace,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Outside {
+    /// Files outside the root count too
+    Track,
+    Ignore,
+}
+
+/// The flags of every command that traces.
+#[derive(Args)]
+#[command(next_help_heading = "Tracing")]
+pub struct Tracing {
+    /// How to watch the command
+    #[arg(long, value_enum, default_value = "auto", env = "RTRACE_BACKEND")]
+    backend: BackendChoice,
+    /// Load the eBPF probes through sudo. The command still runs as you
+    #[arg(long)]
+    sudo: bool,
+    /// The size of the kernel's event buffer, in KiB. Raise it if events are lost
+    #[arg(long, value_name = "KIB", default_value_t = 16384, value_parser = clap::value_parser!(u32).range(4..=1 << 20))]
+    ring_size: u32,
+}
+
+impl Tracing {
+    /// Call this first: it gives up rtrace's privileges.
+    pub fn attach(&self) -> Result<Tracer> {
+        let backend = match self.backend {
+            BackendChoice::Auto => None,
+            BackendChoice::Ebpf => Some(Backend::Ebpf),
+            BackendChoice::Ptrace => Some(Backend::Ptrace),
+        };
+        let ring_bytes = (self.ring_size << 10).next_power_of_two();
+        Ok(Tracer::new(Options { backend, sudo: self.sudo, ring_bytes })?)
+    }
+}
+
+pub fn cure(error: &Error) -> &'static str {
+    match error {
+        Error::NoPrivilege => "For eBPF, add --sudo; `rtrace doctor` shows other ways",
+        Error::NoBtf(_) => {
+            "eBPF needs a kernel with CONFIG_DEBUG_INFO_BTF, and /sys mounted. --backend ptrace does not"
+        }
+        Error::Refused(_) => "eBPF needs Linux 5.15 or later. --backend ptrace does not",
+        Error::Loader(_) => "Check that `sudo true` works, or leave out --sudo",
+        _ => "`rtrace doctor` shows what this machine lacks",
+    }
+}
+
+pub struct Job<'a> {
+    pub workspace: &'a Workspace,
+    pub config: &'a Config,
+    pub command: &'a [OsString],
+    pub injection: &'a Injection,
+    pub index: &'a Path,
+    pub purpose: Purpose,
+    pub outside: Outside,
+    pub replace: bool,
+}
+
+pub struct Recorded {
+    pub ended: Ended,
+    /// The recording's ID, unless it could not be stored whole. That has been reported.
+    pub id: Option<u64>,
+    pub findings: Findings,
+}
+
+/// Once the command has started, no failure of rtrace's own hides how it ended.
+pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
+    let project = &job.workspace.project;
+    let baseline = Baseline::scan(project);
+    let id = getrandom::u64().map_err(anyhow::Error::msg).context("cannot make a random ID")?;
+    let journal = Journal::open(job.index, id)?;
+    let previous = Graph::open(&[job.index])?;
+    let environment = job.injection.environment.clone();
+    let ready = tracer.prepare(&Command { arguments: job.command.into(), environment })?;
+    if let Some(reason) = &ready.fallback {
+        say!("using ptrace, which is slower, because {reason}. {}", cure(reason));
+    }
+
+    let words = context::words(job.command);
+    let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |now| now.as_nanos() as u64);
+    let commit =
+        project.has_git().then(|| project.git(&["rev-parse", "-q", "--verify", "HEAD"], b"").ok());
+    let commit =
+        commit.flatten().and_then(|commit| String::from_utf8(commit.trim_ascii().into()).ok());
+    let recording = Recording {
+        id,
+        // This must be the newest recording, even if another machine's clock was ahead.
+        started: previous
+            .recordings
+            .iter()
+            .map(|r| r.started.saturating_add(1))
+            .fold(now, u64::max),
+        suite: job.workspace.suite_of_run(),
+        commit: commit.filter(|commit| !commit.is_empty()),
+        backend: if ready.backend == Backend::Ebpf { "ebpf" } else { "ptrace" }.into(),
+        context: context::of_command(project, job.config, job.command),
+        command: words.clone(),
+        ending: None,
+    };
+    let filtered = rtrace_runners::essence(&words).filtered;
+    let own_files = [Ok(job.index.into()), std::env::current_exe()].into_iter().flatten();
+    let settings = Settings {
+        project: project.clone(),
+        excluded: own_files.filter_map(|path| path.canonicalize().ok()).collect(),
+        ignore_outside: job.outside == Outside::Ignore,
+        purpose: job.purpose,
+        replace: job.replace,
+        notes: filtered
+            .then(|| Note::new(Note::DESELECTED, "the command line"))
+            .into_iter()
+            .collect(),
+    };
+
+    baseline.settle();
+    let (running, events) = ready.start()?;
+    let collector =
+        Collector::start(events, settings, baseline, Destination { journal, recording, previous });
+    let ended = running.wait()?;
+    let (findings, problem) = match collector.map(Collector::finish) {
+        Ok(Some((findings, stored))) => (findings, stored.err().map(|error| error.to_string())),
+        Ok(None) => {
+            (Findings::default(), Some("the collector failed, which is a fault in rtrace".into()))
+        }
+        Err(error) => (Findings::default(), Some(format!("cannot start the collector: {error}"))),
+    };
+    if let Some(problem) = &problem {
+        say!("{problem}. The tests were not disturbed, and what was stored before is whole");
+    }
+    Ok(Recorded { ended, id: problem.is_none().then_some(id), findings })
+}

@@ -1,0 +1,7 @@
+//! Questions to an index. This crate does not know the tracer, is internal to rtrace, and has no
+//! stable API.
+
+pub mod config;
+pub mod export;
+pub mod json;
+pub mod manifest;

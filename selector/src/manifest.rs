@@ -1,0 +1,196 @@
+//! One test's manifest, with one entry for each path.
+
+use bstr::{BStr, ByteSlice};
+use rtrace_index::internal::{Fact, Graph, Note, Project, Relation, Route, Source, TestEntry};
+use rtrace_index::{AccessKind, Fingerprint, Gap};
+use serde::Serialize;
+
+use crate::json::{Identity, SCHEMA, Text, exact};
+
+pub struct Manifest<'a> {
+    graph: &'a Graph,
+    pub test: &'a TestEntry,
+    pub gaps: Vec<&'a Gap>,
+    pub notes: Vec<&'a Note>,
+    /// Sorted by path.
+    pub files: Vec<File<'a>>,
+}
+
+pub struct File<'a> {
+    pub path: &'a BStr,
+    pub access: Vec<AccessKind>,
+    /// The most direct way in which the test came by it.
+    pub route: Route,
+    pub facts: Vec<&'a Fact>,
+}
+
+impl<'a> Manifest<'a> {
+    /// `all` adds the files outside the root.
+    pub fn of(graph: &'a Graph, test: &'a TestEntry, all: bool) -> Self {
+        let routes = graph.reach([test.scope]);
+        let mut accesses = graph.manifest(&routes);
+        accesses.retain(|(fact, _)| all || Project::is_inside(graph.path(fact.path)));
+        let files = accesses.chunk_by(|a, b| a.0.path == b.0.path).filter_map(|same| {
+            let mut access: Vec<AccessKind> = same.iter().map(|(fact, _)| fact.kind).collect();
+            access.dedup();
+            let route = same.iter().map(|(_, route)| *route).min_by_key(|route| route.relation)?;
+            let facts = same.iter().map(|(fact, _)| *fact).collect();
+            Some(File { path: graph.path(same[0].0.path), access, route, facts })
+        });
+        let scopes = routes.iter().map(|route| graph.scope(route.scope));
+        let mut notes: Vec<&Note> = scopes.flat_map(|scope| &scope.contents.notes).collect();
+        notes.sort_unstable();
+        notes.dedup();
+        Self { graph, test, gaps: graph.gaps(&routes), notes, files: files.collect() }
+    }
+
+    /// The form of one line of `export --format jsonl`.
+    pub fn json(&self) -> impl Serialize + '_ {
+        let file = |file: &'_ File<'a>| FileJson {
+            path: Text("path", file.path),
+            access: file.access.iter().map(|kind| kind.name()).collect(),
+            own: file.is_own(),
+            through: file.through(self.graph),
+            via: file.route.via.map(|path| Text("via", self.graph.path(path))),
+            state: State::of(&file.facts),
+        };
+        let note = |note: &&'a Note| NoteJson {
+            code: &note.code,
+            subject: Text("subject", &note.subject),
+        };
+        TestJson {
+            schema: SCHEMA,
+            identity: Identity::of(self.graph, self.test),
+            outcome: self.test.outcome.name(),
+            seconds: self.test.duration.as_secs_f64(),
+            gaps: &self.gaps,
+            notes: self.notes.iter().map(note).collect(),
+            files: self.files.iter().map(file).collect(),
+        }
+    }
+}
+
+impl File<'_> {
+    pub fn is_own(&self) -> bool {
+        self.route.relation.is_none()
+    }
+
+    /// How the test inherits it: `fixture`, `collector`, `floor`, `launcher` and so on.
+    pub fn through(&self, graph: &Graph) -> Option<&'static str> {
+        Some(match self.route.relation? {
+            Relation::Declared => graph.scope(self.route.scope).kind.name(),
+            relation => relation.name(),
+        })
+    }
+}
+
+#[derive(Serialize)]
+struct TestJson<'a> {
+    schema: u32,
+    #[serde(flatten)]
+    identity: Identity<'a>,
+    outcome: &'static str,
+    seconds: f64,
+    gaps: &'a [&'a Gap],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<NoteJson<'a>>,
+    files: Vec<FileJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct NoteJson<'a> {
+    code: &'a str,
+    #[serde(flatten)]
+    subject: Text<'a>,
+}
+
+#[derive(Serialize)]
+struct FileJson<'a> {
+    #[serde(flatten)]
+    path: Text<'a>,
+    access: Vec<&'static str>,
+    own: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    through: Option<&'static str>,
+    #[serde(flatten)]
+    via: Option<Text<'a>>,
+    #[serde(flatten)]
+    state: State<'a>,
+}
+
+/// What a selector needs to repeat the comparison for one path.
+#[derive(Serialize, Default)]
+pub struct State<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hash: Option<String>,
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub file_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub size: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub executable: Option<bool>,
+    #[serde(flatten)]
+    pub target: Option<Text<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub listings: Vec<Listing>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub generated: bool,
+    /// The state is not proven, or the test saw more than one. It counts as changed.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unknown: bool,
+}
+
+#[derive(Serialize)]
+pub struct Listing {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    only: Option<String>,
+    members: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    members_exact: Option<Vec<String>>,
+}
+
+impl<'a> State<'a> {
+    /// From the facts about one path. What the test found comes before what the run made there.
+    pub fn of(facts: &[&'a Fact]) -> Self {
+        let is_generated = |fact: &&&Fact| fact.source == Source::Generated;
+        let given =
+            |fact: &&Fact| fact.source != Source::Generated && fact.kind != AccessKind::Write;
+        let generated = !facts.iter().any(given) && facts.iter().any(|fact| is_generated(&fact));
+        let mut state = Self { generated, ..Self::default() };
+        for fact in facts.iter().filter(|fact| generated || !is_generated(fact)) {
+            let differs = match &fact.fingerprint {
+                Fingerprint::Unknown => true,
+                Fingerprint::Content { hash, executable, .. } => {
+                    state.executable =
+                        state.executable.or((fact.kind == AccessKind::Exec).then_some(*executable));
+                    let hash = format!("blake3:{}", blake3::Hash::from(*hash));
+                    state.hash.replace(hash.clone()).is_some_and(|other| other != hash)
+                }
+                Fingerprint::Entry { file_type, size, executable, .. } => {
+                    state.file_type = Some(file_type.name());
+                    state.executable = state.executable.or(*executable);
+                    size.is_some_and(|size| {
+                        state.size.replace(size).is_some_and(|other| other != size)
+                    })
+                }
+                Fingerprint::Target(target) => state
+                    .target
+                    .replace(Text("target", target))
+                    .is_some_and(|other| other.1 != target),
+                Fingerprint::Members(names) => {
+                    let is_text = names.iter().all(|name| name.is_utf8());
+                    state.listings.push(Listing {
+                        only: fact.part.as_ref().map(|only| only.to_str_lossy().into()),
+                        members: names.iter().map(|name| name.to_str_lossy().into()).collect(),
+                        members_exact: (!is_text)
+                            .then(|| names.iter().map(|name| exact(name)).collect()),
+                    });
+                    false
+                }
+                _ => false,
+            };
+            state.unknown |= differs && !generated;
+        }
+        state
+    }
+}

@@ -1,0 +1,6 @@
+//! The binary, end to end. Run these with `cargo xtask test`, which builds it and installs the tools.
+
+#[macro_use]
+mod sandbox;
+
+mod recording;
