@@ -1,0 +1,119 @@
+//! `cargo xtask probes`: the committed eBPF object, byte for byte the same from any checkout.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::shell::{Run, cargo, command, repository, target};
+use crate::tools;
+
+const OBJECT: &str = "tracer/probes/probes.o";
+const TARGET: &str = "bpfel-unknown-none";
+/// Another compiler gives other bytes.
+const RUST: &str = "1.95.0";
+
+/// Rebuild the eBPF probes that the tracer embeds.
+#[derive(clap::Args)]
+pub struct Probes {
+    /// Write nothing, and fail if the committed probes do not match their source.
+    #[arg(long)]
+    check: bool,
+}
+
+impl Probes {
+    pub fn execute(self) -> Result<()> {
+        let (built, committed) = (build()?, repository().join(OBJECT));
+        if fs::read(&committed).is_ok_and(|committed| committed == built) {
+            eprintln!("{OBJECT} matches its source");
+            return Ok(());
+        }
+        ensure!(!self.check, "{OBJECT} does not match its source. Run `cargo xtask probes`");
+        fs::write(&committed, &built).with_context(|| format!("cannot write {OBJECT}"))?;
+        eprintln!("Wrote {OBJECT} ({} bytes)", built.len());
+        Ok(())
+    }
+}
+
+fn build() -> Result<Vec<u8>> {
+    let version = command("rustc").arg("--version").read()?;
+    ensure!(
+        version.split_whitespace().nth(1) == Some(RUST),
+        "the probes are built with Rust {RUST}, and this is {}. Run `rustup toolchain install \
+         {RUST}`, then `cargo +{RUST} xtask probes`",
+        version.trim()
+    );
+    tools::BPF_LINKER.install_exactly()?;
+    cargo_for_probes("build")?.run()?;
+
+    let stripped = target("probes.o");
+    let objcopy = rustc_prints("target-libdir")?.with_file_name("bin/rust-objcopy");
+    let linked = target(TARGET).join("probes/probes");
+    command(objcopy).arg("--strip-debug").arg(linked).arg(&stripped).run()?;
+    Ok(fs::read(stripped)?)
+}
+
+/// `cargo build` or `cargo clippy`, set up for the BPF target.
+pub fn cargo_for_probes(subcommand: &str) -> Result<Command> {
+    // Cargo hashes a package's path into its symbols, relative to the workspace if it is inside.
+    let library = target("rust-library");
+    let source = rust_source()?;
+    if fs::read_link(&library).ok().as_ref() != Some(&source) {
+        fs::create_dir_all(target(""))?;
+        let _ = fs::remove_file(&library);
+        symlink(source, &library)?;
+    }
+
+    let mut flags = Vec::from(
+        [
+            "--cfg=bpf_target_arch=\"x86_64\"",
+            "-Cdebuginfo=2",
+            "-Clink-arg=--btf",
+            "-Ctarget-cpu=v3",
+        ]
+        .map(String::from),
+    );
+    // BTF names each source file. Where two prefixes match, the later one counts.
+    let places = [(repository().into(), "."), (library.clone(), "rust")];
+    for (from, to) in places.into_iter().chain(registries().map(|from| (from, "crates"))) {
+        flags.push(format!("--remap-path-prefix={}={to}", from.display()));
+    }
+
+    let mut cargo = cargo();
+    cargo
+        .args([subcommand, "--locked", "--package", "rtrace-tracer-ebpf", "--features", "probes"])
+        .args(["--bin", "probes", "--profile", "probes", "--target", TARGET, "-Zbuild-std=core"])
+        .env("RUSTC_BOOTSTRAP", "1")
+        .env("CARGO_INCREMENTAL", "0")
+        .env("__CARGO_TESTS_ONLY_SRC_ROOT", library)
+        .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
+    Ok(cargo)
+}
+
+/// The folders that cargo unpacks crates into. Their names depend on the mirror in use.
+fn registries() -> impl Iterator<Item = PathBuf> {
+    let default = || std::env::home_dir().unwrap_or_default().join(".cargo");
+    let home = std::env::var_os("CARGO_HOME").map_or_else(default, PathBuf::from);
+    fs::read_dir(home.join("registry/src")).into_iter().flatten().flatten().map(|it| it.path())
+}
+
+/// The source of `core`, which has no prebuilt form for this target.
+fn rust_source() -> Result<PathBuf> {
+    let library = |prefix: &Path| prefix.join("lib/rustlib/src/rust/library");
+    let sysroot = rustc_prints("sysroot")?;
+    let from_conda = library(&target(format!("tools/rust-src-{RUST}")));
+    if !library(&sysroot).exists() && !from_conda.exists() {
+        command("rustup").args(["component", "add", "rust-src"]).succeeds();
+    }
+    if library(&sysroot).exists() {
+        return Ok(library(&sysroot));
+    }
+    let prefix = tools::conda_forge("rust-src", RUST);
+    Ok(library(&prefix.context("`rustup component add rust-src` failed")?))
+}
+
+fn rustc_prints(what: &str) -> Result<PathBuf> {
+    Ok(command("rustc").args(["--print", what]).read()?.trim().into())
+}
