@@ -102,12 +102,23 @@ pub fn wait(child: Pid, interrupted: &AtomicBool) -> io::Result<ExitStatus> {
             }
             continue;
         }
+        if let Some(status) = reap(child)? {
+            return Ok(status);
+        }
+    }
+}
+
+/// As a container's first process, rtrace inherits the orphans, and a test may be waiting for one
+/// to vanish. The children of rtrace's other threads are left to those threads.
+fn reap(child: Pid) -> io::Result<Option<ExitStatus>> {
+    loop {
         let mut status = 0;
         // SAFETY: fills in an integer. nix's wrapper fails on a real-time signal.
-        match unsafe { libc::waitpid(child.as_raw(), &mut status, libc::WNOHANG) } {
-            0 => {}
+        match unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG | libc::__WNOTHREAD) } {
+            0 => return Ok(None),
             -1 => return Err(io::Error::last_os_error()),
-            _ => return Ok(ExitStatus::from_raw(status)),
+            ended if ended == child.as_raw() => return Ok(Some(ExitStatus::from_raw(status))),
+            _ => {}
         }
     }
 }
