@@ -33,12 +33,13 @@ enum Command {
     Show(show::Show),
     Who(who::Who),
     Export(export::Export),
+    Doctor(doctor::Doctor),
 }
 
 impl Command {
     /// Whether it attaches a tracer, which gives up its privileges itself once it has.
     fn traces(&self) -> bool {
-        matches!(self, Self::Run(_))
+        matches!(self, Self::Doctor(_) | Self::Run(_))
     }
 
     /// Whether its exit status is that of a command, which leaves 125 for rtrace's own failures.
@@ -53,6 +54,7 @@ impl Command {
         match self {
             Self::Run(command) => command.execute(location),
             Self::Case(command) => command.execute(),
+            Self::Doctor(command) => command.execute(),
             Self::Show(command) => command.execute(location),
             Self::Who(command) => command.execute(location),
             Self::Export(command) => command.execute(location),

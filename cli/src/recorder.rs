@@ -10,7 +10,7 @@ use rtrace_collector::{Baseline, Collector, Destination, Findings, Purpose, Sett
 use rtrace_index::internal::{Graph, Journal, Note, Recording};
 use rtrace_runners::Injection;
 use rtrace_selector::config::Config;
-use rtrace_tracer::{Backend, Command, Ended, Error, Options, Tracer};
+use rtrace_tracer::{Backend, Command, Ended, Error, Machine, Options, Tracer};
 
 use crate::context;
 use crate::output::say;
@@ -49,18 +49,26 @@ pub struct Tracing {
 impl Tracing {
     /// Call this first: it gives up rtrace's privileges.
     pub fn attach(&self) -> Result<Tracer> {
+        Ok(Tracer::new(self.options())?)
+    }
+
+    pub fn options(&self) -> Options {
         let backend = match self.backend {
             BackendChoice::Auto => None,
             BackendChoice::Ebpf => Some(Backend::Ebpf),
             BackendChoice::Ptrace => Some(Backend::Ptrace),
         };
         let ring_bytes = (self.ring_size << 10).next_power_of_two();
-        Ok(Tracer::new(Options { backend, sudo: self.sudo, ring_bytes })?)
+        Options { backend, sudo: self.sudo, ring_bytes }
     }
 }
 
 pub fn cure(error: &Error) -> &'static str {
     match error {
+        Error::NoPrivilege if !Machine::inspect().sudo_could_help() => {
+            "For eBPF, the container needs CAP_BPF and CAP_PERFMON; see `rtrace doctor`"
+        }
+        Error::NoProc => "Mount it with `mount -t proc proc /proc`",
         Error::NoPrivilege => "For eBPF, add --sudo; `rtrace doctor` shows other ways",
         Error::NoBtf(_) => {
             "eBPF needs a kernel with CONFIG_DEBUG_INFO_BTF, and /sys mounted. --backend ptrace does not"

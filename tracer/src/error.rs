@@ -13,6 +13,8 @@ pub enum Error {
     Loader(String),
     #[error("ptrace is not allowed here: {0}")]
     NoPtrace(String),
+    #[error("/proc is not mounted, and tracing needs it")]
+    NoProc,
     #[error("the tracer did not see a test access, so it would have recorded nothing")]
     SelfCheck,
     #[error("cannot run {program:?}: {source}")]

@@ -21,7 +21,7 @@ use crate::helper::{self, PtraceHelper};
 use crate::stream::Chunk;
 use crate::sys::child::{Enrolment, Parked};
 use crate::sys::signals::{self, Inherited};
-use crate::{Action, Error, Event, File, drop_privileges, ptrace, sys, view};
+use crate::{Action, Error, Event, File, drop_privileges, machine, ptrace, sys, view};
 
 /// With full chunks, the queue to the collector holds 128 MiB.
 const QUEUED_CHUNKS: usize = 2048;
@@ -85,6 +85,9 @@ impl Tracer {
 
     /// Forks the command's process and proves that the tracer sees it. Nothing runs yet.
     pub fn prepare(self, command: &Command) -> Result<Ready, Error> {
+        if !machine::has_proc() {
+            return Err(Error::NoProc);
+        }
         let probes = self.probes.map(|probes| start_ebpf(probes?, command, &self.signals));
         let fallback = match probes {
             Some(Err(error)) if self.may_fall_back => Some(error),
@@ -247,6 +250,7 @@ pub struct Ended {
 
 impl Running {
     /// Waits for the command alone, not for what it leaves behind, and then ends the events.
+    /// Call this on the thread that called [`Tracer::prepare`].
     pub fn wait(self) -> Result<Ended, Error> {
         let status = signals::wait(self.pid, &self.interrupted).during("wait for the command")?;
         Ok(Ended { status, interrupted: self.interrupted.load(Ordering::SeqCst) })
