@@ -4,6 +4,7 @@ mod probes;
 mod shell;
 mod test;
 mod tools;
+mod vm;
 
 use std::process::ExitCode;
 
@@ -15,12 +16,14 @@ use clap::Parser;
 enum Task {
     Test(test::Test),
     Probes(probes::Probes),
+    Vm(vm::Vm),
 }
 
 fn main() -> ExitCode {
     let done = match Task::parse() {
         Task::Test(task) => task.execute(),
         Task::Probes(task) => task.execute(),
+        Task::Vm(task) => task.execute(),
     };
     match done {
         Ok(()) => ExitCode::SUCCESS,

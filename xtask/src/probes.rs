@@ -49,9 +49,10 @@ fn build() -> Result<Vec<u8>> {
     cargo_for_probes("build")?.run()?;
 
     let stripped = target("probes.o");
-    let objcopy = rustc_prints("target-libdir")?.with_file_name("bin/rust-objcopy");
+    let mut objcopy = command(rustc_prints("target-libdir")?.with_file_name("bin/rust-objcopy"));
+    objcopy.env("LD_LIBRARY_PATH", rustc_prints("sysroot")?.join("lib"));
     let linked = target(TARGET).join("probes/probes");
-    command(objcopy).arg("--strip-debug").arg(linked).arg(&stripped).run()?;
+    objcopy.arg("--strip-debug").arg(linked).arg(&stripped).run()?;
     Ok(fs::read(stripped)?)
 }
 
@@ -85,6 +86,8 @@ pub fn cargo_for_probes(subcommand: &str) -> Result<Command> {
     cargo
         .args([subcommand, "--locked", "--package", "rtrace-tracer-ebpf", "--features", "probes"])
         .args(["--bin", "probes", "--profile", "probes", "--target", TARGET, "-Zbuild-std=core"])
+        // bpf-linker finds rustc's LLVM through this.
+        .env("LD_LIBRARY_PATH", rustc_prints("sysroot")?.join("lib"))
         .env("RUSTC_BOOTSTRAP", "1")
         .env("CARGO_INCREMENTAL", "0")
         .env("__CARGO_TESTS_ONLY_SRC_ROOT", library)
