@@ -4,6 +4,7 @@ mod commands;
 mod context;
 mod exit;
 mod output;
+mod plan;
 mod recorder;
 mod summary;
 mod workspace;
@@ -29,7 +30,10 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(run::Run),
+    Build(build::Build),
     Case(case::Case),
+    Select(select::Select),
+    Validate(validate::Validate),
     Show(show::Show),
     Who(who::Who),
     Export(export::Export),
@@ -39,12 +43,13 @@ enum Command {
 impl Command {
     /// Whether it attaches a tracer, which gives up its privileges itself once it has.
     fn traces(&self) -> bool {
-        matches!(self, Self::Doctor(_) | Self::Run(_))
+        matches!(self, Self::Doctor(_) | Self::Run(_) | Self::Build(_))
     }
 
     /// Whether its exit status is that of a command, which leaves 125 for rtrace's own failures.
     fn wraps(&self) -> bool {
-        matches!(self, Self::Run(_) | Self::Case(_))
+        matches!(self, Self::Run(_) | Self::Build(_) | Self::Case(_))
+            || matches!(self, Self::Select(select) if select.wraps())
     }
 
     fn execute(self, location: &Location) -> anyhow::Result<Exit> {
@@ -53,7 +58,10 @@ impl Command {
         }
         match self {
             Self::Run(command) => command.execute(location),
+            Self::Build(command) => command.execute(location),
             Self::Case(command) => command.execute(),
+            Self::Select(command) => command.execute(location),
+            Self::Validate(command) => command.execute(location),
             Self::Doctor(command) => command.execute(),
             Self::Show(command) => command.execute(location),
             Self::Who(command) => command.execute(location),

@@ -47,6 +47,18 @@ pub struct Tracing {
 }
 
 impl Tracing {
+    /// The same choices, as flags for another rtrace.
+    pub fn flags(&self) -> Vec<OsString> {
+        let backend =
+            self.backend.to_possible_value().map(|value| format!("--backend={}", value.get_name()));
+        let flags = [
+            backend,
+            Some(format!("--ring-size={}", self.ring_size)),
+            self.sudo.then(|| "--sudo".into()),
+        ];
+        flags.into_iter().flatten().map(OsString::from).collect()
+    }
+
     /// Call this first: it gives up rtrace's privileges.
     pub fn attach(&self) -> Result<Tracer> {
         Ok(Tracer::new(self.options())?)
@@ -127,7 +139,11 @@ pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
         suite: job.workspace.suite_of_run(),
         commit: commit.filter(|commit| !commit.is_empty()),
         backend: if ready.backend == Backend::Ebpf { "ebpf" } else { "ptrace" }.into(),
-        context: context::of_command(project, job.config, job.command),
+        context: [
+            context::of_command(project, job.config, job.command),
+            rtrace_selector::select::inputs::context(job.config, project),
+        ]
+        .concat(),
         command: words.clone(),
         ending: None,
     };

@@ -71,16 +71,26 @@ impl Workspace {
         self.suite.clone().unwrap_or_else(|| "default".into())
     }
 
-    /// The one index that a run writes. Its default folder hides itself from git.
+    /// `.rtrace` under the root, which hides itself from git.
+    pub fn own_folder(&self) -> PathBuf {
+        let folder = self.project.root.join(".rtrace");
+        if !folder.join(".gitignore").exists() {
+            // If this fails, so does opening a file there, which has the better message.
+            let _ = std::fs::create_dir_all(&folder)
+                .and_then(|()| std::fs::write(folder.join(".gitignore"), "*\n"));
+        }
+        folder
+    }
+
+    /// The one index that a run writes.
     pub fn index_to_write(&self) -> Result<&Path> {
         let [index] = self.indexes.as_slice() else {
             bail!("a run writes one index. Give --index once")
         };
-        let folder = self.project.root.join(".rtrace");
-        if index.starts_with(&folder) && !folder.join(".gitignore").exists() {
-            // If this fails, so does opening the index, which has the better message.
-            let _ = std::fs::create_dir_all(&folder)
-                .and_then(|()| std::fs::write(folder.join(".gitignore"), "*\n"));
+        if std::path::absolute(index)
+            .is_ok_and(|index| index.starts_with(self.project.root.join(".rtrace")))
+        {
+            self.own_folder();
         }
         Ok(index)
     }

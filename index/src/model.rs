@@ -99,6 +99,10 @@ impl Note {
     /// On a recording: no runner named a test, so the command is one.
     pub const WHOLE_COMMAND: &str = "whole-command";
 
+    /// On a recording that met compiled code with no origin. The subject is a digest of the
+    /// tracked files at its start.
+    pub const TRACKED_FILES: &str = "tracked-files";
+
     pub fn new(code: &str, subject: impl Into<BString>) -> Self {
         Self { code: code.into(), subject: subject.into() }
     }
@@ -215,6 +219,14 @@ pub struct Recording {
 }
 
 impl Recording {
+    pub fn context_value(&self, key: &str) -> Option<&BString> {
+        self.context.iter().find(|(known, _)| known == key).map(|(_, value)| value)
+    }
+
+    pub fn note(&self, code: &str) -> Option<&BString> {
+        self.ending.as_ref()?.notes.iter().find(|note| note.code == code).map(|note| &note.subject)
+    }
+
     pub fn ended_normally(&self) -> bool {
         self.ending.as_ref().is_some_and(|ending| !ending.interrupted)
     }
@@ -258,6 +270,15 @@ pub struct TestEntry {
     pub scope: ScopeId,
     /// When earlier recordings started and how the test ended in them, oldest first.
     pub history: Vec<(u64, Outcome)>,
+}
+
+impl TestEntry {
+    /// The `runner` of a test that is the whole command.
+    pub const COMMAND: &str = "command";
+
+    pub fn is_whole_command(&self) -> bool {
+        self.runner == Self::COMMAND
+    }
 }
 
 /// A file that a traced build left behind, and what it was made from.

@@ -109,6 +109,23 @@ impl Project {
         Ok(paths.map(|path| self.stored(path)).collect())
     }
 
+    /// Equal only for equal contents of the tracked files. `None` without git.
+    pub fn tracked_digest(&self) -> Option<BString> {
+        let staged =
+            self.has_git().then(|| self.git(&["ls-files", "-z", "--stage"], b"").ok())??;
+        let unstaged = [
+            "diff",
+            "--binary",
+            "--no-ext-diff",
+            "--no-textconv",
+            "--submodule=diff",
+            "--relative",
+        ];
+        let mut digest = blake3::Hasher::new();
+        digest.update(&staged).update(&self.git(&unstaged, b"").ok()?);
+        Some(digest.finalize().to_hex()[..32].into())
+    }
+
     /// The files that git tracks, also in submodules.
     pub fn tracked(&self) -> io::Result<Vec<BString>> {
         self.git_paths(&["ls-files", "-z", "--recurse-submodules"], b"")

@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
 
 pub const FILE: &str = "rtrace.toml";
 
@@ -63,9 +63,8 @@ impl Config {
     }
 }
 
-/// Globs for stored paths. `*` stays within a name, `**` does not, and a folder covers its files.
-#[derive(Debug, Default)]
-pub struct Paths(GlobSet);
+#[derive(Debug, Default, Deserialize)]
+pub struct Paths(Vec<Pattern>);
 
 impl Paths {
     pub fn is_empty(&self) -> bool {
@@ -73,22 +72,45 @@ impl Paths {
     }
 
     pub fn matches(&self, stored: &[u8]) -> bool {
-        !self.is_empty() && self.0.is_match(OsStr::from_bytes(stored))
+        self.0.iter().any(|pattern| pattern.matches(stored))
+    }
+
+    pub fn patterns(&self) -> &[Pattern] {
+        &self.0
     }
 }
 
-impl<'de> Deserialize<'de> for Paths {
-    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let mut set = GlobSet::builder();
-        for pattern in Vec::<String>::deserialize(from)? {
-            let pattern = pattern.trim_start_matches("./").trim_end_matches('/');
-            // A path that is spelled out matches itself, whatever it holds.
-            for glob in [pattern.into(), format!("{pattern}/**"), globset::escape(pattern)] {
-                let glob = GlobBuilder::new(&glob).literal_separator(true).build();
-                set.add(glob.map_err(serde::de::Error::custom)?);
-            }
+/// A glob for stored paths. `*` stays within a name, `**` does not, and a folder covers its files.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Pattern {
+    pub text: String,
+    globs: GlobSet,
+}
+
+impl TryFrom<String> for Pattern {
+    type Error = globset::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let text = text.trim_start_matches("./").trim_end_matches('/');
+        let mut globs = GlobSet::builder();
+        // A path that is spelled out matches itself, whatever it holds.
+        for glob in [text.into(), format!("{text}/**"), globset::escape(text)] {
+            globs.add(GlobBuilder::new(&glob).literal_separator(true).build()?);
         }
-        set.build().map(Self).map_err(serde::de::Error::custom)
+        Ok(Self { text: text.into(), globs: globs.build()? })
+    }
+}
+
+impl Pattern {
+    pub fn matches(&self, stored: &[u8]) -> bool {
+        self.globs.is_match(OsStr::from_bytes(stored))
+    }
+
+    /// The part before the first name that holds a wildcard.
+    pub fn fixed_folder(&self) -> &str {
+        let Some(wildcard) = self.text.find(['*', '?', '[', '{', '\\']) else { return &self.text };
+        self.text[..wildcard].rfind('/').map_or(".", |slash| &self.text[..slash.max(1)])
     }
 }
 

@@ -5,3 +5,5 @@ pub mod config;
 pub mod export;
 pub mod json;
 pub mod manifest;
+pub mod select;
+pub mod validation;

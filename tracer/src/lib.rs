@@ -18,6 +18,7 @@ mod session;
 mod stream;
 mod sys;
 mod syscalls;
+mod untraced;
 mod view;
 
 pub use error::Error;
@@ -27,6 +28,7 @@ pub use machine::Machine;
 pub use session::{Backend, Command, Ended, Events, Options, Ready, Running, Tracer};
 pub use sys::privilege::drop_privileges;
 pub use sys::signals::die_by;
+pub use untraced::Untraced;
 pub use view::{Place, View};
 
 /// Where the probes find the kernel's struct layouts.

@@ -1,8 +1,11 @@
 //! One module for each command.
 
+pub mod build;
 pub mod case;
 pub mod doctor;
 pub mod export;
 pub mod run;
+pub mod select;
 pub mod show;
+pub mod validate;
 pub mod who;

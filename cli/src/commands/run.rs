@@ -1,14 +1,16 @@
 use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 use rtrace_collector::Purpose;
-use rtrace_index::internal::Graph;
-use rtrace_runners::Injection;
+use rtrace_index::internal::{Graph, TestName};
+use rtrace_runners::{NewTests, Selection};
 use rtrace_selector::config::Config;
 
 use crate::exit::Exit;
 use crate::output::say;
+use crate::plan::{self, Occasion, Plan, Selecting};
 use crate::recorder::{self, Job, Outside, Tracing};
 use crate::workspace::Location;
 use crate::{context, summary};
@@ -18,7 +20,14 @@ use crate::{context, summary};
 /// Exits as the command did. 125 is rtrace's own failure, 126 a command that cannot be run, and 127
 /// one that was not found.
 #[derive(Args)]
+#[command(mut_group("selecting", |group| group.requires("affected")))]
 pub struct Run {
+    /// Run only the affected and the new tests, and refresh their manifests
+    #[arg(long, conflicts_with = "replace")]
+    affected: bool,
+    /// For `validate`: print no summary, and run only the tests that this file names, if any
+    #[arg(long, hide = true)]
+    trial: Option<PathBuf>,
     /// Also forget the suite's tests that did not run
     #[arg(long)]
     replace: bool,
@@ -32,6 +41,8 @@ pub struct Run {
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
     #[command(flatten)]
+    selecting: Selecting,
+    #[command(flatten)]
     tracing: Tracing,
 }
 
@@ -41,9 +52,29 @@ impl Run {
         let workspace = location.open()?;
         let config = Config::read(&workspace.project.root)?;
         let index = workspace.index_to_write()?;
-        let injection = Injection::new(None).context("cannot write the plugins. Check TMPDIR")?;
+        let id = context::portable(&workspace.project, &context::words(&self.command));
+        let occasion = Occasion {
+            workspace: &workspace,
+            command: &self.command,
+            outside: self.outside,
+            all_reasons: false,
+        };
+        let plan = self.affected.then(|| self.selecting.plan_run(occasion));
+        if plan.as_ref().is_some_and(|plan| plan.skips_command(&id)) {
+            say!("nothing to run");
+            return Ok(Exit::Success);
+        }
+        let selection = match &self.trial {
+            Some(list) => only(list)?,
+            None => plan.as_ref().map(Plan::selection),
+        };
+        let injection = plan::inject(selection.as_ref())?;
+        // A run whose tests were all skipped is not itself a test.
+        let has_tests = |selection: &Selection| {
+            selection.new != NewTests::ALL || selection.known.keys().any(|name| name.id != id)
+        };
         let whole_command =
-            Some(context::portable(&workspace.project, &context::words(&self.command)));
+            (self.trial.is_some() || !selection.as_ref().is_some_and(has_tests)).then_some(id);
         let job = Job {
             workspace: &workspace,
             config: &config,
@@ -56,6 +87,12 @@ impl Run {
         };
         let recorded = recorder::record(tracer, job)?;
         summary::warn(&recorded.findings);
+        if self.trial.is_some() {
+            return Ok(Exit::Like(recorded.ended.status));
+        }
+        if let Some(plan) = plan.filter(|_| !recorded.ended.interrupted) {
+            plan.report_run(&injection);
+        }
         let whole = recorded.id.is_some_and(|id| match Graph::open(&[index]) {
             Ok(graph) => match graph.recordings.iter().find(|recording| recording.id == id) {
                 Some(recording) => !summary::of_run(&graph, recording),
@@ -79,4 +116,12 @@ impl Run {
             Exit::Like(status)
         })
     }
+}
+
+fn only(list: &Path) -> Result<Option<Selection>> {
+    let names: Option<Vec<TestName>> = serde_json::from_slice(&std::fs::read(list)?)?;
+    Ok(names.map(|names| Selection {
+        known: names.into_iter().map(|name| (name, true)).collect(),
+        new: NewTests::NONE,
+    }))
 }

@@ -1,0 +1,209 @@
+//! What "the change" is: the working tree, some named paths, or a range of commits.
+
+use std::collections::BTreeMap;
+
+use bstr::{BString, ByteSlice};
+use rtrace_index::internal::Project;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("--diff needs a git repository, and {0} is in none. Use --changed, or neither")]
+    NoGit(String),
+    #[error("git does not know the revision {0:?}. Check its spelling, or fetch it")]
+    UnknownRevision(String),
+    #[error(
+        "this shallow clone lacks {0}. Run `git fetch --unshallow`, or leave out --diff: plain `select` needs no history"
+    )]
+    Shallow(String),
+    #[error("git failed: {0}. Plain `select` does not need it")]
+    Git(#[from] std::io::Error),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Edit {
+    /// It exists afterwards.
+    Present,
+    Removed,
+    /// It was there before too, as something else.
+    Retyped,
+}
+
+#[derive(Debug)]
+pub struct Changes {
+    /// The paths that are taken to have changed, whatever they hold.
+    pub(super) named: BTreeMap<BString, Edit>,
+    /// Other paths where the working tree differs from the base of the range, with the blob there.
+    pub(super) drifted: BTreeMap<BString, (Edit, Option<String>)>,
+    compares_tree: bool,
+}
+
+impl Changes {
+    pub fn working_tree() -> Self {
+        Self { named: BTreeMap::new(), drifted: BTreeMap::new(), compares_tree: true }
+    }
+
+    /// What if these stored paths changed?
+    pub fn paths(project: &Project, paths: impl IntoIterator<Item = BString>) -> Self {
+        let edit = |path: BString| {
+            let exists = project.locate(&path).symlink_metadata().is_ok();
+            (path, if exists { Edit::Present } else { Edit::Removed })
+        };
+        Self {
+            named: paths.into_iter().map(edit).collect(),
+            compares_tree: false,
+            ..Self::working_tree()
+        }
+    }
+
+    /// `A..B`, `A...B` from their merge base, or one commit. That means its own changes and all
+    /// since, because people write it for either.
+    pub fn diff(project: &Project, range: &str) -> Result<Self, Error> {
+        if !project.has_git() {
+            return Err(Error::NoGit(project.root.display().to_string()));
+        }
+        let line = |arguments: &[&str]| {
+            let text = project.git(arguments, b"").ok()?.trim_ascii().to_str_lossy().into_owned();
+            Some(text).filter(|text| !text.is_empty())
+        };
+        let is_shallow = || {
+            line(&["rev-parse", "--is-shallow-repository"]).is_some_and(|answer| answer == "true")
+        };
+        let find = |name: &str| {
+            let name = if name.is_empty() { "HEAD" } else { name };
+            line(&[
+                "rev-parse",
+                "-q",
+                "--verify",
+                "--end-of-options",
+                &format!("{name}^{{commit}}"),
+            ])
+        };
+        let commit = |name: &str| {
+            find(name).ok_or_else(|| {
+                if is_shallow() {
+                    Error::Shallow(name.into())
+                } else {
+                    Error::UnknownRevision(name.into())
+                }
+            })
+        };
+        let (base, end) = match (range.split_once("..."), range.split_once("..")) {
+            (Some((one, other)), _) => {
+                let end = commit(other)?;
+                let lacking = format!("the merge base of {range}");
+                let error = || {
+                    if is_shallow() {
+                        Error::Shallow(lacking)
+                    } else {
+                        Error::UnknownRevision(range.into())
+                    }
+                };
+                (line(&["merge-base", &commit(one)?, &end]).ok_or_else(error)?, Some(end))
+            }
+            (None, Some((one, other))) => (commit(one)?, Some(commit(other)?)),
+            (None, None) => {
+                let only = commit(range)?;
+                match find(&format!("{only}^")) {
+                    None if is_shallow() => {
+                        return Err(Error::Shallow(format!("the parent of {range}")));
+                    }
+                    None => (only, None),
+                    Some(parent) => {
+                        let mut changes = Self::between(project, &parent, None)?;
+                        changes.named.extend(Self::between(project, &parent, Some(&only))?.named);
+                        return Ok(changes);
+                    }
+                }
+            }
+        };
+        Self::between(project, &base, end.as_deref())
+    }
+
+    /// With no `end`, up to the working tree.
+    fn between(project: &Project, base: &str, end: Option<&str>) -> Result<Self, Error> {
+        let raw = |end: Option<&str>| -> Result<BTreeMap<_, _>, Error> {
+            let flags = [
+                "diff",
+                "--raw",
+                "-z",
+                "--no-renames",
+                "--no-abbrev",
+                "--relative",
+                "--ignore-submodules=none",
+                base,
+            ];
+            let output = project
+                .git(&flags.into_iter().chain(end).chain(["--"]).collect::<Vec<_>>(), b"")?;
+            let fields: Vec<&[u8]> = output.split_str(b"\0").collect();
+            let change = |[details, path]: &[&[u8]; 2]| {
+                let details: Vec<&[u8]> = details.split_str(" ").collect();
+                let edit = match details.last().copied() {
+                    Some(b"D") => Edit::Removed,
+                    Some(b"T") => Edit::Retyped,
+                    _ => Edit::Present,
+                };
+                let was_file = details.first().is_some_and(|mode| mode.starts_with(b":100"));
+                let blob =
+                    details.get(2).filter(|_| was_file).map(|blob| blob.to_str_lossy().into());
+                (project.stored(path), (edit, blob))
+            };
+            Ok(fields.as_chunks().0.iter().map(change).collect())
+        };
+        let named: BTreeMap<_, _> =
+            raw(end)?.into_iter().map(|(path, (edit, _))| (path, edit)).collect();
+        let mut drifted = if end.is_some() { raw(None)? } else { BTreeMap::new() };
+        drifted.retain(|path, _| !named.contains_key(path));
+        Ok(Self { named, drifted, compares_tree: true })
+    }
+
+    pub(super) fn compares_tree(&self) -> bool {
+        self.compares_tree
+    }
+}
+
+/// Reads a list of paths as git or a person writes it: with NUL, LF or CRLF between them.
+pub fn parse_path_list(list: &[u8]) -> Vec<BString> {
+    let list = list.strip_prefix(b"\xef\xbb\xbf").unwrap_or(list);
+    let paths: Vec<BString> = match list.contains(&0) {
+        true => list.split_str(b"\0").map(BString::from).collect(),
+        false => {
+            list.lines().map(|line| unquote(line.strip_suffix(b"\r").unwrap_or(line))).collect()
+        }
+    };
+    paths.into_iter().filter(|path| !path.trim_ascii().is_empty()).collect()
+}
+
+/// Git puts an unusual path in quotes, with C's escapes.
+fn unquote(line: &[u8]) -> BString {
+    let [b'"', inner @ .., b'"'] = line else { return line.into() };
+    let (mut path, mut rest) = (Vec::new(), inner);
+    while !rest.is_empty() {
+        let (byte, after) = match rest {
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', after @ ..] => {
+                ((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), after)
+            }
+            [b'\\', letter, after @ ..] => {
+                (b"abtnvfr".find_byte(*letter).map_or(*letter, |at| 7 + at as u8), after)
+            }
+            _ => (rest[0], &rest[1..]),
+        };
+        path.push(byte);
+        rest = after;
+    }
+    path.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_reads_the_same_however_it_was_saved() {
+        for list in
+            ["a b\né\n", "\u{feff}a b\r\n\r\né\r", "a b\0é\0", "\"a b\"\n  \n\"\\303\\251\""]
+        {
+            assert_eq!(parse_path_list(list.as_bytes()), ["a b", "é"], "{list:?}");
+        }
+        assert_eq!(parse_path_list(br#""a\n\"\\""#), ["a\n\"\\"]);
+    }
+}

@@ -1,0 +1,251 @@
+//! Which tests a change can affect. `docs/selection.md` states the rules.
+
+mod changes;
+mod compare;
+pub mod inputs;
+mod needs;
+mod reason;
+mod shard;
+mod tree;
+
+use std::collections::BTreeMap;
+
+use bstr::{BString, ByteSlice};
+use rtrace_index::Outcome;
+use rtrace_index::internal::*;
+
+pub use self::changes::{Changes, Error, parse_path_list};
+use self::compare::{Comparison, Difference};
+pub use self::needs::bring_writers;
+use self::reason::Trails;
+pub use self::reason::{Code, Reason};
+pub use self::shard::assign_shards;
+use crate::config::Config;
+
+/// With more changed paths than this, a test's reasons name only the nearest.
+const EXPLAINED_PATHS: usize = 16;
+
+#[derive(Clone, Copy)]
+pub struct Question<'a> {
+    pub project: &'a Project,
+    pub config: &'a Config,
+    pub changes: &'a Changes,
+    /// The values that a recording's context must have.
+    pub context: &'a [(String, BString)],
+    /// The build is fresh, so compiled code with no origin is judged by its bytes alone.
+    pub built: bool,
+    pub cautious: bool,
+    pub ignore_outside: bool,
+    /// Whether a name is that of a runner's cache, which recordings leave out.
+    pub is_cache: fn(&[u8]) -> bool,
+    /// Name each changed path that reaches a test, not only the nearest.
+    pub all_reasons: bool,
+}
+
+/// The reasons to run each test of the graph. A test with none can be skipped.
+pub type Verdicts = Vec<Vec<Reason>>;
+
+pub fn select(graph: &Graph, question: Question) -> Verdicts {
+    let mut selection =
+        Selection { graph, question, verdicts: vec![Vec::new(); graph.tests.len()] };
+    selection.by_outcome();
+    selection.by_gaps();
+    selection.by_context();
+    let comparison = Comparison::of(graph, question);
+    selection.by_differences(&comparison.differences);
+    selection.by_code_without_origin(&comparison);
+    selection.by_configuration();
+    selection.by_empty_trace();
+    bring_writers(graph, &mut selection.verdicts);
+    selection.verdicts
+}
+
+struct Selection<'a> {
+    graph: &'a Graph,
+    question: Question<'a>,
+    verdicts: Verdicts,
+}
+
+impl Selection<'_> {
+    fn add(&mut self, mut reason: impl FnMut(&TestEntry) -> Option<Reason>) {
+        for (test, reasons) in self.graph.tests.iter().zip(&mut self.verdicts) {
+            let is_new = |new: &Reason| {
+                !reasons.iter().any(|old| old.path.is_some() && old.path == new.path)
+            };
+            let new = reason(test).filter(is_new);
+            reasons.extend(new);
+        }
+    }
+
+    fn by_outcome(&mut self) {
+        self.add(|test| match test.outcome {
+            Outcome::Passed => None,
+            Outcome::Failed => Some(Reason::failed()),
+            Outcome::Skipped => {
+                Some(Reason::new(Code::Skipped, "it was skipped when it was recorded"))
+            }
+            _ => Some(Reason::new(Code::Incomplete, "rtrace did not see how it ended")),
+        });
+    }
+
+    fn by_gaps(&mut self) {
+        let graph = self.graph;
+        let mut trails = Trails::new(graph, graph.spread_gaps());
+        self.add(|test| {
+            let gap = graph.scope(trails.seed(test.scope)?).contents.gaps.first()?;
+            Some(Reason::new(Code::Gap, format!("its manifest has a gap: {}", gap.message)))
+        });
+    }
+
+    fn by_context(&mut self) {
+        let graph = self.graph;
+        for (key, now) in self.question.context {
+            self.add(|test| {
+                let then = graph.recording(test).context_value(key);
+                let message = match then {
+                    Some(then) if then == now => return None,
+                    None => format!("{key} was not declared when it was recorded"),
+                    Some(_) if key.starts_with('$') => {
+                        format!("{key} has another value than when it was recorded")
+                    }
+                    Some(then) => {
+                        format!("the {key} is `{now}`, and was `{then}` when it was recorded")
+                    }
+                };
+                Some(Reason::new(Code::Context, message))
+            });
+        }
+    }
+
+    fn by_differences(&mut self, differences: &BTreeMap<FactId, Difference>) {
+        let graph = self.graph;
+        let mut groups: BTreeMap<(bool, PathId), Vec<FactId>> = BTreeMap::new();
+        for (fact, difference) in differences {
+            let only_a_look = difference.only_for_a_look && !self.question.cautious;
+            groups.entry((only_a_look, graph.fact(*fact).path)).or_default().push(*fact);
+        }
+        if !self.question.all_reasons || groups.len() > EXPLAINED_PATHS {
+            for ((only_a_look, _), facts) in std::mem::take(&mut groups) {
+                groups.entry((only_a_look, 0)).or_default().extend(facts);
+            }
+        }
+        for ((only_a_look, _), facts) in groups {
+            self.by_facts(&facts, only_a_look, |fact, _| {
+                let Difference { path, what, .. } = &differences[&fact];
+                Some(Reason::new(Code::Changed, format!("{path} {what}")).about(path.clone()))
+            });
+        }
+    }
+
+    /// Gives each test that reaches one of `facts` a reason, with the way to it.
+    fn by_facts(
+        &mut self,
+        facts: &[FactId],
+        only_a_look: bool,
+        mut reason: impl FnMut(FactId, &TestEntry) -> Option<Reason>,
+    ) {
+        let graph = self.graph;
+        let mut marked = vec![false; graph.facts.len()];
+        facts.iter().for_each(|fact| marked[*fact as usize] = true);
+        let holders = graph.holders(&marked);
+        // A file's size or mode matters to the test that looked, not to all that came after it.
+        let holds = |scope: &ScopeId| {
+            holders[*scope as usize].is_some()
+                && !(only_a_look && graph.scope(*scope).kind == ScopeKind::Process)
+        };
+        let follow = |used: &Use| {
+            !only_a_look || !matches!(used.relation, Relation::Floor | Relation::Launcher)
+        };
+        let mut trails = Trails::new(
+            graph,
+            graph.spread((0..graph.scopes.len() as ScopeId).filter(holds), follow),
+        );
+        self.add(|test| {
+            let fact = holders[trails.seed(test.scope)? as usize]?;
+            Some(trails.explain(reason(fact, test)?, test.scope, graph.fact(fact)))
+        });
+    }
+
+    /// Nothing says which sources went into such a file, so any of them may have.
+    fn by_code_without_origin(&mut self, comparison: &Comparison) {
+        let (graph, question) = (self.graph, self.question);
+        let is_code = |id: &FactId| {
+            let fact = graph.fact(*id);
+            fact.source == Source::UntrackedCode && !question.ignores(graph.path(fact.path))
+        };
+        let facts: Vec<FactId> = (0..graph.facts.len() as FactId).filter(is_code).collect();
+        if question.built || facts.is_empty() {
+            return;
+        }
+        let named = comparison.names_a_source();
+        let digest = question.changes.compares_tree().then(|| question.project.tracked_digest());
+        self.by_facts(&facts, false, |fact, test| {
+            let then = graph.recording(test).note(Note::TRACKED_FILES);
+            let drifted = digest.as_ref().is_some_and(|now| now.is_none() || then != now.as_ref());
+            let path = graph.path(graph.fact(fact).path);
+            let message = format!(
+                "{path} is compiled code with no known origin, and a source may have changed"
+            );
+            (named || drifted).then(|| Reason::new(Code::NoOrigin, message).about(path.into()))
+        });
+    }
+
+    fn by_configuration(&mut self) {
+        let (graph, Question { config, project, changes, .. }) = (self.graph, self.question);
+        let named = |patterns: &crate::config::Tests, test: &TestEntry| {
+            patterns.matches(&test.name.id) || patterns.matches(&test.name.label())
+        };
+        self.add(|test| {
+            named(&config.always_run, test)
+                .then(|| Reason::new(Code::AlwaysRun, "rtrace.toml says that it always runs"))
+        });
+        let mut by_inputs =
+            |paths: &crate::config::Paths, code, applies: &dyn Fn(&TestEntry) -> bool| {
+                for input in inputs::Input::all(paths, project, changes) {
+                    self.add(|test| {
+                        let path =
+                            input.change_since(graph.recording(test)).filter(|_| applies(test))?;
+                        let message =
+                            format!("{path} may have changed, and rtrace.toml makes it an input");
+                        Some(Reason::new(code, message).about(path))
+                    });
+                }
+            };
+        by_inputs(&config.select_all, Code::SelectAll, &|_| true);
+        for entry in &config.test {
+            by_inputs(&entry.inputs, Code::Input, &|test| named(&entry.ids, test));
+        }
+        for service in &config.service {
+            let is_it = |note: &Note| {
+                note.code == Note::CONNECTION && service.addresses.matches(&note.subject)
+            };
+            let connects = |scope: &ScopeId| graph.scope(*scope).contents.notes.iter().any(is_it);
+            let hops = graph.spread((0..graph.scopes.len() as ScopeId).filter(connects), |_| true);
+            by_inputs(&service.inputs, Code::Input, &|test| hops[test.scope as usize].is_some());
+        }
+    }
+
+    /// A runner that answers from its cache touches nothing, which proves nothing.
+    fn by_empty_trace(&mut self) {
+        let graph = self.graph;
+        let is_project_use =
+            |fact: &Fact| is_use(fact.kind) && Project::is_inside(graph.path(fact.path));
+        self.add(|test| {
+            let empty = test.is_whole_command()
+                && !graph.facts_of(test.scope).any(|f| is_project_use(graph.fact(f)));
+            empty.then(|| {
+                Reason::new(
+                    Code::Incomplete,
+                    "it used no file of the project, so it may not have run",
+                )
+            })
+        });
+    }
+}
+
+impl Question<'_> {
+    fn ignores(&self, path: &[u8]) -> bool {
+        self.ignore_outside && !Project::is_inside(path)
+            || self.config.ignore.matches(path.as_bytes())
+    }
+}

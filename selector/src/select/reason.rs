@@ -1,0 +1,155 @@
+//! Why a test was selected, down the chain from the change to the test.
+
+use bstr::BString;
+use rtrace_index::internal::{Fact, Graph, Hop, Relation, ScopeId, ScopeKind};
+use serde::Serialize;
+
+use crate::json::Text;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Code {
+    Changed,
+    Failed,
+    Skipped,
+    Incomplete,
+    Gap,
+    Context,
+    NoOrigin,
+    AlwaysRun,
+    SelectAll,
+    Input,
+    Needed,
+}
+
+#[derive(Debug, Clone)]
+pub struct Reason {
+    pub code: Code,
+    pub path: Option<BString>,
+    /// What happened, in the same words for every test that it selects.
+    pub cause: String,
+    /// How that reaches this test.
+    way: String,
+    /// The generated files from `path` to the test.
+    pub via: Vec<BString>,
+}
+
+impl Reason {
+    pub(super) fn new(code: Code, cause: impl Into<String>) -> Self {
+        Self { code, path: None, cause: cause.into(), way: String::new(), via: Vec::new() }
+    }
+
+    pub fn failed() -> Self {
+        Self::new(Code::Failed, "it failed when it was recorded")
+    }
+
+    pub(super) fn about(self, path: BString) -> Self {
+        Self { path: Some(path), ..self }
+    }
+
+    pub fn message(&self) -> String {
+        format!("{}{}", self.cause, self.way)
+    }
+
+    pub fn json(&self) -> impl Serialize + '_ {
+        #[derive(Serialize)]
+        struct Json<'a> {
+            code: Code,
+            #[serde(flatten)]
+            path: Option<Text<'a>>,
+            message: String,
+            #[serde(skip_serializing_if = "Vec::is_empty")]
+            via: Vec<String>,
+        }
+        let path = self.path.as_ref().map(|path| Text("path", path));
+        Json {
+            code: self.code,
+            path,
+            message: self.message(),
+            via: self.via.iter().map(BString::to_string).collect(),
+        }
+    }
+}
+
+/// Where a scope's way to a seed ends, and the next generated file on it.
+#[derive(Clone, Copy)]
+struct Trail {
+    seed: ScopeId,
+    /// The next scope whose hop is an origin, or else the seed.
+    stop: ScopeId,
+    /// The least direct relation before `stop`.
+    relation: Option<Relation>,
+}
+
+/// Follows hops, each only once: in a shared process the way can be as long as the suite.
+pub struct Trails<'a> {
+    graph: &'a Graph,
+    hops: Vec<Option<Hop>>,
+    known: Vec<Option<Trail>>,
+}
+
+impl<'a> Trails<'a> {
+    pub fn new(graph: &'a Graph, hops: Vec<Option<Hop>>) -> Self {
+        Self { graph, known: vec![None; hops.len()], hops }
+    }
+
+    fn trail(&mut self, start: ScopeId) -> Option<Trail> {
+        let (mut scope, mut way) = (start, Vec::new());
+        let mut trail = loop {
+            match (self.known[scope as usize], self.hops[scope as usize]?) {
+                (Some(trail), _) => break trail,
+                (None, Hop::Seed) => break Trail { seed: scope, stop: scope, relation: None },
+                (None, Hop::Through(used)) => {
+                    way.push((std::mem::replace(&mut scope, used.scope), used.relation))
+                }
+            }
+        };
+        for (scope, relation) in way.into_iter().rev() {
+            trail = match relation {
+                Relation::Origin(_) => Trail { stop: scope, relation: None, ..trail },
+                _ => Trail { relation: trail.relation.max(Some(relation)), ..trail },
+            };
+            self.known[scope as usize] = Some(trail);
+        }
+        Some(trail)
+    }
+
+    pub fn seed(&mut self, scope: ScopeId) -> Option<ScopeId> {
+        Some(self.trail(scope)?.seed)
+    }
+
+    /// Adds to `reason` how `fact` reaches the test whose scope this is.
+    pub fn explain(&mut self, mut reason: Reason, test: ScopeId, fact: &Fact) -> Reason {
+        let Some(first) = self.trail(test) else { return reason };
+        let mut stop = first.stop;
+        while let Some(Hop::Through(used)) = self.hops[stop as usize]
+            && let (Relation::Origin(path), Some(next)) = (used.relation, self.trail(used.scope))
+        {
+            reason.via.insert(0, self.graph.path(path).into());
+            stop = next.stop;
+        }
+        // A compiler's temporary files would only be noise.
+        let last = reason.via.pop();
+        reason.via.retain(|path| !path.starts_with(b"/tmp/"));
+        reason.via.extend(last);
+        let scope = self.graph.scope(first.stop);
+        let who = match (first.relation, scope.kind) {
+            (None, _) => "this test".into(),
+            (Some(Relation::Declared), kind) => format!("its {} {}", kind.name(), scope.name),
+            (Some(Relation::Floor), ScopeKind::Process) => {
+                "its process, before the test ended".into()
+            }
+            (Some(Relation::Floor), kind) => {
+                format!("the {} {}, earlier in its process", kind.name(), scope.name)
+            }
+            (Some(Relation::Service), _) => {
+                format!("the server {}, to which it connected", scope.name)
+            }
+            (Some(_), _) => format!("{}, which started it or ran beside it", scope.name),
+        };
+        let chain: String = reason.via.iter().map(|path| format!(" -> {path}")).collect();
+        let access = if reason.via.is_empty() { fact.kind.name() } else { "used" };
+        reason.way = format!("{chain} -> {access} by {who}");
+        reason
+    }
+}
