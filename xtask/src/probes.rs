@@ -77,8 +77,8 @@ pub fn cargo_for_probes(subcommand: &str) -> Result<Command> {
         .map(String::from),
     );
     // BTF names each source file. Where two prefixes match, the later one counts.
-    let places = [(repository().into(), "."), (library.clone(), "rust")];
-    for (from, to) in places.into_iter().chain(registries().map(|from| (from, "crates"))) {
+    let crates = registries().map(|from| (from, "crates"));
+    for (from, to) in [(repository().into(), ".")].into_iter().chain(crates) {
         flags.push(format!("--remap-path-prefix={}={to}", from.display()));
     }
 

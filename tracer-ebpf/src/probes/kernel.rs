@@ -70,6 +70,13 @@ pub fn opaque<T: Copy>(value: T) -> T {
     unsafe { core::ptr::read_volatile(&raw const value) }
 }
 
+/// A loop that is not unrolled. Older verifiers follow only a 64-bit count through the stack, and
+/// take a loop with any other to be endless.
+#[inline(always)]
+pub fn rounds(count: u64) -> core::ops::Range<u64> {
+    0..opaque(count)
+}
+
 #[inline(always)]
 pub fn task() -> u64 {
     // SAFETY: the helper has no precondition.

@@ -15,7 +15,7 @@ pub fn report_mounts() -> u32 {
     let Some(record) = Record::get(BUFFER) else { return 0 };
     let namespace = kernel::mount_namespace(kernel::task());
     record.next_mount = kernel::read(namespace + offset!(namespace_root));
-    for _ in 0..kernel::opaque(64u32) {
+    for _ in kernel::rounds(64) {
         if report_some_mounts() == 0 {
             return 1;
         }
@@ -27,7 +27,7 @@ pub fn report_mounts() -> u32 {
 #[unsafe(no_mangle)]
 #[inline(never)]
 pub fn report_some_mounts() -> u32 {
-    for _ in 0..kernel::opaque(64u32) {
+    for _ in kernel::rounds(64) {
         if report_mount() == 0 {
             return 0;
         }
@@ -58,7 +58,7 @@ pub fn report_mount() -> u32 {
     if first != children {
         return move_to(first - offset!(mount_sibling));
     }
-    for _ in 0..kernel::opaque(32u32) {
+    for _ in kernel::rounds(32) {
         match leave_mount() {
             CLIMBED => {}
             moved => return moved,

@@ -70,7 +70,7 @@ pub fn executed(binprm: u64) {
 #[unsafe(no_mangle)]
 #[inline(never)]
 pub fn send_strings(kind: u32, start: u64, end: u64) -> u32 {
-    for block in 0..kernel::opaque(64u64) {
+    for block in kernel::rounds(64) {
         match send_block(kind, start + block * 32 * NAME_MAX as u64, end) {
             MORE => {}
             ended => return ended,
@@ -84,7 +84,7 @@ const MORE: u32 = 2;
 #[unsafe(no_mangle)]
 #[inline(never)]
 pub fn send_block(kind: u32, start: u64, end: u64) -> u32 {
-    for piece in 0..kernel::opaque(32u64) {
+    for piece in kernel::rounds(32) {
         match send_piece(kind, start + piece * NAME_MAX as u64, end) {
             MORE => {}
             ended => return ended,

@@ -271,9 +271,9 @@ pub fn append_arguments(number: u32) -> u32 {
     0
 }
 
-#[unsafe(no_mangle)]
-#[inline(never)]
-pub fn append_bases(number: u32) -> u32 {
+/// Inlined, since older kernels allow only eight frames and a path's walk takes three.
+#[inline(always)]
+fn append_bases(number: u32) -> u32 {
     let Some(wanted) = capture_of(number) else { return 0 };
     let Some(record) = Record::get(BUFFER) else { return 0 };
     let second_start = usize::from(record.header.lengths[Field::Name as usize]);

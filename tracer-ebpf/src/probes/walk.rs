@@ -22,7 +22,7 @@ pub fn append_dentry(buffer: u32, field: u32, mount: u64, dentry: u64) -> u32 {
     let Some(record) = Record::get(buffer) else { return 0 };
     record.walk_mount = mount;
     record.walk_dentry = dentry;
-    for _ in 0..kernel::opaque(64u32) {
+    for _ in kernel::rounds(64) {
         if climb_some(buffer, field) == 0 {
             return 1;
         }
@@ -36,7 +36,7 @@ pub fn append_dentry(buffer: u32, field: u32, mount: u64, dentry: u64) -> u32 {
 #[unsafe(no_mangle)]
 #[inline(never)]
 pub fn climb_some(buffer: u32, field: u32) -> u32 {
-    for _ in 0..kernel::opaque(32u32) {
+    for _ in kernel::rounds(32) {
         if climb(buffer, field) == 0 {
             return 0;
         }
