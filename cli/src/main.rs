@@ -11,7 +11,7 @@ mod workspace;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::*;
 use crate::exit::Exit;
@@ -38,6 +38,7 @@ enum Command {
     Who(who::Who),
     Export(export::Export),
     Doctor(doctor::Doctor),
+    Manuals(manuals::Manuals),
 }
 
 impl Command {
@@ -63,6 +64,7 @@ impl Command {
             Self::Select(command) => command.execute(location),
             Self::Validate(command) => command.execute(location),
             Self::Doctor(command) => command.execute(),
+            Self::Manuals(command) => command.execute(Cli::command()),
             Self::Show(command) => command.execute(location),
             Self::Who(command) => command.execute(location),
             Self::Export(command) => command.execute(location),

@@ -4,6 +4,7 @@ pub mod build;
 pub mod case;
 pub mod doctor;
 pub mod export;
+pub mod manuals;
 pub mod run;
 pub mod select;
 pub mod show;
