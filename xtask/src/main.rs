@@ -1,5 +1,8 @@
 //! `cargo xtask`: everything that is done to this repository besides editing it.
 
+mod demo;
+mod dist;
+mod lint;
 mod probes;
 mod shell;
 mod test;
@@ -14,16 +17,22 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(name = "cargo xtask", bin_name = "cargo xtask")]
 enum Task {
+    Demo(demo::Demo),
     Test(test::Test),
+    Lint(lint::Lint),
     Probes(probes::Probes),
     Vm(vm::Vm),
+    Dist(dist::Dist),
 }
 
 fn main() -> ExitCode {
     let done = match Task::parse() {
+        Task::Demo(task) => task.execute(),
         Task::Test(task) => task.execute(),
+        Task::Lint(task) => task.execute(),
         Task::Probes(task) => task.execute(),
         Task::Vm(task) => task.execute(),
+        Task::Dist(task) => task.execute(),
     };
     match done {
         Ok(()) => ExitCode::SUCCESS,

@@ -1,0 +1,108 @@
+//! Installs rtrace in each of the ways that the manual gives, and uses it outside the checkout.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Packages, VERSION};
+use crate::shell::{Run, cargo, command, empty_folder, repository, target};
+use crate::{demo, tools};
+
+pub fn all(packages: &Packages) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let place = |name: &str| empty_folder(scratch.path().join(name));
+
+    let prefix = place("tarball")?;
+    let mut tar = command("tar");
+    tar.args(["--extract", "--strip-components=1", "--file"]).arg(&packages.tarball);
+    tar.current_dir(&prefix).run()?;
+    has_manuals(&prefix)?;
+    traces_pytest(&prefix)?;
+
+    let root = place("deb")?;
+    // Whether dpkg accepts the package and its dependencies, with no change to this machine.
+    command("apt-get").args(["install", "--simulate", "-qq"]).arg(&packages.deb).run()?;
+    command("dpkg-deb").arg("--extract").arg(&packages.deb).arg(&root).run()?;
+    has_manuals(&root.join("usr"))?;
+    traces_pytest(&root.join("usr"))?;
+
+    let prefix = place("path")?;
+    install(&prefix).args(["--path", "cli"]).run()?;
+    traces_pytest(&prefix)?;
+
+    // This sees only what is committed. Its crates are built anew, so they are not optimised.
+    let prefix = place("git")?;
+    let url = format!("file://{}", repository().display());
+    let head = command("git").args(["rev-parse", "HEAD"]).read()?;
+    install(&prefix).args(["--debug", "--git", &url, "--rev", head.trim(), "rtrace"]).run()?;
+    traces_pytest(&prefix)?;
+    // That build has replaced target/debug/rtrace with the committed code's.
+    crate::shell::build_rtrace()?;
+
+    crates_package()?;
+    eprintln!("Every way to install works");
+    Ok(())
+}
+
+fn install(prefix: &Path) -> Command {
+    let mut cargo = cargo();
+    cargo.args(["install", "--locked", "--root"]).arg(prefix).env_remove("RUSTC_BOOTSTRAP");
+    cargo
+}
+
+fn has_manuals(prefix: &Path) -> Result<()> {
+    for file in [
+        "bash-completion/completions/rtrace",
+        "doc/rtrace/LICENSE-MIT",
+        "fish/vendor_completions.d/rtrace.fish",
+        "man/man1/rtrace-run.1.gz",
+        "man/man1/rtrace.1.gz",
+        "zsh/vendor-completions/_rtrace",
+    ] {
+        ensure!(prefix.join("share").join(file).is_file(), "the package lacks share/{file}");
+    }
+    Ok(())
+}
+
+fn traces_pytest(prefix: &Path) -> Result<()> {
+    let (python, project) = (tools::python()?, tempfile::tempdir()?);
+    let parts = ["pytest.ini", "shop", "tests"].map(|part| Path::new(demo::EXAMPLE).join(part));
+    command("cp").arg("--recursive").args(parts).arg(project.path()).run()?;
+    let rtrace = || {
+        let mut rtrace = demo::rtrace(&prefix.join("bin/rtrace"), &python, project.path())?;
+        // Under sudo, rtrace would become a user who cannot enter the project.
+        rtrace.env_remove("SUDO_UID");
+        anyhow::Ok(rtrace)
+    };
+    rtrace()?.args(["run", "--", "pytest", "-qq"]).run()?;
+    let readers = rtrace()?.args(["who", "--own", "tests/fixtures/rates.csv"]).read()?;
+    let expected = "tests/test_checkout.py::test_amount_due\ntests/test_tax.py::test_vat\n";
+    ensure!(readers == expected, "`who` printed:\n{readers}in place of:\n{expected}");
+    Ok(())
+}
+
+/// Cargo builds each crate from its package alone, which finds embedded files that were left out.
+fn crates_package() -> Result<()> {
+    let folder = empty_folder(target("package"))?;
+    let unpublished = ["--exclude", "xtask", "--exclude", "rtrace-tests"];
+    cargo()
+        .args(["package", "--locked", "--allow-dirty", "--workspace"])
+        .args(unpublished)
+        .run()?;
+    let mut count = 0;
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.to_string_lossy().ends_with(&format!("-{VERSION}.crate")) {
+            let files = command("tar").args(["--list", "--file"]).arg(&path).read()?;
+            for licence in ["/LICENSE-APACHE", "/LICENSE-MIT"] {
+                let found = files.lines().find(|file| file.ends_with(licence));
+                found.with_context(|| format!("{} lacks {licence}", path.display()))?;
+            }
+            count += 1;
+        }
+    }
+    ensure!(count > 0, "cargo made no package");
+    Ok(())
+}
