@@ -31,7 +31,7 @@ pub const PACKAGES: &[&str] = &[
 ];
 
 /// Builds an ext4 image. Each of `programs` is a file here and its name in the guest's `/opt`.
-pub fn build(programs: &[(&Path, &str)], tests: &[String]) -> Result<PathBuf> {
+pub fn build(programs: &[(&Path, &str)], kernels: &[PathBuf], tests: &[String]) -> Result<PathBuf> {
     let root = empty_folder(target("vm/root"))?;
     for folder in ["dev", "etc", "opt", "proc", "root", "run", "sys", "tmp", "var/tmp"] {
         fs::create_dir_all(root.join(folder))?;
@@ -49,6 +49,11 @@ pub fn build(programs: &[(&Path, &str)], tests: &[String]) -> Result<PathBuf> {
     }
     for (program, name) in programs {
         fs::copy(program, root.join("opt").join(name))?;
+    }
+    for kernel in kernels {
+        let modules = root.join("opt").join(kernel.file_name().context("a kernel has no name")?);
+        fs::create_dir_all(&modules)?;
+        fs::copy(kernel.join("overlay.ko"), modules.join("overlay.ko"))?;
     }
     let users = "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/nonexistent:/bin/sh\n";
     fs::write(root.join("etc/passwd"), users)?;
@@ -73,7 +78,7 @@ fn packaged_files() -> Result<BTreeSet<PathBuf>> {
     let owners = command("dpkg-query").arg("--search").args(parts.lines()).read()?;
     let owners = owners.lines().filter_map(|line| Some(line.split_once(": ")?.0));
     let listed = command("dpkg-query").arg("--listfiles").args(PACKAGES).args(owners).read()?;
-    let extras = ["/usr/bin/cc", "/usr/libexec/gcc"].map(String::from);
+    let extras = ["/usr/bin/awk", "/usr/bin/cc"].map(String::from);
     let helpers = ["collect2", "liblto_plugin.so", "lto-wrapper"]
         .map(|name| compiler(&format!("-print-file-name={name}")).map(|path| path.trim().into()));
     let paths = listed.lines().map(String::from).chain(extras);

@@ -14,6 +14,7 @@ ln -s fd/1 /dev/stdout
 ln -s fd/2 /dev/stderr
 chmod 1777 /tmp /var/tmp
 busybox ip link set lo up
+busybox insmod "/opt/$(uname -r)/overlay.ko"
 
 # The console is the first port. Results go to the second, where no kernel message can split a line.
 {

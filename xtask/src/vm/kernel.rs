@@ -8,8 +8,9 @@ use anyhow::{Context, Result};
 use crate::shell::{Run, command, empty_folder, target};
 use crate::tools;
 
-/// The image of the newest cloud kernel in a series such as `6.1`.
-pub fn image(series: &str) -> Result<PathBuf> {
+/// The newest cloud kernel of a series such as `6.1`: a folder, named after the release, with
+/// `vmlinuz` and `overlay.ko`.
+pub fn fetch(series: &str) -> Result<PathBuf> {
     let release = match newest_release(series)? {
         Some(release) if cached(&release).exists() => release,
         _ => {
@@ -20,21 +21,33 @@ pub fn image(series: &str) -> Result<PathBuf> {
             })?
         }
     };
-    let image = cached(&release);
-    if !image.exists() {
-        let folder = empty_folder(target("vm/download"))?;
-        let package = format!("linux-image-{release}-unsigned");
-        command("apt-get").args(["download", "-qq", &package]).current_dir(&folder).run()?;
-        let archive = fs::read_dir(&folder)?.next().context("apt downloaded nothing")??.path();
-        command("dpkg-deb").arg("--extract").arg(archive).arg(&folder).run()?;
-        fs::rename(folder.join(format!("boot/vmlinuz-{release}")), &image)?;
-        fs::remove_dir_all(folder)?;
+    if !cached(&release).exists() {
+        download(&release)?;
     }
-    Ok(image)
+    Ok(cached(&release))
+}
+
+fn download(release: &str) -> Result<()> {
+    let folder = empty_folder(target("vm/download"))?;
+    let package = format!("linux-image-{release}-unsigned");
+    command("apt-get").args(["download", "-qq", &package]).current_dir(&folder).run()?;
+    let archive = fs::read_dir(&folder)?.next().context("apt downloaded nothing")??.path();
+    command("dpkg-deb").arg("--extract").arg(archive).arg(&folder).run()?;
+
+    let kept = empty_folder(folder.join("kept"))?;
+    fs::rename(folder.join(format!("boot/vmlinuz-{release}")), kept.join("vmlinuz"))?;
+    let mut find = command("find");
+    find.args([".", "-name", "overlay.ko*", "-exec", "mv", "{}", "kept", ";", "-quit"]);
+    find.current_dir(&folder).run()?;
+    if kept.join("overlay.ko.xz").exists() {
+        command("unxz").arg(kept.join("overlay.ko.xz")).run()?;
+    }
+    fs::rename(kept, cached(release))?;
+    Ok(fs::remove_dir_all(folder)?)
 }
 
 fn cached(release: &str) -> PathBuf {
-    target(format!("vm/vmlinuz-{release}"))
+    target("vm").join(release)
 }
 
 fn newest_release(series: &str) -> Result<Option<String>> {

@@ -16,7 +16,16 @@ use crate::tools;
 
 const SERIES: [&str; 2] = ["6.1", "6.12"];
 /// The modules of the end-to-end tests that are about the tracer.
-const MODULES: &[&str] = &["recording"];
+const MODULES: &[&str] = &[
+    "blind_spots",
+    "namespaces",
+    "odd_names",
+    "paths",
+    "processes",
+    "scopes",
+    "services",
+    "syscalls",
+];
 const TIME_LIMIT: &str = "15m";
 
 /// Boot Debian's kernels in QEMU, without KVM, and run the tracer's end-to-end tests in each.
@@ -32,17 +41,17 @@ pub struct Vm {
 impl Vm {
     pub fn execute(self) -> Result<()> {
         ensure!(cfg!(target_arch = "x86_64"), "the guests run this machine's x86-64 programs");
-        tools::debian(&[&["e2fsprogs", "qemu-system-x86"], disk::PACKAGES].concat())?;
-        let images = self.kernels.iter().map(|series| kernel::image(series));
-        let images = images.collect::<Result<Vec<_>>>()?;
+        tools::debian(&[&["e2fsprogs", "qemu-system-x86", "xz-utils"], disk::PACKAGES].concat())?;
+        let kernels = self.kernels.iter().map(|series| kernel::fetch(series));
+        let kernels = kernels.collect::<Result<Vec<_>>>()?;
         let (rtrace, e2e) = (build_rtrace()?, build_tests()?);
         let tests = self.choose(&e2e)?;
-        let disk = disk::build(&[(&rtrace, "rtrace"), (&e2e, "e2e")], &tests)?;
+        let disk = disk::build(&[(&rtrace, "rtrace"), (&e2e, "e2e")], &kernels, &tests)?;
 
         eprintln!("Running {} tests on each of {}", tests.len(), self.kernels.join(" and "));
         let start = Instant::now();
-        let guests = self.kernels.iter().zip(&images);
-        let guests = Vec::from_iter(guests.map(|(series, image)| boot(series, image, &disk)));
+        let guests = self.kernels.iter().zip(&kernels);
+        let guests = Vec::from_iter(guests.map(|(series, kernel)| boot(series, kernel, &disk)));
         let mut failures = Vec::new();
         for (series, guest) in self.kernels.iter().zip(guests) {
             if let Err(error) = guest.and_then(|guest| conclude(series, guest, &tests)) {
@@ -83,11 +92,11 @@ fn log(series: &str, port: &str) -> PathBuf {
     target(format!("vm/{series}-{port}.log"))
 }
 
-fn boot(series: &str, image: &Path, disk: &Path) -> Result<Child> {
+fn boot(series: &str, kernel: &Path, disk: &Path) -> Result<Child> {
     let mut qemu = command("timeout");
     qemu.args(["--foreground", TIME_LIMIT, "qemu-system-x86_64", "-accel", "tcg", "-m", "2G"])
         .args(["-nodefaults", "-display", "none", "-nic", "none", "-no-reboot", "-kernel"])
-        .arg(image)
+        .arg(kernel.join("vmlinuz"))
         .arg("-append")
         .arg("root=/dev/nvme0n1 rootwait rw init=/init console=ttyS0 panic=-1 mitigations=off")
         .args(["-device", "nvme,drive=root,serial=root", "-drive"])
