@@ -3,4 +3,5 @@
 #[macro_use]
 mod sandbox;
 
+mod manuals;
 mod recording;
