@@ -32,6 +32,7 @@ pub struct Tracked {
 struct Scan {
     /// `None` outside a git repository.
     tracked: OnceLock<Option<HashMap<BString, Tracked>>>,
+    digest: OnceLock<Option<BString>>,
     /// Files that git cannot vouch for. `None` where hashing them failed or was left out.
     others: OnceLock<HashMap<BString, Option<(Inode, [u8; 32])>>>,
 }
@@ -55,6 +56,7 @@ impl Baseline {
             let tracked = shared.tracked.get_or_init(|| read_git_index(&root));
             shared.others.get_or_init(|| hash_others(&root, tracked.as_ref()));
             drop(done);
+            shared.digest.get_or_init(|| root.tracked_digest());
         });
         Self {
             project: project.clone(),
@@ -83,6 +85,28 @@ impl Baseline {
 
     pub(crate) fn tracked(&self) -> Option<&HashMap<BString, Tracked>> {
         self.scan.tracked.wait().as_ref()
+    }
+
+    pub(crate) fn tracked_digest(&self) -> Option<BString> {
+        self.scan.digest.wait().clone()
+    }
+
+    /// The tracked files, or without git, those that were hashed in advance.
+    pub(crate) fn files_by_size(&self) -> HashMap<u64, Vec<BString>> {
+        let others = self.scan.others.wait();
+        let size_now = |path: &BString| Some(others.get(path)?.as_ref()?.0.size);
+        let sizes: Vec<(&BString, u64)> = match self.tracked() {
+            Some(tracked) => tracked
+                .iter()
+                .map(|(path, file)| (path, size_now(path).unwrap_or(file.size)))
+                .collect(),
+            None => others.keys().filter_map(|path| Some((path, size_now(path)?))).collect(),
+        };
+        let mut by_size: HashMap<u64, Vec<BString>> = HashMap::new();
+        sizes
+            .into_iter()
+            .for_each(|(path, size)| by_size.entry(size).or_default().push(path.clone()));
+        by_size
     }
 
     /// The content that a stored path had at the start, if that is what `seen` saw.

@@ -1,30 +1,34 @@
 //! The second stage: gives each fact its fingerprint and its origin, and encodes the recording.
 
 mod baseline;
+mod metadata;
+mod origins;
 mod proof;
 mod provenance;
-
-use std::path::Path;
+mod recorded;
 
 use bstr::ByteSlice;
-use rtrace_index::Fingerprint;
+use hashbrown::{HashMap, HashSet};
 use rtrace_index::internal::*;
 
 pub use self::baseline::Baseline;
+use self::origins::Origins;
 use self::proof::Prover;
-use self::provenance::Provenance;
-use crate::Settings;
 use crate::ledger::{Additions, Message, Observation, Remark, Seen};
+use crate::{Purpose, Settings};
 
 pub struct Fingerprints<'a> {
     settings: &'a Settings,
     prover: Prover,
-    provenance: Provenance,
+    origins: Origins<'a>,
     builder: Builder,
     /// The builder's number for each fact and scope of the messages.
     facts: Vec<FactId>,
     scopes: Vec<ScopeId>,
-    _previous: &'a Graph,
+    /// The use that goes with each fact whose file was made before the run.
+    fact_origins: HashMap<FactId, Use>,
+    met_untracked_code: bool,
+    previous: &'a Graph,
 }
 
 impl<'a> Fingerprints<'a> {
@@ -37,11 +41,13 @@ impl<'a> Fingerprints<'a> {
         Self {
             settings,
             prover: Prover::new(baseline),
-            provenance: Provenance::default(),
+            origins: Origins::new(&settings.project, previous),
             builder: Builder::new(recording),
             facts: Vec::new(),
             scopes: Vec::new(),
-            _previous: previous,
+            fact_origins: HashMap::new(),
+            met_untracked_code: false,
+            previous,
         }
     }
 
@@ -52,9 +58,9 @@ impl<'a> Fingerprints<'a> {
             due |= matches!(message, Message::Test { .. } | Message::End { .. });
             match message {
                 Message::Fact(observed) => {
-                    let fact = self.fact(&observed);
+                    let fact = self.fact(&observed, false);
                     self.facts.push(fact);
-                    due |= fact % 8192 == 8191;
+                    due |= self.facts.len().is_multiple_of(8192);
                 }
                 Message::Scope(kind, name) => self.scopes.push(self.builder.scope(kind, name)),
                 Message::Extend(scope, additions) => self.extend(scope, additions),
@@ -68,7 +74,16 @@ impl<'a> Fingerprints<'a> {
                     );
                 }
                 Message::Output { path, origins } => self.output(&path, &origins),
-                Message::End { interrupted, notes } => {
+                Message::End { interrupted, mut notes } => {
+                    // Any origin may hold compiled code whose own origin is unknown.
+                    if self.met_untracked_code || !self.previous.outputs.is_empty() {
+                        notes.extend(
+                            self.prover
+                                .baseline
+                                .tracked_digest()
+                                .map(|digest| Note::new(Note::TRACKED_FILES, digest)),
+                        );
+                    }
                     self.builder.end(interrupted, self.settings.replace && !interrupted, notes);
                 }
             }
@@ -76,35 +91,34 @@ impl<'a> Fingerprints<'a> {
         if due { self.builder.take_frames() } else { Vec::new() }
     }
 
-    fn fact(&mut self, observed: &Observation) -> FactId {
+    /// `is_compiled_in` says that the file is an input of compiled code.
+    fn fact(&mut self, observed: &Observation, is_compiled_in: bool) -> FactId {
         let stored = self.settings.project.shorten(&observed.path);
         let place = observed.now_at.as_ref().unwrap_or(&observed.path).to_path_lossy();
         let fingerprint = self.prover.fingerprint(observed, &stored, &place);
-        let source = if observed.generated {
-            Source::Generated
-        } else {
-            self.source(&stored, &place, &fingerprint)
+        let (source, origin) = match observed.generated {
+            true => (Source::Generated, self.origin_of_fresh_program(observed, &stored, &place)),
+            false if is_use(observed.kind) => self.origin(&stored, &place, &fingerprint),
+            false => (Source::Given, None),
         };
+        // A generated header with no origin leaves the code as much in the dark as no metadata.
+        let is_dark = is_compiled_in && source == Source::Untracked && origin.is_none();
+        let source = if is_dark { Source::UntrackedCode } else { source };
+        self.met_untracked_code |= source == Source::UntrackedCode;
         let part = if let Seen::Listing(pattern) = &observed.seen { pattern.clone() } else { None };
         let path = self.builder.path(&stored);
-        self.builder.fact(Fact { path, kind: observed.kind, part, source, fingerprint })
+        let fact = self.builder.fact(Fact { path, kind: observed.kind, part, source, fingerprint });
+        self.fact_origins
+            .extend(origin.map(|scope| (fact, Use { scope, relation: Relation::Origin(path) })));
+        fact
     }
 
-    fn source(&mut self, stored: &[u8], place: &Path, fingerprint: &Fingerprint) -> Source {
-        if fingerprint.hash().is_none() {
-            return Source::Given;
-        }
-        let tracked = Project::is_inside(stored).then(|| self.prover.baseline.tracked()).flatten();
-        let is_tracked = tracked.map(|tracked| tracked.contains_key(stored.as_bstr()));
-        if is_tracked == Some(true) || self.provenance.is_installed(stored, place) {
-            Source::Given
-        } else if provenance::is_compiled(place) {
-            Source::UntrackedCode
-        } else if is_tracked == Some(false) {
-            Source::Untracked
-        } else {
-            Source::Given
-        }
+    /// Adds facts to a scope, each with its origin.
+    fn store(&mut self, scope: ScopeId, facts: Vec<FactId>, mut contents: Contents) {
+        let mut known = HashSet::new();
+        let origins = facts.iter().filter_map(|fact| self.fact_origins.get(fact));
+        contents.uses.extend(origins.filter(|origin| known.insert(origin.scope)));
+        self.builder.extend(scope, facts, contents);
     }
 
     fn extend(&mut self, scope: ScopeId, additions: Additions) {
@@ -124,7 +138,7 @@ impl<'a> Fingerprints<'a> {
             }
         }
         let facts = additions.facts.iter().map(|fact| self.facts[*fact as usize]).collect();
-        self.builder.extend(self.scopes[scope as usize], facts, contents);
+        self.store(self.scopes[scope as usize], facts, contents);
     }
 
     fn output(&mut self, path: &[u8], origins: &[ScopeId]) {

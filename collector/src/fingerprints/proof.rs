@@ -2,7 +2,7 @@
 
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use bstr::{BString, ByteSlice};
@@ -18,11 +18,12 @@ pub struct Prover {
     pub baseline: Baseline,
     /// A library is both read and loaded, and may be large.
     large_files: HashMap<Inode, [u8; 32]>,
+    by_path: HashMap<PathBuf, Option<[u8; 32]>>,
 }
 
 impl Prover {
     pub fn new(baseline: Baseline) -> Self {
-        Self { baseline, large_files: HashMap::new() }
+        Self { baseline, large_files: HashMap::new(), by_path: HashMap::new() }
     }
 
     /// `stored` is the path in its stored form, and `place` is where the file is now.
@@ -68,6 +69,14 @@ impl Prover {
             None => self.baseline.mode(stored)?,
         };
         Some(Fingerprint::entry(mode, None, permissions))
+    }
+
+    /// For files that are compared with many others.
+    pub fn known_hash(&mut self, place: &Path) -> Option<[u8; 32]> {
+        *self
+            .by_path
+            .entry_ref(place)
+            .or_insert_with(|| hash_file(place).ok().map(|(hash, _)| hash))
     }
 
     pub fn hash(&mut self, place: &Path) -> Option<([u8; 32], Metadata)> {
