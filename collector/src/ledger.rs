@@ -20,6 +20,8 @@ pub enum Seen {
         permissions: bool,
     },
     Inode(Inode),
+    /// A build tool looked at its time, which stands for its content.
+    Timestamp,
     /// The run has moved or linked it, which changes its ctime.
     Moved,
     Target(Box<[u8]>),

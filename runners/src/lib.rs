@@ -79,6 +79,11 @@ pub fn recognise(exec: &Exec) -> Option<Role> {
     RUNNERS.iter().find_map(|runner| runner.recognise(exec))
 }
 
+/// The role that still matters inside a test.
+pub fn build_tool(exec: &Exec) -> Option<Role> {
+    build::Build.recognise(exec).filter(|role| matches!(role, Role::BuildTool(_)))
+}
+
 /// What must stay the same in a command for a recording to speak for it.
 pub fn essence(command: &[BString]) -> Essence {
     let known = RUNNERS.iter().find_map(|runner| runner.essence(command));

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use rtrace_index::Outcome;
-use rtrace_index::internal::{Note, ScopeKind, TestName, split_path};
+use rtrace_index::internal::{Note, ScopeKind, TestEntry, TestName, split_path};
 use rtrace_runners::{Role, Steps};
 use rtrace_tracer::{Exec, View};
 
@@ -54,6 +54,8 @@ impl Attribution {
             let captured =
                 process.output_pipes.borrow().iter().any(|pipe| !parents_pipes.contains(pipe));
             self.take_role(id, process, exec, captured);
+        } else {
+            process.role.replace(rtrace_runners::build_tool(exec));
         }
         if !process.maker().scopes.is_empty() && !self.tests.processes.contains_key(&id) {
             process.output_pipes.take();
@@ -73,6 +75,7 @@ impl Attribution {
             self.free.remove(&id);
             let attempt =
                 Attempt { runner: runner.into(), name, began: exec.time, born: self.tick() };
+            process.role.replace(rtrace_runners::build_tool(exec));
             return self.begin_process_test(id, process, attempt);
         }
         process.name.replace(split_path(&exec.lookup.name).1.into());
@@ -187,12 +190,13 @@ impl Attribution {
 
     fn record_whole_command(&mut self, name: TestName, outcome: Outcome, time: Duration) {
         let scope = self.ledger.scope(ScopeKind::Test, name.label());
+        self.keep_freshness_checks();
         self.ledger.send(scope, self.ledger.everything(), &self.files.tree);
         self.notes.insert(Note::new(Note::WHOLE_COMMAND, ""));
         let duration = time.saturating_sub(self.began.unwrap_or(time));
         self.ledger.messages.push(Message::Test {
             name,
-            runner: "command".into(),
+            runner: TestEntry::COMMAND.into(),
             outcome,
             duration,
             scope,

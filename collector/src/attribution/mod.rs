@@ -1,6 +1,7 @@
 //! Who did it: charges each access to scopes, by following the process tree.
 
 mod attempts;
+mod builds;
 mod channels;
 mod lifecycle;
 mod markers;
@@ -14,7 +15,6 @@ use std::time::Duration;
 use hashbrown::{HashMap, HashSet};
 use rtrace_index::AccessKind;
 use rtrace_index::internal::{Note, Relation, split_path};
-use rtrace_runners::Steps;
 use rtrace_tracer::{Action, Blind, Event};
 
 use self::attempts::Tests;
@@ -23,7 +23,7 @@ use self::markers::Thread;
 pub use self::process::Maker;
 use self::process::Process;
 use crate::files::{Effect, Files, NodeId};
-use crate::ledger::{Item, Ledger};
+use crate::ledger::{Item, Ledger, Seen};
 use crate::{Findings, Purpose, Settings};
 
 pub struct Attribution {
@@ -43,6 +43,7 @@ pub struct Attribution {
     began: Option<Duration>,
     ended: Option<(ExitStatus, Duration)>,
     only_origins: bool,
+    freshness_checks: indexmap::IndexSet<(NodeId, AccessKind, Seen)>,
     clock: u64,
     notes: BTreeSet<Note>,
     findings: Findings,
@@ -65,6 +66,7 @@ impl Attribution {
             began: None,
             ended: None,
             only_origins: settings.purpose == Purpose::Build,
+            freshness_checks: Default::default(),
             clock: 0,
             notes: settings.notes.iter().cloned().collect(),
             findings: Findings::default(),
@@ -120,6 +122,9 @@ impl Attribution {
         let mut effects = std::mem::take(&mut self.files.effects);
         let mut last_link = None;
         for effect in effects.drain(..) {
+            if let Effect::Touch(touch) = &effect {
+                self.note_freshness_check(process, touch);
+            }
             match effect {
                 Effect::Touch(touch) if self.is_bookkeeping(process, touch.node, touch.kind) => {}
                 Effect::Origin { node, kind, .. } if self.is_bookkeeping(process, node, kind) => {}
@@ -167,24 +172,6 @@ impl Attribution {
             .libraries
             .borrow_mut()
             .extend(names.map(|node| (name(node), (touch.node, touch.seen.clone()))));
-    }
-
-    /// Whether a build tool is only working out what is up to date.
-    fn is_bookkeeping(&mut self, process: &Process, node: NodeId, kind: AccessKind) -> bool {
-        let Some(steps) =
-            process.steps().filter(|_| process.is_free() && kind != AccessKind::Write)
-        else {
-            return false;
-        };
-        let name = &*self.files.tree[node].name;
-        if rtrace_runners::is_build_record(name) {
-            return true;
-        }
-        // A build script's `output` holds flags for the compiler.
-        let holds_flags = name == b"output" && kind == AccessKind::Read;
-        steps == Steps::OnlyCompilers
-            && (matches!(kind, AccessKind::Stat | AccessKind::List)
-                || !holds_flags && self.files.is_in_tagged_folder(node))
     }
 
     fn charge(&mut self, process: &Process, item: Item) {

@@ -172,6 +172,10 @@ impl Files {
         Some(below.iter().rev().fold(folder, |folder, name| self.tree.child(folder, name)))
     }
 
+    pub fn was_made(&self, node: NodeId) -> bool {
+        self.made.get(&node).is_some_and(|made| made.whole)
+    }
+
     /// The regular files that the run made, and who made them.
     pub fn outputs(&self) -> Vec<(NodeId, Vec<Maker>)> {
         let lasting = |node: NodeId| self.tree[node].zone.can_be_probed();

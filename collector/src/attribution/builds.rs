@@ -1,0 +1,73 @@
+//! What build tools touch only to learn what is up to date.
+
+use rtrace_index::AccessKind;
+use rtrace_runners::Steps;
+
+use super::Attribution;
+use super::process::Process;
+use crate::files::{NodeId, Touch};
+use crate::ledger::Seen;
+
+impl Attribution {
+    pub(super) fn is_bookkeeping(
+        &mut self,
+        process: &Process,
+        node: NodeId,
+        kind: AccessKind,
+    ) -> bool {
+        if !process.is_free() || kind == AccessKind::Write {
+            return false;
+        }
+        let tree = &self.files.tree;
+        let Some(steps) = process.steps() else {
+            // rustc's cache would lead to the sources as they were at the last build.
+            let is_cached =
+                || tree.ancestors(node).any(|folder| *tree[folder].name == *b"incremental");
+            return process.compiles.get() && is_cached() && self.files.is_in_tagged_folder(node);
+        };
+        let name = &*tree[node].name;
+        if rtrace_runners::is_build_record(name) {
+            return true;
+        }
+        // A build script's `output` holds flags for the compiler.
+        let holds_flags = name == b"output" && kind == AccessKind::Read;
+        steps == Steps::OnlyCompilers
+            && (matches!(kind, AccessKind::Stat | AccessKind::List)
+                || !holds_flags && self.files.is_in_tagged_folder(node))
+    }
+
+    /// A build tool that finds nothing to do has only looked at times and listings. A test that
+    /// holds such a run, or is the whole command, depends on all that would have made it work.
+    pub(super) fn note_freshness_check(&mut self, process: &Process, touch: &Touch) {
+        let seen = match (touch.kind, &touch.seen) {
+            _ if process.steps().is_none() || touch.generated => return,
+            (AccessKind::Stat, Seen::Inode(inode)) if inode.is_file() => Seen::Timestamp,
+            (AccessKind::List, seen) => seen.clone(),
+            _ => return,
+        };
+        let tree = &self.files.tree;
+        if !tree.ancestors(touch.node).any(|folder| folder == tree.root)
+            || self.files.is_in_tagged_folder(touch.node)
+        {
+            return;
+        }
+        if process.is_free() {
+            self.freshness_checks.insert((touch.node, touch.kind, seen));
+        } else {
+            let fact = self.ledger.fact(Touch { seen, now_at: None, ..*touch }, &self.files.tree);
+            self.charge(process, fact);
+        }
+    }
+
+    /// Makes facts of the checks, for the test that is the whole command.
+    pub(super) fn keep_freshness_checks(&mut self) {
+        for (node, kind, seen) in std::mem::take(&mut self.freshness_checks) {
+            if !self.files.was_made(node) {
+                self.ledger.fact(
+                    Touch { node, kind, seen, generated: false, now_at: None },
+                    &self.files.tree,
+                );
+            }
+        }
+    }
+}
