@@ -36,7 +36,10 @@ enum Command {
     Validate(validate::Validate),
     Show(show::Show),
     Who(who::Who),
+    Unused(unused::Unused),
     Export(export::Export),
+    Merge(merge::Merge),
+    Report(report::Report),
     Doctor(doctor::Doctor),
     Manuals(manuals::Manuals),
 }
@@ -67,7 +70,10 @@ impl Command {
             Self::Manuals(command) => command.execute(Cli::command()),
             Self::Show(command) => command.execute(location),
             Self::Who(command) => command.execute(location),
+            Self::Unused(command) => command.execute(location),
             Self::Export(command) => command.execute(location),
+            Self::Merge(command) => command.execute(location),
+            Self::Report(command) => command.execute(location),
         }
     }
 }

@@ -8,8 +8,11 @@ use anyhow::{Context, Result, bail};
 use bstr::BString;
 use clap::Args;
 use rtrace_index::internal::{Graph, Project};
+use rtrace_selector::unused::candidates::{self, Candidate};
 
 use crate::output::{near_match, shown};
+
+const CANNOT_LIST: &str = "cannot list the project's files. Check --root, and that git works there";
 
 #[derive(Args)]
 #[command(next_help_heading = "Location")]
@@ -87,12 +90,30 @@ impl Workspace {
         let [index] = self.indexes.as_slice() else {
             bail!("a run writes one index. Give --index once")
         };
-        if std::path::absolute(index)
-            .is_ok_and(|index| index.starts_with(self.project.root.join(".rtrace")))
-        {
+        self.prepare_folder_for(index);
+        Ok(index)
+    }
+
+    /// Makes rtrace's own folder, if `file` is to go there.
+    pub fn prepare_folder_for(&self, file: &Path) {
+        let folder = self.project.root.join(".rtrace");
+        if std::path::absolute(file).is_ok_and(|file| file.starts_with(folder)) {
             self.own_folder();
         }
-        Ok(index)
+    }
+
+    /// The project's files, less the indexes. `untracked` adds new ones that git does not ignore.
+    pub fn files(&self, untracked: bool) -> Result<Vec<Candidate>> {
+        let mut files = candidates::list(&self.project, untracked).context(CANNOT_LIST)?;
+        let indexes: Vec<_> = self.indexes.iter().map(|index| self.stored(index)).collect();
+        files.retain(|file| !indexes.contains(&file.path));
+        Ok(files)
+    }
+
+    /// The paths that git tracks, also those that are gone. None without git.
+    pub fn tracked(&self) -> Result<Vec<BString>> {
+        let tracked = self.project.has_git().then(|| self.project.tracked());
+        Ok(tracked.transpose().context(CANNOT_LIST)?.unwrap_or_default())
     }
 
     /// The stored form of a path that the user gave. It need not exist. A relative one starts at the

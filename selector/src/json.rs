@@ -48,3 +48,15 @@ impl<'a> Identity<'a> {
         Self { id: Text("id", &test.name.id), suite: Text("suite", graph.suite(test)), unit }
     }
 }
+
+/// One object with the fields of two.
+pub fn with(first: impl Serialize, second: impl Serialize) -> serde_json::Value {
+    #[derive(Serialize)]
+    struct Both<A, B> {
+        #[serde(flatten)]
+        first: A,
+        #[serde(flatten)]
+        second: B,
+    }
+    serde_json::json!(Both { first, second })
+}

@@ -135,6 +135,9 @@ pub struct State<'a> {
     pub listings: Vec<Listing>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub generated: bool,
+    /// It is compiled code, and rtrace does not know from which sources.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub no_origin: bool,
     /// The state is not proven, or the test saw more than one. It counts as changed.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unknown: bool,
@@ -156,7 +159,8 @@ impl<'a> State<'a> {
         let given =
             |fact: &&Fact| fact.source != Source::Generated && fact.kind != AccessKind::Write;
         let generated = !facts.iter().any(given) && facts.iter().any(|fact| is_generated(&fact));
-        let mut state = Self { generated, ..Self::default() };
+        let no_origin = facts.iter().any(|fact| fact.source == Source::UntrackedCode);
+        let mut state = Self { generated, no_origin, ..Self::default() };
         for fact in facts.iter().filter(|fact| generated || !is_generated(fact)) {
             let differs = match &fact.fingerprint {
                 Fingerprint::Unknown => true,

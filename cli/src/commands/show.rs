@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
@@ -6,8 +7,9 @@ use anyhow::{Result, bail};
 use clap::Args;
 use rtrace_index::AccessKind;
 use rtrace_index::internal::{Graph, Recording, TestEntry};
-use rtrace_selector::json::{Identity, SCHEMA};
+use rtrace_selector::json::{Identity, SCHEMA, Text, with};
 use rtrace_selector::manifest::Manifest;
+use rtrace_selector::writes::Writes;
 use serde_json::json;
 
 use crate::exit::Exit;
@@ -30,23 +32,25 @@ pub struct Show {
 
 impl Show {
     pub fn execute(self, location: &Location) -> Result<Exit> {
-        let graph = location.open()?.graph()?;
+        let workspace = location.open()?;
+        let graph = workspace.graph()?;
+        let writes = || workspace.tracked().map(|tracked| Writes::of(&graph, &tracked));
         match (&self.test, self.format) {
             (Some(test), format) => {
                 let manifest = Manifest::of(&graph, find(&graph, test.as_bytes())?, self.all);
                 match format {
                     Format::Json => print_json(&manifest.json())?,
-                    Format::Text => print_manifest(&graph, &manifest, self.all)?,
+                    Format::Text => print_manifest(&graph, &manifest, &writes()?, self.all)?,
                 }
             }
-            (None, Format::Json) => print_json(&index_json(&graph))?,
-            (None, Format::Text) => print_index(&graph)?,
+            (None, Format::Json) => print_json(&index_json(&graph, &writes()?))?,
+            (None, Format::Text) => print_index(&graph, &writes()?)?,
         }
         Ok(Exit::Success)
     }
 }
 
-fn find<'a>(graph: &'a Graph, wanted: &[u8]) -> Result<&'a TestEntry> {
+pub fn find<'a>(graph: &'a Graph, wanted: &[u8]) -> Result<&'a TestEntry> {
     let mut found: Vec<_> = graph.tests.iter().filter(|test| test.name.label() == wanted).collect();
     if found.is_empty() {
         found.extend(graph.tests.iter().filter(|test| test.name.id == wanted));
@@ -70,7 +74,7 @@ fn find<'a>(graph: &'a Graph, wanted: &[u8]) -> Result<&'a TestEntry> {
     }
 }
 
-fn print_manifest(graph: &Graph, manifest: &Manifest, all: bool) -> Result<()> {
+fn print_manifest(graph: &Graph, manifest: &Manifest, writes: &Writes, all: bool) -> Result<()> {
     let (mut out, test) = (output::stdout(), manifest.test);
     let (outcome, seconds) = (test.outcome.name(), test.duration.as_secs_f64());
     writeln!(out, "{}", shown(test.name.label()))?;
@@ -85,6 +89,14 @@ fn print_manifest(graph: &Graph, manifest: &Manifest, all: bool) -> Result<()> {
     }
     for note in &manifest.notes {
         writeln!(out, "  {}: {}", shown(&note.code), shown(&note.subject))?;
+    }
+    let is_among =
+        |tests: &BTreeSet<usize>| tests.iter().any(|t| graph.tests[*t].scope == test.scope);
+    for (path, _) in writes.tracked.iter().filter(|(_, tests)| is_among(tests)) {
+        writeln!(out, "  writes the tracked file {}", shown(path))?;
+    }
+    for (path, shared) in writes.shared.iter().filter(|(_, shared)| is_among(&shared.readers)) {
+        writeln!(out, "  reads {}, written by {}", shown(path), summary::some_of(&shared.writers))?;
     }
     let (own, inherited): (Vec<_>, Vec<_>) = manifest.files.iter().partition(|file| file.is_own());
     let (absent, inherited): (Vec<_>, Vec<_>) =
@@ -132,7 +144,7 @@ fn time(recording: &Recording) -> String {
     .to_string()
 }
 
-fn print_index(graph: &Graph) -> Result<()> {
+fn print_index(graph: &Graph, writes: &Writes) -> Result<()> {
     /// A longer list would bury the rest.
     const LISTED_TESTS: usize = 20;
     let mut out = output::stdout();
@@ -150,6 +162,21 @@ fn print_index(graph: &Graph) -> Result<()> {
     }
     for (message, tests) in summary::gaps(graph, &tests) {
         writeln!(out, "gap in {}: {}", count(tests, "test"), shown(message))?;
+    }
+    let named = |tests: &BTreeSet<usize>| {
+        summary::some_of(tests.iter().map(|test| graph.tests[*test].name.label()))
+    };
+    let tracked = writes.tracked.iter().map(|(path, tests)| {
+        format!("the tracked file {} is written by {}", shown(path), named(tests))
+    });
+    let shared = writes.shared.iter().map(|(path, shared)| {
+        let (writers, readers) = (summary::some_of(&shared.writers), named(&shared.readers));
+        format!("{} is written by {writers} and read by {readers}", shown(path))
+    });
+    let mut lines = tracked.chain(shared);
+    lines.by_ref().take(LISTED_TESTS).try_for_each(|line| writeln!(out, "{line}"))?;
+    if let more @ 1.. = lines.count() {
+        writeln!(out, "and {more} more written files, which --format json lists")?;
     }
     for (recording, tests) in recordings(graph) {
         let commit =
@@ -175,7 +202,7 @@ fn print_index(graph: &Graph) -> Result<()> {
     Ok(out.flush()?)
 }
 
-fn index_json(graph: &Graph) -> serde_json::Value {
+fn index_json(graph: &Graph, writes: &Writes) -> serde_json::Value {
     let gaps = graph.spread_gaps();
     let test = |test: &TestEntry| {
         let mut entry = json!(Identity::of(graph, test));
@@ -195,8 +222,24 @@ fn index_json(graph: &Graph) -> serde_json::Value {
             "tests": tests.len(),
         })
     };
+    let identities = |tests: &BTreeSet<usize>| -> Vec<Identity> {
+        tests.iter().map(|test| Identity::of(graph, &graph.tests[*test])).collect()
+    };
+    let tracked = writes
+        .tracked
+        .iter()
+        .map(|(path, tests)| with(Text("path", path), json!({"tests": identities(tests)})));
+    let shared = writes.shared.iter().map(|(path, shared)| {
+        let writers: Vec<_> = shared.writers.iter().map(|label| Text("name", label)).collect();
+        with(
+            Text("path", path),
+            json!({"writers": writers, "readers": identities(&shared.readers)}),
+        )
+    });
     json!({
         "schema": SCHEMA,
+        "tracked_writes": tracked.collect::<Vec<_>>(),
+        "shared_writes": shared.collect::<Vec<_>>(),
         "recordings": recordings(graph).map(recording).collect::<Vec<_>>(),
         "tests": graph.tests.iter().map(test).collect::<Vec<_>>(),
     })

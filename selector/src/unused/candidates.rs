@@ -1,0 +1,120 @@
+//! The files on this machine that an audit judges.
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use bstr::{BString, ByteSlice};
+use hashbrown::HashSet;
+use rtrace_index::internal::{Project, Recording, split_path};
+
+/// All files in these are data, also those that look like code.
+const FIXTURE_FOLDERS: &str = "fixture fixtures testdata testfiles testinputs testresources \
+    testcases snapshots golden goldens expected baselines cassettes corpus";
+/// These hold data beside code.
+const MIXED_FOLDERS: &str = "test tests testing testsuite spec specs e2e data";
+const DATA_EXTENSIONS: &str = "csv tsv jsonl ndjson parquet golden snap expected";
+const CODE_EXTENSIONS: &str = "py pyi rs go c h cc cpp cxx hpp hh java kt scala groovy js jsx mjs \
+    cjs ts tsx rb php pl pm t cs swift lua ex exs hs zig sh bash bats cmake mk am gradle bzl bazel";
+/// By what comes before the extension.
+const HOUSEKEEPING: &str = "readme license licence copying makefile cmakelists meson build cargo";
+
+pub struct Candidate {
+    pub path: BString,
+    pub bytes: u64,
+    modified: SystemTime,
+}
+
+/// The files and symlinks of the project, sorted. `untracked` adds the new ones that git does not
+/// ignore.
+/// Where there is no git, every file counts as tracked.
+pub fn list(project: &Project, untracked: bool) -> io::Result<Vec<Candidate>> {
+    let mut paths = if project.has_git() { project.tracked()? } else { walk(project)? };
+    if untracked && project.has_git() {
+        paths.extend(project.git_paths(&["ls-files", "-z", "-o", "--exclude-standard"], b"")?);
+    }
+    paths.sort_unstable();
+    paths.dedup();
+    let present = paths.into_iter().filter_map(|path| {
+        let found = project.locate(&path).symlink_metadata().ok()?;
+        let modified = found.modified().ok()?;
+        (found.is_file() || found.is_symlink()).then(|| Candidate {
+            path,
+            bytes: found.len(),
+            modified,
+        })
+    });
+    Ok(present.collect())
+}
+
+fn walk(project: &Project) -> io::Result<Vec<BString>> {
+    let (mut files, mut folders) = (Vec::new(), vec![project.root.clone()]);
+    while let Some(folder) = folders.pop() {
+        let named = |error: io::Error| io::Error::other(format!("{}: {error}", folder.display()));
+        for entry in std::fs::read_dir(&folder).map_err(named)? {
+            let entry = entry.map_err(named)?;
+            let path = entry.path();
+            if !entry.file_type().map_err(named)?.is_dir() {
+                files.push(project.shorten(path.as_os_str().as_bytes()));
+            } else if !is_one_of(
+                entry.file_name().as_bytes(),
+                ".rtrace .hg .svn __pycache__ node_modules",
+            ) && !["CACHEDIR.TAG", "pyvenv.cfg"]
+                .iter()
+                .any(|sign| path.join(sign).exists())
+            {
+                folders.push(path);
+            }
+        }
+    }
+    Ok(files)
+}
+
+fn is_one_of(name: &[u8], words: &str) -> bool {
+    words.split(' ').any(|word| name.eq_ignore_ascii_case(word.as_bytes()))
+}
+
+/// For a fixture or data file, the outermost folder that marks it as one, or else its own.
+pub fn fixture_folder(path: &[u8]) -> Option<&[u8]> {
+    let (folder, name) = split_path(path);
+    let (stem, extension) = name.rsplit_once_str(".").unwrap_or((name, b""));
+    let outermost = |names: &str| {
+        let is_named = |folder: &&[u8]| {
+            let letters = split_path(folder).1.iter().filter(|byte| !b"-_".contains(byte));
+            is_one_of(&letters.copied().collect::<Vec<_>>(), names)
+        };
+        super::folders_of(path).filter(is_named).last()
+    };
+    if name.starts_with(b".git") || name == b".keep" || is_one_of(stem, HOUSEKEEPING) {
+        return None;
+    }
+    let mixed = outermost(MIXED_FOLDERS).filter(|_| !is_one_of(extension, CODE_EXTENSIONS));
+    mixed.or(outermost(FIXTURE_FOLDERS)).or(is_one_of(extension, DATA_EXTENSIONS).then_some(folder))
+}
+
+/// Tells the files that were made or changed after a recording began.
+pub struct Newness {
+    started: SystemTime,
+    /// A fresh clone gives every file a new time, so git has the last word where it can.
+    unchanged: HashSet<BString>,
+}
+
+impl Newness {
+    pub fn since(project: &Project, recording: &Recording) -> Self {
+        let unchanged = || {
+            let is_hash = |commit: &&str| commit.bytes().all(|byte| byte.is_ascii_hexdigit());
+            let commit = recording.commit.as_deref().filter(is_hash)?;
+            let diff = ["diff", "--name-only", "--no-renames", "--relative", "-z", commit, "--"];
+            let changed = project.git_paths(&diff, b"").ok()?;
+            let mut unchanged: HashSet<_> = project.tracked().ok()?.into_iter().collect();
+            changed.iter().for_each(|path| _ = unchanged.remove(path));
+            Some(unchanged)
+        };
+        let started = UNIX_EPOCH + Duration::from_nanos(recording.started);
+        Self { started, unchanged: unchanged().unwrap_or_default() }
+    }
+
+    pub fn includes(&self, file: &Candidate) -> bool {
+        file.modified > self.started && !self.unchanged.contains(&file.path)
+    }
+}
