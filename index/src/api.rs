@@ -119,6 +119,11 @@ impl<'a> Access<'a> {
         self.fact.source == Source::Generated
     }
 
+    /// Whether it is compiled code from unknown sources, so that any change may outdate it.
+    pub fn lacks_origin(&self) -> bool {
+        self.fact.source == Source::UntrackedCode
+    }
+
     /// The generated file through which the test depends on this path.
     pub fn via(&self) -> Option<&'a [u8]> {
         self.route.via.map(|path| self.graph.path(path).as_ref())

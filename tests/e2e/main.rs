@@ -3,5 +3,10 @@
 #[macro_use]
 mod sandbox;
 
+mod exports;
+mod manual;
 mod manuals;
+mod merging;
 mod recording;
+mod report;
+mod unused;

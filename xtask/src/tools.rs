@@ -10,17 +10,22 @@ use crate::shell::{Run, cargo, command, is_root, on_path, target};
 
 /// Debian packages that the tests use.
 pub const TEST_PACKAGES: &[&str] = &[
-    "gcc", //
+    "chromium", //
+    "gcc",
     "git",
     "libc6-dev",
     "make",
+    "ninja-build",
     "strace",
     "util-linux",
 ];
 
 /// What `target/tools/venv` holds.
 const PYTHON_PACKAGES: &[&str] = &[
-    "mypy==2.5.0", //
+    "blake3==1.0.12", //
+    "duckdb==2.0.1",
+    "jsonschema==4.26.0",
+    "mypy==2.5.0",
     "pytest==8.4.2",
     "pytest-xdist==3.9.0",
     "PyYAML==6.0.5",
