@@ -1,7 +1,6 @@
 //! `cargo xtask probes`: the committed eBPF object, byte for byte the same from any checkout.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -58,15 +57,7 @@ fn build() -> Result<Vec<u8>> {
 
 /// `cargo build` or `cargo clippy`, set up for the BPF target.
 pub fn cargo_for_probes(subcommand: &str) -> Result<Command> {
-    // Cargo hashes a package's path into its symbols, relative to the workspace if it is inside.
-    let library = target("rust-library");
-    let source = rust_source()?;
-    if fs::read_link(&library).ok().as_ref() != Some(&source) {
-        fs::create_dir_all(target(""))?;
-        let _ = fs::remove_file(&library);
-        symlink(source, &library)?;
-    }
-
+    let library = rust_source()?;
     let mut flags = Vec::from(
         [
             "--cfg=bpf_target_arch=\"x86_64\"",
@@ -78,7 +69,9 @@ pub fn cargo_for_probes(subcommand: &str) -> Result<Command> {
     );
     // BTF names each source file. Where two prefixes match, the later one counts.
     let crates = registries().map(|from| (from, "crates"));
-    for (from, to) in [(repository().into(), ".")].into_iter().chain(crates) {
+    for (from, to) in
+        [(repository().into(), "."), (library.clone(), "rust")].into_iter().chain(crates)
+    {
         flags.push(format!("--remap-path-prefix={}={to}", from.display()));
     }
 
@@ -89,7 +82,9 @@ pub fn cargo_for_probes(subcommand: &str) -> Result<Command> {
         // bpf-linker finds rustc's LLVM through this.
         .env("LD_LIBRARY_PATH", rustc_prints("sysroot")?.join("lib"))
         .env("RUSTC_BOOTSTRAP", "1")
+        .env("RUSTC_WRAPPER", repository().join("xtask/src/probes/rustc.sh"))
         .env("CARGO_INCREMENTAL", "0")
+        // Cargo has no other way to take the source from outside the toolchain.
         .env("__CARGO_TESTS_ONLY_SRC_ROOT", library)
         .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
     Ok(cargo)
