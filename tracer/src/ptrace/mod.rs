@@ -4,6 +4,7 @@ mod io_uring;
 mod outbox;
 mod report;
 mod seccomp;
+mod strays;
 mod task;
 
 use std::os::unix::net::UnixStream;
@@ -17,6 +18,7 @@ use rtrace_tracer_ebpf::{blind, disturbance, kind};
 use self::outbox::Outbox;
 use self::report::{Entered, Reporter};
 pub use self::seccomp::filter;
+use self::strays::{Claim, Strays};
 use self::task::Task;
 use crate::sys::tracee::{self, Resume};
 use crate::syscalls::RESULT_REGISTER;
@@ -45,20 +47,24 @@ pub fn follow(command: Pid, socket: UnixStream) {
         proc_is_ours,
         tasks: HashMap::from([(command, Task::new(command, command, proc_is_ours))]),
         entered: HashMap::new(),
-        early: HashMap::new(),
+        strays: Strays::default(),
         reporter: Reporter::new(Outbox::new(socket)),
     };
     loop {
-        match next_stop() {
+        match next_stop(tree.strays.any_is_stopped()) {
             Ok(Some((id, status))) => tree.handle(id, status),
             Err(error) if error.raw_os_error() == Some(libc::ECHILD) => break,
             _ => {}
+        }
+        if !tree.strays.is_empty() {
+            tree.adopt_overdue();
         }
     }
     tree.reporter.outbox.finish();
 }
 
-fn next_stop() -> std::io::Result<Option<(Pid, i32)>> {
+/// Returns `None` after a short while, if `impatient`.
+fn next_stop(impatient: bool) -> std::io::Result<Option<(Pid, i32)>> {
     let start = Instant::now();
     while start.elapsed() < SPIN {
         if let Some(stop) = tracee::wait_any(false)? {
@@ -66,7 +72,10 @@ fn next_stop() -> std::io::Result<Option<(Pid, i32)>> {
         }
         std::thread::yield_now();
     }
-    tracee::wait_any(true)
+    if impatient {
+        std::thread::sleep(SPIN);
+    }
+    tracee::wait_any(!impatient)
 }
 
 struct Tree {
@@ -74,16 +83,14 @@ struct Tree {
     proc_is_ours: bool,
     tasks: HashMap<Pid, Task>,
     entered: HashMap<Pid, Entered>,
-    /// The statuses of new tasks that were heard from before their parent told of them.
-    early: HashMap<Pid, i32>,
+    strays: Strays,
     reporter: Reporter,
 }
 
 impl Tree {
     fn handle(&mut self, id: Pid, status: i32) {
         let Some(task) = self.tasks.get(&id) else {
-            self.early.insert(id, status);
-            return;
+            return self.strays.hold(id, status);
         };
         if !libc::WIFSTOPPED(status) {
             return self.ended(&task.clone(), status);
@@ -124,7 +131,10 @@ impl Tree {
                 if let Ok(child) = ptrace::getevent(id) {
                     let child = Pid::from_raw(child as i32);
                     let is_process = status >> 16 != libc::PTRACE_EVENT_CLONE;
-                    self.adopt(&task.clone(), child, is_process || tracee::leads_process(child));
+                    let is_process = is_process || tracee::leads_process(child);
+                    if let Claim::New(status) = self.strays.claim(child) {
+                        self.adopt(&task.clone(), child, is_process, status);
+                    }
                 }
             }
             _ => {}
@@ -132,29 +142,34 @@ impl Tree {
         tracee::resume(id, how, pass_on);
     }
 
-    fn adopt(&mut self, parent: &Task, id: Pid, is_process: bool) {
-        if self.tasks.contains_key(&id) {
-            return;
-        }
+    fn adopt(&mut self, parent: &Task, id: Pid, is_process: bool, status: Option<i32>) {
         let child = Task::new(id, if is_process { id } else { parent.process }, self.proc_is_ours);
         if is_process {
             self.reporter.forked(parent, &child);
         }
         self.tasks.insert(id, child);
-        if let Some(status) = self.early.remove(&id) {
+        if let Some(status) = status {
             self.handle(id, status);
         }
     }
 
-    fn ended(&mut self, task: &Task, status: i32) {
-        // A parent that was killed while forking never tells of its child, which must not hang.
-        if libc::WIFSIGNALED(status) {
-            let waiting = self.early.iter().filter(|(_, status)| libc::WIFSTOPPED(**status));
-            let waiting: Vec<Pid> = waiting.map(|(id, _)| *id).collect();
-            for orphan in waiting.into_iter().filter(|id| tracee::leads_process(*id)) {
-                self.adopt(task, orphan, true);
+    fn adopt_overdue(&mut self) {
+        for (id, status) in self.strays.overdue() {
+            let stray = Task::new(id, id, self.proc_is_ours);
+            let folder = stray.parent_folder();
+            match self.tasks.values().find(|task| Some(&task.folder) == folder.as_ref()) {
+                Some(parent) => self.adopt(&parent.clone(), id, true, Some(status)),
+                None => {
+                    // Nothing says whose it is, so its fork counts as a lost event.
+                    self.reporter.note(&stray, kind::SYNC, 1);
+                    self.tasks.insert(id, stray);
+                    self.handle(id, status);
+                }
             }
         }
+    }
+
+    fn ended(&mut self, task: &Task, status: i32) {
         self.tasks.remove(&task.id);
         self.entered.remove(&task.id);
         self.reporter.ended(task, status);

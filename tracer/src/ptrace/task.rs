@@ -76,6 +76,13 @@ impl Task {
         std::fs::read(self.folder.join(name)).ok()
     }
 
+    /// The folder in `/proc` of the task's present parent.
+    pub fn parent_folder(&self) -> Option<PathBuf> {
+        let status = self.contents("status")?;
+        let number = status.lines().find_map(|line| line.strip_prefix(b"PPid:"))?;
+        Some(format!("/proc/{}", number.trim_ascii().as_bstr()).into())
+    }
+
     /// Describes the file behind a link in `header`, and returns its path.
     pub fn describe(&self, name: &str, header: &mut Header) -> Option<Vec<u8>> {
         let file = self.metadata(name)?;
