@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::net::SocketAddr;
 use std::rc::Rc;
 
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 use hashbrown::HashMap;
 use indexmap::IndexMap;
-use rtrace_index::internal::{Note, ScopeId};
-use rtrace_tracer::{Address, View};
+use rtrace_index::internal::{Note, ScopeId, split_path};
+use rtrace_tracer::{Address, Exec, View};
 
 use super::Attribution;
 use super::process::{Maker, Process};
@@ -30,6 +30,23 @@ const WORK_DAEMONS: [&str; 8] = [
     "incus",
 ];
 
+/// The usual ports of Docker and sccache.
+const WORK_PORTS: [u16; 3] = [2375, 2376, 4226];
+
+/// Programs whose daemon has no fixed address, by the start of a file name in their arguments.
+const DAEMON_CLIENTS: [&str; 10] = [
+    "org.gradle.wrapper.GradleWrapperMain",
+    "org.gradle.launcher.GradleMain",
+    "gradle-wrapper.jar",
+    "gradle-launcher-",
+    "gradle-gradle-cli-main-",
+    "mvnd",
+    "sbtn",
+    "bazel",
+    "buck2",
+    "sccache",
+];
+
 #[derive(Default)]
 pub struct Channel {
     pub is_server: bool,
@@ -48,9 +65,21 @@ enum Endpoint {
 pub struct Channels {
     pipes: IndexMap<u64, Rc<Channel>>,
     servers: HashMap<Endpoint, Rc<Channel>>,
+    /// The live processes whose local server does their work.
+    daemon_clients: Vec<Rc<Process>>,
 }
 
 impl Channels {
+    pub fn note_program(&mut self, process: &Rc<Process>, exec: &Exec) {
+        self.daemon_clients.retain(|client| client.alive.get() && !Rc::ptr_eq(client, process));
+        let names = exec.arguments.iter().map(|word| split_path(word).1);
+        let is_java = names.clone().next() == Some(b"java");
+        let mut names = names.take(if is_java { usize::MAX } else { 1 });
+        if names.any(|name| DAEMON_CLIENTS.iter().any(|it| name.starts_with(it.as_bytes()))) {
+            self.daemon_clients.push(process.clone());
+        }
+    }
+
     pub fn pipe(&mut self, inode: u64) -> Rc<Channel> {
         if self.pipes.len() >= 2 * REMEMBERED_PIPES {
             self.pipes.drain(..REMEMBERED_PIPES);
@@ -153,7 +182,19 @@ impl Attribution {
             return;
         }
         let text = name.to_string();
-        if WORK_DAEMONS.iter().any(|daemon| text.contains(daemon)) || text.ends_with(":4226") {
+        let is_client = self.channels.daemon_clients.iter().any(|it| Rc::ptr_eq(it, process));
+        let names_daemon = |name: &[u8]| WORK_DAEMONS.iter().any(|part| name.contains_str(part));
+        let does_the_work = match address {
+            Address::Network(to) => WORK_PORTS.contains(&to.port()) || is_client && is_local(to),
+            // The usual name may be a link. Every program may ask the name service cache.
+            Address::Path(lookup) => {
+                names_daemon(&lookup.name)
+                    || names_daemon(&name)
+                    || is_client && !name.starts_with(b"/run/nscd/")
+            }
+            Address::Abstract(_) => names_daemon(&name) || is_client,
+        };
+        if does_the_work {
             let gap = self
                 .ledger
                 .gap("outside-daemon", format!("work was handed to the daemon at {text}"));

@@ -39,6 +39,7 @@ impl Attribution {
         view: Option<&View>,
     ) {
         self.began.get_or_insert(exec.time);
+        self.channels.note_program(process, exec);
         process.libraries.take();
         // The caller's descriptors were recorded once, for the command.
         let streams =
