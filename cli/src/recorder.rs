@@ -80,6 +80,9 @@ pub fn cure(error: &Error) -> &'static str {
         Error::NoPrivilege if !Machine::inspect().sudo_could_help() => {
             "For eBPF, the container needs CAP_BPF and CAP_PERFMON; see `rtrace doctor`"
         }
+        Error::NoPtrace(_) if Machine::inspect().is_traced => {
+            "rtrace is itself being traced, and only eBPF works then. Add --sudo"
+        }
         Error::NoProc => "Mount it with `mount -t proc proc /proc`",
         Error::NoPrivilege => "For eBPF, add --sudo; `rtrace doctor` shows other ways",
         Error::NoBtf(_) => {
@@ -162,7 +165,8 @@ pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
     };
 
     baseline.settle();
-    let (running, events) = ready.start()?;
+    let (running, mut events) = ready.start()?;
+    events.follow_other_mounts_of(&project.root);
     let collector =
         Collector::start(events, settings, baseline, Destination { journal, recording, previous });
     let ended = running.wait()?;

@@ -12,7 +12,7 @@ use rtrace_tracer_ebpf::{Field, MARKER_PREFIX, blind, disturbance, flag, kind};
 use crate::calls::Call;
 use crate::stream::{Chunk, Record};
 use crate::syscalls::{self, Operation};
-use crate::view::{Mount, Mounts, View, below};
+use crate::view::{Mount, Mounts, View, below, is_mounted_twice};
 use crate::{Action, Address, Blind, Descriptor, Disturbance, Event, Exec, File, Inode, Lookup};
 
 #[derive(Default)]
@@ -20,6 +20,8 @@ pub struct Decoder {
     /// rtrace's own root, as the backend names it. Not empty in a chroot.
     own_root: BString,
     own_mounts: Mounts,
+    /// Whether a path needs translating even where the mounts are rtrace's own.
+    has_aliases: bool,
     /// Only namespaces whose mounts differ from rtrace's at the start.
     namespaces: HashMap<u32, Mounts>,
     pending_mounts: HashMap<u32, Vec<Mount>>,
@@ -42,6 +44,10 @@ impl Decoder {
     /// `first` is a record of the command from before its exec, when it still sees what rtrace does.
     pub fn new(first: &Record, own_mounts: Vec<Mount>) -> Self {
         Self { own_root: first.path(Field::Root), own_mounts: own_mounts.into(), ..Self::default() }
+    }
+
+    pub fn follow_other_mounts_of(&mut self, folder: &[u8]) {
+        self.has_aliases = is_mounted_twice(&self.own_mounts, folder);
     }
 
     pub fn decode(&mut self, chunk: &Chunk, events: &mut Vec<Event>) {
@@ -149,6 +155,7 @@ impl Decoder {
     fn view(&self, record: &Record) -> Option<Arc<View>> {
         let root = self.path(record, Field::Root);
         let mounts = self.namespaces.get(&record.header.mount_namespace).cloned();
+        let mounts = mounts.or_else(|| self.has_aliases.then(|| self.own_mounts.clone()));
         (!root.is_empty() || mounts.is_some())
             .then(|| Arc::new(View { root, mounts, own_mounts: self.own_mounts.clone() }))
     }

@@ -5,6 +5,7 @@ use std::net::Shutdown;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -267,6 +268,12 @@ pub struct Events {
 }
 
 impl Events {
+    /// If `folder` or a part of it is also mounted elsewhere, gives every event a view, through
+    /// which a path there leads back to it.
+    pub fn follow_other_mounts_of(&mut self, folder: &Path) {
+        self.decoder.follow_other_mounts_of(folder.as_os_str().as_bytes());
+    }
+
     /// The next events, which are none if `patience` ran out. `None` after the last.
     pub fn next_batch(&mut self, patience: Duration) -> Option<Vec<Event>> {
         let mut events = std::mem::take(&mut self.first);

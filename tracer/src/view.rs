@@ -43,14 +43,7 @@ impl View {
             return Place::Visible(path.into());
         };
         let within = [mount.source.as_slice(), rest].concat();
-        let mut ways: Vec<BString> = (self.own_mounts.iter())
-            .filter(|own| own.device == mount.device)
-            .filter_map(|own| {
-                let way = [own.point.as_slice(), below(&within, &own.source)?].concat();
-                let (top, _) = mount_of(&self.own_mounts, &way)?;
-                (top == own).then(|| way.into())
-            })
-            .collect();
+        let mut ways = ways_to(&self.own_mounts, mount.device, &within);
         ways.sort_by_key(|way| (below(way, preferred).is_none(), way != path));
         if let Some(way) = ways.into_iter().next() {
             return Place::Visible(way);
@@ -62,6 +55,25 @@ impl View {
             _ => Place::Hidden(name),
         }
     }
+}
+
+/// Every path that reaches the file at `within` on a device.
+fn ways_to(mounts: &[Mount], device: u32, within: &[u8]) -> Vec<BString> {
+    let way_through = |mount: &Mount| {
+        let way = [mount.point.as_slice(), below(within, &mount.source)?].concat();
+        (mount_of(mounts, &way)?.0 == mount).then(|| way.into())
+    };
+    mounts.iter().filter(|mount| mount.device == device).filter_map(way_through).collect()
+}
+
+/// Whether something in `folder` can also be reached by a path outside it.
+pub(crate) fn is_mounted_twice(mounts: &[Mount], folder: &[u8]) -> bool {
+    let places = mounts.iter().map(|mount| mount.point.as_slice()).chain([folder]);
+    places.filter_map(|place| mount_of(mounts, place)).any(|(mount, rest)| {
+        let ways = ways_to(mounts, mount.device, &[mount.source.as_slice(), rest].concat());
+        let inside = ways.iter().filter(|way| below(way, folder).is_some()).count();
+        0 < inside && inside < ways.len()
+    })
 }
 
 fn mount_of<'m, 'p>(mounts: &'m [Mount], path: &'p [u8]) -> Option<(&'m Mount, &'p [u8])> {
@@ -123,6 +135,15 @@ mod tests {
         let view = view("3 1 8:2 /home/p\\040q/lib /src rw - xfs /dev/sdb rw\n");
         assert_eq!(view.locate(b"/src/a", b"/work"), Place::Visible("/work/lib/a".into()));
         assert_eq!(view.locate(b"/srcs/a", b"/work"), Place::Visible("/srcs/a".into()));
+    }
+
+    #[test]
+    fn only_a_mount_that_overlaps_a_folder_is_a_second_way_to_it() {
+        let twice = |source: &str| {
+            let table = format!("{OWN}3 1 8:2 /home/p\\040q{source} /src rw - xfs /dev/sdb rw\n");
+            is_mounted_twice(&parse_mountinfo(table.as_bytes()), b"/work/app")
+        };
+        assert_eq!(["", "/app", "/app/data", "/apple"].map(twice), [true, true, true, false]);
     }
 
     #[test]
