@@ -3,6 +3,7 @@
 #[macro_use]
 mod sandbox;
 
+mod anywhere;
 mod exports;
 mod manual;
 mod manuals;
