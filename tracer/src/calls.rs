@@ -47,6 +47,7 @@ impl Call<'_> {
                 look(self, if whole { self.stat(STATX_FIELDS) } else { Found::Permissions })
             }
             Access => look(self, self.existence()),
+            AccessWithFlags => look(self, Found::Permissions),
             Look => look(self, Found::Something),
             ReadLink => Some(Action::ReadLink(self.lookup())),
             List => Some(Action::List(self.decoder.file(record))),
@@ -105,7 +106,7 @@ impl Call<'_> {
             (_, ENOENT | ENOTDIR) => Found::Missing,
             (ReadLink, EINVAL) | (_, EEXIST | EISDIR | ENOTEMPTY) => Found::Something,
             (Access, EACCES) => self.existence(),
-            (Exec, EACCES | ENOEXEC) => Found::Permissions,
+            (Exec | AccessWithFlags, EACCES | ENOEXEC) => Found::Permissions,
             _ => Found::Unclear,
         };
         emit(Action::Look { lookup, found });

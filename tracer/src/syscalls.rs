@@ -37,6 +37,8 @@ pub enum Operation {
     Stat,
     Statx,
     Access,
+    /// `faccessat2`. Its flags are captured in place of its mode, so any may have been asked for.
+    AccessWithFlags,
     Look,
     ReadLink,
     List,
@@ -80,7 +82,7 @@ impl Syscall {
         let flags = match operation {
             Open | Creat => OPENS,
             OpenHow => OPENS | ALWAYS_BASE,
-            Stat | Statx | Access | Look => NEEDS_NAME,
+            Stat | Statx | Access | AccessWithFlags | Look => NEEDS_NAME,
             ReadLink | List => 0,
             Map => NEEDS_EXECUTE,
             Exec => EXECS,
@@ -190,7 +192,8 @@ fn describe(number: c_long) -> Option<Syscall> {
         SYS_newfstatat => call(Stat).at(0).extra(2, 120).at_flags(3),
         SYS_statx => call(Statx).at(0).at_flags(2).extra(4, 112),
         SYS_access => call(Access).path(0).options(1),
-        SYS_faccessat | SYS_faccessat2 => call(Access).at(0).options(2),
+        SYS_faccessat => call(Access).at(0).options(2),
+        SYS_faccessat2 => call(AccessWithFlags).at(0).at_flags(3),
         SYS_statfs | SYS_getxattr | SYS_listxattr | SYS_acct | SYS_swapon | SYS_uselib => {
             call(Look).path(0)
         }
