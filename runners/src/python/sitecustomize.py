@@ -17,10 +17,5 @@ if sys.version_info >= (3, 8):  # noqa: UP036
 
 sys.path[:] = [_entry for _entry in sys.path if _entry != _folder]
 _this = sys.modules.pop("sitecustomize")
-try:
-    __import__("sitecustomize")
-except ImportError as _error:
-    if getattr(_error, "name", "sitecustomize") != "sitecustomize":
-        raise
-    # The import system expects to find the module that it is loading.
-    sys.modules["sitecustomize"] = _this
+# If there is no other, `site` expects this ImportError, and forgets this module too.
+__import__("sitecustomize")
