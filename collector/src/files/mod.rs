@@ -255,6 +255,11 @@ impl Files {
     pub fn exec(&mut self, exec: &Exec, view: Option<&View>) {
         let program = self.opened(None, &exec.program, view).map(|node| (node, exec.program.inode));
         let named = self.resolve(&exec.lookup, view, false);
+        // The kernel hands an interpreter the script's name, which here only the process can follow.
+        let name = &exec.lookup.name;
+        if name.starts_with(b"/dev/fd/") && exec.arguments.iter().skip(1).any(|word| word == name) {
+            self.effects.push(Effect::Gap("unresolved-path", "a script was run by its descriptor"));
+        }
         if !self.run_chain(named, program, &exec.lookup.base, view)
             && let Some((node, _)) = program
         {
