@@ -36,12 +36,18 @@ pub struct Tests {
     pub processes: HashMap<u32, Attempt>,
     /// How many attempts at each test are running.
     pub running: HashMap<ScopeId, u32>,
+    /// A runner's plugin has announced itself, so it would have named any test.
+    pub announced: bool,
+    /// A runner has started that builds its tests first, and names none if that fails.
+    pub awaited: bool,
     servers: HashMap<ScopeId, Vec<Rc<Channel>>>,
 }
 
 impl Tests {
-    pub fn any_began(&self) -> bool {
-        !self.by_name.is_empty()
+    /// Whether a command that ended so is one test. A runner that merely found none is not: no
+    /// later run would replace that test.
+    pub fn are_unnamed(&self, outcome: Outcome) -> bool {
+        self.by_name.is_empty() && !self.announced && (!self.awaited || outcome == Outcome::Passed)
     }
 
     pub fn join(&mut self, test: ScopeId, server: Rc<Channel>) {

@@ -79,6 +79,7 @@ impl Attribution {
             process.role.replace(rtrace_runners::build_tool(exec));
             return self.begin_process_test(id, process, attempt);
         }
+        self.tests.awaited |= rtrace_runners::nextest::starts_run(exec);
         process.name.replace(split_path(&exec.lookup.name).1.into());
         let is_step = match process.parent.as_ref().and_then(|(parent, _)| parent.steps()) {
             _ if role == Some(Role::BuildStep) => true,
@@ -149,7 +150,7 @@ impl Attribution {
         let time = self.ended.map_or(Duration::ZERO, |(_, time)| time);
         self.end_unfinished(outcome.map(|_| Outcome::Unknown), time);
         if let Purpose::Tests { whole_command: Some(id) } = &settings.purpose
-            && let Some(outcome) = outcome.filter(|_| !self.tests.any_began())
+            && let Some(outcome) = outcome.filter(|outcome| self.tests.are_unnamed(*outcome))
         {
             self.record_whole_command(
                 TestName { id: id.clone(), ..TestName::default() },

@@ -42,6 +42,13 @@ impl Thread {
                 touch.seen = Seen::Listing(Some(only.as_slice().into()))
             }
             (AccessKind::List | AccessKind::Stat, _) => return None,
+            // A search may look for a name in each entry without asking whether that is a folder.
+            (AccessKind::Absent, None) => {
+                let mut above = tree.ancestors(touch.node).skip(1).take_while(|at| at != folder);
+                if above.any(|node| tree.os_path(node).is_file()) {
+                    return None;
+                }
+            }
             _ => {}
         }
         Some(touch)
@@ -98,7 +105,10 @@ impl Attribution {
             }
             // A runner that a test starts belongs to that test.
             _ if !process.is_free() => {}
-            Marker::Runner(name) => drop(process.runner.replace(Some(name.to_string()))),
+            Marker::Runner(name) => {
+                self.tests.announced = true;
+                process.runner.replace(Some(name.to_string()));
+            }
             Marker::Deselected(runner) => self.notes.extend([Note::new(Note::DESELECTED, runner)]),
             Marker::Begin(kind, name) => self.begin(process, thread, kind, name, time),
             Marker::End(kind, name, outcome) => {

@@ -26,6 +26,11 @@ const FLAGS: Flags = Flags {
     words_filter: true,
 };
 
+/// Whether this is `cargo nextest run` itself.
+pub fn starts_run(exec: &Exec) -> bool {
+    file_name(&exec.lookup.name) == b"cargo-nextest" && Nextest.essence(&exec.arguments).is_some()
+}
+
 impl Runner for Nextest {
     fn recognise(&self, exec: &Exec) -> Option<Role> {
         exec.variable("NEXTEST")?;

@@ -38,6 +38,7 @@ def pytest_addoption(pluginmanager: Any) -> None:
     # pytest looks for test folders before it collects. A conftest's own listings do count.
     folders: dict[str, Callable[..., str]] = {
         "_set_initial_conftests": lambda *_: os.getcwd(),
+        "_get_directory": lambda path, *_: str(path),
         "_importconftest": lambda *_: "",
     }
     for name, folder in folders.items():
