@@ -340,7 +340,8 @@ fn requested_program(entered: &Entered) -> Option<Vec<u8>> {
     let name = entered.names[0].clone()?;
     let start = start_of(&name, call.capture.directory[0], &entered.registers);
     Some(if start.starts_with("fd") {
-        [b"/dev/", start.as_bytes(), b"/", &name].concat()
+        let separator: &[u8] = if name.is_empty() { b"" } else { b"/" };
+        [b"/dev/", start.as_bytes(), separator, &name].concat()
     } else {
         name
     })
