@@ -78,7 +78,11 @@ impl Files {
             Action::Open { lookup, file, created, truncated } => {
                 let Some(node) = self.opened(lookup.as_ref(), &file.file, view) else { return };
                 if (*created || *truncated) && file.file.inode.is_file() {
+                    let would_have_kept = !*truncated && self.tree.version(node) == 0;
                     self.create(node, State::Plain, true, *created, &by());
+                    if would_have_kept {
+                        self.began_empty(node, file.readable);
+                    }
                 } else {
                     self.hold(node, file, by);
                 }
@@ -185,6 +189,7 @@ impl Files {
         if descriptor.readable && inode.is_file() {
             self.depend(node, AccessKind::Read, Seen::Inode(inode));
             self.read_python_source(node);
+            self.read_what_began_empty(node);
         } else if descriptor.writable {
             self.depend(node, AccessKind::Stat, Seen::Exists { permissions: false });
         } else {

@@ -17,6 +17,8 @@ pub struct Made {
     pub is_file: bool,
     /// Its state when it was first opened for update. If that still holds, nobody wrote.
     pub before: Option<Inode>,
+    /// Had a file been here before the run, its content would have been kept.
+    pub began_empty: bool,
     /// For a folder from before the run, where it was.
     pub moved_from: Option<NodeId>,
 }
@@ -58,6 +60,25 @@ impl Files {
         self.note_write(node, created);
         if is_file && matches!(self.tree[node].zone, Zone::Project | Zone::Outside) {
             self.effects.push(Effect::Lasting);
+        }
+    }
+
+    /// An open has created a file that it would otherwise have used, as for a database or a log.
+    pub(super) fn began_empty(&mut self, node: NodeId, readable: bool) {
+        if let Some(made) = self.made.get_mut(&node) {
+            made.began_empty = true;
+        }
+        if readable {
+            self.read_what_began_empty(node);
+        }
+    }
+
+    /// The reader of such a file would see something else if the project gained one there.
+    pub(super) fn read_what_began_empty(&mut self, node: NodeId) {
+        if self.counts_fully(node) && self.made.get(&node).is_some_and(|made| made.began_empty) {
+            let (kind, seen) = (AccessKind::Absent, Seen::Nothing);
+            let touch = Touch { node, kind, seen, generated: false, now_at: None };
+            self.effects.push(Effect::Touch(touch));
         }
     }
 
@@ -114,7 +135,7 @@ impl Files {
             self.made.get(&from).filter(|made| made.whole || !made.is_file).cloned()
         {
             made.makers.extend(made.is_file.then(|| by.clone()));
-            return (state, made);
+            return (state, Made { began_empty: false, ..made });
         }
         let arrived = self.tree[to]
             .zone

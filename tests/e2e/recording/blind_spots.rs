@@ -58,12 +58,12 @@ on_both_backends! {
         assert!(project.gaps("B").is_empty());
     }
 
-    fn a_script_that_is_run_by_descriptor_is_recorded_or_a_gap(project) {
+    fn a_script_that_is_run_by_descriptor_is_a_gap(project) {
         compile(project, "launch", "", r#"int main(int n, char **words) {
             return fexecve(open("script", O_RDONLY), words, environ);
         }"#);
         project.script("script", "").record("rtrace case A -- ./launch");
-        assert!(project.own("A").contains("exec script") || project.gaps("A") == ["unresolved-path"]);
+        assert_eq!(project.gaps("A"), ["unresolved-path"]);
     }
 
     fn a_path_too_deep_or_too_long_is_recorded_or_a_gap(project) {

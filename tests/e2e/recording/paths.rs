@@ -13,6 +13,15 @@ on_both_backends! {
         assert_owns(project, "header", &["absent first/x.h", "read second/x.h"]);
     }
 
+    fn reading_a_file_that_began_empty_depends_on_there_having_been_none(project) {
+        project.files(&["a"]).commit().record("rtrace case A -- sh -c 'echo >>log; cat log; rm log'
+                        rtrace case B -- sh -c 'echo >out; cat out; echo >>unread; rm out unread'");
+        project.files(&["log", "out", "unread"]).commit();
+        assert!(project.rtrace(&["select"]).exits(0).lines().contains(&"A".into()));
+        assert_owns(project, "A", &["absent log"]);
+        assert!(!project.own("B").iter().any(|access| access.starts_with("absent ")));
+    }
+
     fn a_glob_depends_on_the_members_but_not_on_their_content(project) {
         project.files(&["cases/a.json", "cases/b.json"]);
         project.record("rtrace case A -- sh -c 'set -- cases/*.json; cat $1'");

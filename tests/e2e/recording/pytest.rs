@@ -77,6 +77,12 @@ def test_never(): pass");
         assert!(!files.keys().any(|path| path.contains("__pycache__")));
     }
 
+    fn bytecode_under_a_cache_prefix_leads_to_its_source(project) {
+        project.write("m.py", "X = 1").sh("PYTHONPYCACHEPREFIX=$PWD/../cache python3 -c 'import m'");
+        project.record("PYTHONPYCACHEPREFIX=$PWD/../cache rtrace case A -- python3 -c 'import m'");
+        assert!(project.own("A").contains("read m.py"));
+    }
+
     fn cached_modules_files_and_fixtures_count_for_their_later_users(project) {
         project.files(&["rates.csv", "template", "seed", "README.md", "docs/unread.md"]);
         project.write("m.py", "X = 1").write("test_a.py", r#"
