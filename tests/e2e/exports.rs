@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::manual::{AWKWARD, assert_valid, awkward_project, example};
+use crate::published::{AWKWARD, assert_valid, awkward_project, example};
 use crate::sandbox::{Ran, Sandbox};
 
 const FORMATS: [&str; 6] = ["jsonl", "normalized", "csv", "impact-map", "depfile", "teamscale"];

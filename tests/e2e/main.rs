@@ -5,9 +5,9 @@ mod sandbox;
 
 mod anywhere;
 mod exports;
-mod manual;
 mod manuals;
 mod merging;
+mod published;
 mod recording;
 mod report;
 mod unused;

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::manual::{AWKWARD, awkward_project};
+use crate::published::{AWKWARD, awkward_project};
 use crate::sandbox::{Ran, Sandbox};
 
 /// What a visitor can do and see.

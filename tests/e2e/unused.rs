@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::manual::{assert_valid, example};
+use crate::published::{assert_valid, example};
 use crate::sandbox::{Ran, Sandbox};
 
 fn project_with(files: &[&str]) -> Sandbox {
