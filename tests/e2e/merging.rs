@@ -37,13 +37,25 @@ fn neither_order_nor_repeating_changes_a_byte() {
 }
 
 #[test]
+fn a_shard_recorded_with_replace_erases_no_other_shard() {
+    let project = sharded_project();
+    project.sh(
+        "rtrace run --replace --index ../c -- ./suite 2; rtrace merge ../a ../c -o .rtrace/index",
+    );
+    assert_eq!(project.who("d/shared"), ["t1", "t2", "t3"]);
+}
+
+#[test]
 fn a_bad_input_or_output_harms_nothing() {
     let project = sharded_project();
     project.sh("head -c 60 ../a > ../cut; cp ../b ../out");
     for (input, why) in [("../cut", "damaged"), ("suite", "not an rtrace"), ("../c", "no index")] {
         project.rtrace(&["merge", "../a", input, "-o", "../out"]).exits(2).says(why);
     }
-    project.rtrace(&["merge", "../a", "-o", "suite"]).exits(2).says("not an rtrace index");
+    project
+        .rtrace(&["merge", "../a", "-o", "suite"])
+        .exits(2)
+        .says("not an rtrace index, so it stays");
     project.rtrace(&["report", "--index", "../a", "-o", "../out"]).exits(2).says("is an index");
     project.sh("cmp ../b ../out; git diff --exit-code");
 }

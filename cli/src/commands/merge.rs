@@ -3,6 +3,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
+use rtrace_index::Error;
 use rtrace_index::internal::merge;
 use rtrace_selector::unused::recordings_of_tests;
 
@@ -29,7 +30,19 @@ impl Merge {
             bail!("merge joins every suite. Leave out --suite");
         }
         workspace.prepare_folder_for(&self.output);
-        let graph = merge(&self.inputs, &self.output)?;
+        // The index's own advice is about --index, which this command does not use.
+        let graph = match merge(&self.inputs, &self.output) {
+            Err(Error::Missing(path)) => {
+                bail!("there is no index at {}. Check the path", path.display())
+            }
+            Err(Error::Foreign(path)) if self.inputs.contains(&path) => {
+                bail!("{} is not an rtrace index. Leave it out", path.display())
+            }
+            Err(Error::Foreign(path)) => {
+                bail!("{} is not an rtrace index, so it stays. Name another output", path.display())
+            }
+            merged => merged?,
+        };
         let recordings = recordings_of_tests(&graph);
         let suites: BTreeSet<_> = recordings.iter().map(|recording| &recording.suite).collect();
         say!(

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use bstr::{BStr, BString};
+use bstr::BString;
 use hashbrown::HashMap;
 use indexmap::IndexMap;
 
@@ -32,6 +32,7 @@ impl Graph {
             for frames in streams.values() {
                 loader.load_stream(frames).ok_or_else(|| damaged("a record makes no sense"))?;
             }
+            loader.end_file();
         }
         Ok(loader.finish())
     }
@@ -40,6 +41,8 @@ impl Graph {
 #[derive(Default)]
 struct Loader {
     graph: Graph,
+    /// Those of the files that have ended.
+    tests: Vec<TestEntry>,
     /// Filled only once a second stream needs it.
     path_ids: HashMap<BString, PathId>,
     recording_ids: HashMap<u64, RecordingId>,
@@ -127,58 +130,70 @@ impl Loader {
             }),
             Record::End(recording, mut ending) => {
                 ending.touched = stream.set(ending.touched, graph)?;
-                let known = &mut graph.recordings[stream.recording(recording)? as usize].ending;
-                ending.replaces |= known.as_ref().is_some_and(|known| known.replaces);
-                *known = Some(ending);
+                graph.recordings[stream.recording(recording)? as usize].ending = Some(ending);
             }
         }
         Some(())
     }
 
-    /// Keeps only the newest word on each test and output.
-    fn finish(self) -> Graph {
-        let mut graph = self.graph;
-        let mut tests = std::mem::take(&mut graph.tests);
-        // Within one recording, a retry has a longer duration and no better outcome.
-        let newness = |test: &TestEntry| (graph.age(test.recording), test.outcome, test.duration);
-        tests.sort_by(|a, b| {
-            let by_name = (graph.suite(a), &a.name).cmp(&(graph.suite(b), &b.name));
-            by_name.then_with(|| newness(b).cmp(&newness(a)))
-        });
-        tests.dedup_by(|older, newest| {
-            let same = older.name == newest.name && graph.suite(older) == graph.suite(newest);
-            if same {
-                newest.history.append(&mut older.history);
-                if older.recording != newest.recording {
-                    newest.history.push((graph.recording(older).started, older.outcome));
-                }
-                newest.history.sort_by_key(|(time, outcome)| (*time, std::cmp::Reverse(*outcome)));
-                newest.history.dedup_by_key(|(time, _)| *time);
-                newest.history.drain(..newest.history.len().saturating_sub(HISTORY));
-            }
-            same
-        });
-        let mut replaced_before: HashMap<&BStr, (u64, u64)> = HashMap::new();
-        for (recording, id) in graph.recordings.iter().zip(0..) {
-            if recording.ending.as_ref().is_some_and(|ending| ending.replaces) {
-                let age = replaced_before.entry(recording.suite.as_ref()).or_default();
-                *age = graph.age(id).max(*age);
+    /// A run that replaces does so only within its own file. Otherwise one shard would erase
+    /// another, and the result of a merge would depend on its order.
+    fn end_file(&mut self) {
+        let graph = &mut self.graph;
+        let mut replaced_before: HashMap<BString, (u64, u64)> = HashMap::new();
+        for id in 0..graph.recordings.len() {
+            let age = graph.age(id as RecordingId);
+            let Recording { suite, ending, .. } = &mut graph.recordings[id];
+            if ending.as_mut().is_some_and(|ending| std::mem::take(&mut ending.replaces)) {
+                let latest = replaced_before.entry(suite.clone()).or_default();
+                *latest = age.max(*latest);
             }
         }
+        let mut tests = std::mem::take(&mut graph.tests);
+        keep_newest(graph, &mut tests);
         tests.retain(|test| {
-            replaced_before
-                .get(graph.suite(test))
-                .is_none_or(|age| graph.age(test.recording) >= *age)
+            let cut = replaced_before.get(graph.suite(test));
+            cut.is_none_or(|age| graph.age(test.recording) >= *age)
         });
-        drop(replaced_before);
-        graph.tests = tests;
+        if !self.tests.is_empty() {
+            self.tests.append(&mut tests);
+            return keep_newest(graph, &mut self.tests);
+        }
+        self.tests = tests;
+    }
 
+    /// Keeps only the newest word on each output.
+    fn finish(self) -> Graph {
+        let mut graph = Graph { tests: self.tests, ..self.graph };
         let mut outputs = std::mem::take(&mut graph.outputs);
         outputs.sort_by_key(|o| (graph.path(o.path), std::cmp::Reverse(graph.age(o.recording))));
         outputs.dedup_by_key(|output| output.path);
         graph.outputs = outputs;
         graph
     }
+}
+
+/// Sorts the entries, and folds each test's older ones into its history.
+fn keep_newest(graph: &Graph, tests: &mut Vec<TestEntry>) {
+    // Within one recording, a retry has a longer duration and no better outcome.
+    let newness = |test: &TestEntry| (graph.age(test.recording), test.outcome, test.duration);
+    tests.sort_by(|a, b| {
+        let by_name = (graph.suite(a), &a.name).cmp(&(graph.suite(b), &b.name));
+        by_name.then_with(|| newness(b).cmp(&newness(a)))
+    });
+    tests.dedup_by(|older, newest| {
+        let same = older.name == newest.name && graph.suite(older) == graph.suite(newest);
+        if same {
+            newest.history.append(&mut older.history);
+            if older.recording != newest.recording {
+                newest.history.push((graph.recording(older).started, older.outcome));
+            }
+            newest.history.sort_by_key(|(time, outcome)| (*time, std::cmp::Reverse(*outcome)));
+            newest.history.dedup_by_key(|(time, _)| *time);
+            newest.history.drain(..newest.history.len().saturating_sub(HISTORY));
+        }
+        same
+    });
 }
 
 impl Stream {
