@@ -117,8 +117,7 @@ for n in range(25000):
     os.access(f'/dev/null/rtrace/1/end/kind=test/id=t{n}/outcome=passed', 0)
 ",
         );
-        // This backend waits for the collector, so a busy machine loses no events.
-        project.sh("rtrace run --backend ptrace -- python3 ../suite.py");
+        project.sh("rtrace run -- python3 ../suite.py");
         let seen = visit(
             &project,
             "const sizes = [all('*').length], seen = [texts('#most-needed li')[1]];

@@ -83,6 +83,14 @@ fn a_copy_counts_for_its_source_and_a_whole_copied_folder_is_called_out() {
 }
 
 #[test]
+fn a_copy_or_a_build_from_before_the_run_counts_for_its_source() {
+    let project = project_with(&["d/copied", "d/embedded", "d/dead"]);
+    project.sh("cp d/copied copy; rtrace build -- sh -c 'tr a-z A-Z < d/embedded > built'");
+    project.record("rtrace case T -- cat copy built");
+    assert_eq!(unused(&project, &["d"]).lines(), ["d/dead"]);
+}
+
+#[test]
 fn what_the_harness_reads_after_the_last_test_is_not_listed() {
     let project = project_with(&["d/input", "d/dead"]);
     project.write("d/expected", "d/input\n").commit();

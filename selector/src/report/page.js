@@ -33,7 +33,9 @@ function element(tag, properties, ...children) {
 const link = (text, place) => element("a", { href: address(place) }, text);
 const row = (first, detail) => element("li", {}, first, element("small", {}, detail));
 const heading = (title, ...lines) => [element("h2", {}, title), ...lines.map((l) => element("p", {}, l))];
-const fileRow = (file, detail) => row(link(file.path, { folder: view.folder.path, file: file.path }), detail);
+const breakable = (path) => path.split(/(?<=\/)/).flatMap((name) => [name, element("wbr")]);
+const fileLink = ({ path }) => element("a", { href: address({ folder: view.folder.path, file: path }) }, ...breakable(path));
+const fileRow = (file, detail) => row(fileLink(file), detail);
 const usageRow = (file) => fileRow(file, isUnused(file) ? "unused" : count(file.dependents, "test"));
 const testLink = (test) => link(test.name, { test: test.name, suite: test.suite });
 const testRow = (test) => row(testLink(test), data.suites.length > 1 ? `${test.suite}, ${test.outcome}` : test.outcome);
@@ -56,7 +58,7 @@ function list(id, title, items, toRow, first = FIRST_ROWS) {
 
 function folderView(folder) {
   const unused = folder.files.filter(isUnused).sort((a, b) => b.bytes - a.bytes);
-  const needed = folder.files.filter((file) => file.dependents > 0).sort((a, b) => b.dependents - a.dependents);
+  const needed = folder.files.filter((file) => file.status === "used").sort((a, b) => b.dependents - a.dependents);
   const isHere = ([path]) => folder.path === "" || `${path}/`.startsWith(`${folder.path}/`);
   const sentence = (...parts) => element("li", {}, element("span", {}, ...parts));
   const pairs = (rows) => rows.filter(isHere).flatMap((r) => testsAt(r.at(-1)).map((test) => [test, ...r]));
@@ -78,7 +80,10 @@ function folderView(folder) {
 
 function fileView(file) {
   const { own, inherited } = testsOf(file);
-  const notes = file.newer ? ["It is newer than the recording."] : [];
+  const notes = [
+    isUnused(file) && file.dependents > 0 && "Tests looked at it, and may need it to be there.",
+    file.newer && "It is newer than the recording.",
+  ].filter(Boolean);
   return [
     ...heading(file.path, `${size(file.bytes)}. ${STATUS[file.status]}.`, ...notes),
     list("skipped", "Skipped tests that looked at it", file.skipped, testRow),

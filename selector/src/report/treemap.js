@@ -73,6 +73,7 @@ function* layOut(folder, box) {
     const [bytes, weight, unused] = ["bytes", "weight", "unused"].map((total) => sum(small, total));
     const pooled = small.flatMap((child) => child.files ?? [child]);
     items.push({ path: folder.path, isPool: true, files: pooled, bytes, weight, unused });
+    items.sort((a, b) => b.weight - a.weight);
   }
   for (const cell of squarify(items, box)) {
     const open = Boolean(cell.item.children) && cell.width > 40 && cell.height > 2 * HEADING;

@@ -103,7 +103,9 @@ fn tell_folders(Findings { audit, wholly_unused, .. }: &Findings) {
             }
         }
     }
-    let mut folders: Vec<_> = folders.into_iter().collect();
+    let in_all = audit.files.len();
+    let mut folders: Vec<_> =
+        folders.into_iter().filter(|(_, totals)| totals.files < in_all).collect();
     folders.sort_by_key(|(_, totals)| Reverse(totals.unused_bytes));
     tell_some(
         folders.iter().map(|(folder, totals)| format!("  {}: {}", shown(folder), share(totals))),
