@@ -14,9 +14,11 @@ pub const TEST_PACKAGES: &[&str] = &[
     "gcc",
     "git",
     "libc6-dev",
+    "libcap2-bin",
     "make",
     "ninja-build",
     "strace",
+    "sudo",
     "util-linux",
 ];
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::host::{HIDE_BTF, NO_PTRACE};
+use super::host::HIDE_BTF;
 use crate::sandbox::Sandbox;
 
 fn lacks(report: &Value) -> Vec<&str> {
@@ -32,7 +32,7 @@ fn it_names_the_backend_that_a_run_uses_and_writes_nothing() {
 #[test]
 fn it_fails_where_the_backend_is_refused() {
     let project = Sandbox::on("ptrace");
-    project.c_program("no_ptrace", NO_PTRACE);
+    project.refusing("ptrace");
     let report = project.try_sh("./no_ptrace rtrace doctor --format json").exits(1).json();
     assert!(report["backend"].is_null());
     assert!(lacks(&report).contains(&"ptrace"));

@@ -38,6 +38,12 @@ impl Sandbox {
         Ran::of(command.arg(self.root.with_file_name("host")).arg(binary()).arg(script))
     }
 
+    /// Builds `no_NAME CMD`, which refuses a syscall to a command, as a container's profile may.
+    #[track_caller]
+    pub fn refusing(&self, name: &str) -> &Self {
+        self.c_program(&format!("no_{name}"), &PROFILE.replace("REFUSED", &format!("SYS_{name}")))
+    }
+
     /// Builds a program in the root from one file of C.
     #[track_caller]
     pub fn c_program(&self, name: &str, source: &str) -> &Self {
@@ -54,14 +60,14 @@ impl Sandbox {
 /// Hides the kernel's type information, for a script of [`Sandbox::on_own_host`].
 pub const HIDE_BTF: &str = "mount -t tmpfs hidden /sys/kernel";
 
-/// A program `no_ptrace CMD` that refuses ptrace to a command, as a container's profile may.
-pub const NO_PTRACE: &str = r#"
+/// The source of a program that runs its arguments without the syscall `REFUSED`.
+const PROFILE: &str = r#"
     #include <linux/filter.h>
     #include <linux/seccomp.h>
     int main(int count, char **words) {
         struct sock_filter rules[] = {
             BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-            BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_ptrace, 0, 1),
+            BPF_JUMP(BPF_JMP | BPF_JEQ, REFUSED, 0, 1),
             BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EPERM),
             BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
         };

@@ -2,13 +2,13 @@
 
 use std::os::unix::fs::MetadataExt;
 
-use super::host::{HIDE_BTF, NO_PTRACE, USER};
+use super::host::{HIDE_BTF, USER};
 use crate::sandbox::Sandbox;
 
 #[test]
 fn the_command_does_not_run_where_nothing_can_trace_it() {
     let project = Sandbox::on("ptrace");
-    project.c_program("no_ptrace", NO_PTRACE);
+    project.refusing("ptrace");
     let ran = project.try_sh("./no_ptrace rtrace run -- touch ran").exits(125);
     ran.says("ptrace is not allowed here").says("rtrace doctor");
     assert!(!project.root.join("ran").exists());
@@ -223,6 +223,20 @@ mod as_root {
             assert!(!under_ebpf.stderr.contains("setuid"));
             assert_eq!(under_ebpf.stdout, "0\n");
             assert_eq!(run("").exits(0).says("setuid program").stdout, format!("{USER}\n"));
+        }
+
+        #[test]
+        fn root_is_warned_of_a_setuid_program_only_where_it_lost_its_privileges() {
+            let run = |container: &str| {
+                project().on_own_host(&format!(
+                    "install -m 4755 /usr/bin/id $RTRACE-id
+                     {container} rtrace run --backend ptrace -- as_user rtrace-id -u"
+                ))
+            };
+            let unconfined = run("").exits(0);
+            assert!(unconfined.stdout == "0\n" && !unconfined.stderr.contains("setuid"));
+            let confined = run("setpriv --bounding-set=-sys_admin").exits(0);
+            assert_eq!(confined.says("setuid program").stdout, format!("{USER}\n"));
         }
     }
 }

@@ -17,6 +17,14 @@ fn a_run_inside_a_run_is_refused_with_its_cause() {
     assert!(!project.root.join("ran").exists());
 }
 
+#[test]
+fn a_container_that_refuses_to_copy_memory_is_still_traced() {
+    let project = Sandbox::on("ptrace");
+    project.files(&["a"]).refusing("process_vm_readv");
+    project.sh("./no_process_vm_readv rtrace run -- env RTRACE_TEST=T cat a").says("no gaps");
+    assert_eq!(project.who("a"), ["T"]);
+}
+
 mod as_root {
     use super::*;
 

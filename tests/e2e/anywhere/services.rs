@@ -60,6 +60,26 @@ fn only_the_client_inherits(project: &Sandbox, address: &str) {
     assert_eq!(project.who("page"), ["client"]);
 }
 
+#[test]
+fn a_server_is_known_where_a_container_refuses_to_copy_descriptors() {
+    // A server may ask for its port after it listens, or before.
+    let asks_first = NET.replace(
+        "listen(end, 8) || getsockname(end, address, &size)",
+        "getsockname(end, address, &size) || listen(end, 8)",
+    );
+    for source in [NET, &asks_first] {
+        let project = Sandbox::on("ptrace");
+        fill(&project).c_program("net", source).refusing("pidfd_getfd").script(
+            "suite",
+            "./net serve tcp & cat ../ready
+             RTRACE_TEST=client ./net ask tcp page; RTRACE_TEST=loner cat other; ./net ask tcp quit",
+        );
+        let ran = project.sh("./no_pidfd_getfd rtrace run -- ./suite");
+        assert!(!ran.stderr.contains("outside the run"), "{}", ran.stderr);
+        assert_eq!(project.who("server.conf"), ["client"]);
+    }
+}
+
 on_both_backends! {
     fn a_client_inherits_from_a_tcp_server_in_the_run(project) {
         only_the_client_inherits(project, "tcp");

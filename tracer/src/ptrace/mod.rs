@@ -4,6 +4,7 @@ mod io_uring;
 mod outbox;
 mod report;
 mod seccomp;
+mod sockets;
 mod strays;
 mod task;
 

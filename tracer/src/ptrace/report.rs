@@ -1,14 +1,12 @@
 //! Writes, from a stopped task, the records that the probes would have written.
 
-use std::ffi::{CString, OsStr};
-use std::os::fd::AsRawFd;
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 
 use bstr::BString;
 use hashbrown::{HashMap, HashSet};
 use libc::{O_CREAT, O_TRUNC, O_WRONLY};
-use nix::sys::socket::{SockaddrStorage, getsockname, getsockopt, sockopt};
 use nix::unistd::Pid;
 use rtrace_tracer_ebpf::{
     Field, Header, MARKER_PREFIX, NAME_MAX, blind, capture, disturbance, flag, kind, slot,
@@ -16,10 +14,13 @@ use rtrace_tracer_ebpf::{
 
 use super::io_uring;
 use super::outbox::Outbox;
+use super::sockets::Sockets;
 use super::task::Task;
-use crate::sys::tracee::{self, Registers};
+use crate::sys::tracee::Registers;
 use crate::syscalls::{self, ARGUMENT, FIRST_UNKNOWN, NUMBER_REGISTER, Operation, Syscall};
 use crate::view::parse_mountinfo;
+
+const GETSOCKNAME: u32 = libc::SYS_getsockname as u32;
 
 /// A syscall between its entry and its exit.
 pub struct Entered {
@@ -50,11 +51,17 @@ pub struct Reporter {
     /// Calls already reported, which need no second stop.
     seen: HashSet<Repeat>,
     surroundings: HashMap<Pid, Surroundings>,
+    sockets: Sockets,
 }
 
 impl Reporter {
     pub fn new(outbox: Outbox) -> Self {
-        Self { outbox, seen: HashSet::new(), surroundings: HashMap::new() }
+        Self {
+            outbox,
+            seen: HashSet::new(),
+            surroundings: HashMap::new(),
+            sockets: Sockets::default(),
+        }
     }
 
     fn next_epoch(&mut self) {
@@ -101,7 +108,7 @@ impl Reporter {
         let mut entered = Entered { registers, names: [None, None], creates: false, repeat: None };
         let Some(call) = syscalls::by_number(number) else {
             self.watch(task, number, &registers);
-            return (number as usize >= FIRST_UNKNOWN).then_some(entered);
+            return (number as usize >= FIRST_UNKNOWN || number == GETSOCKNAME).then_some(entered);
         };
         entered.names = call.capture.name.map(|slot| match register(slot) {
             0 => Some(Vec::new()),
@@ -163,7 +170,10 @@ impl Reporter {
         let number = entered.registers[NUMBER_REGISTER] as u32;
         let failed_with = |error: i32| result == -i64::from(error);
         let Some(call) = syscalls::by_number(number) else {
-            if !failed_with(libc::ENOSYS) {
+            if number == GETSOCKNAME {
+                let listen = (result == 0).then(|| self.sockets.named(task, &entered.registers));
+                listen.flatten().into_iter().for_each(|header| self.outbox.push(header, &[]));
+            } else if !failed_with(libc::ENOSYS) {
                 self.note(task, kind::BLIND, blind::UNKNOWN_SYSCALL);
             }
             return;
@@ -212,7 +222,7 @@ impl Reporter {
         if call.has(capture::NEEDS_EXECUTE) && (descriptor < 0 || result < 0) {
             return;
         } else if call.has(capture::SOCKET) {
-            describe_socket(task, descriptor, &mut header);
+            self.sockets.describe(task, call.operation, registers, &mut header);
         } else if wanted.descriptor != slot::NONE && result >= 0 {
             file = task.describe(&format!("fd/{descriptor}"), &mut header);
         }
@@ -289,7 +299,7 @@ impl Reporter {
         if !whole || folder.is_none() || program.is_none() {
             header.flags |= flag::INCOMPLETE;
         }
-        if gains_privileges(task) {
+        if task.was_denied_privileges() {
             self.note(task, kind::DISTURBANCE, disturbance::SETUID);
         }
         let around = self.surroundings(task);
@@ -345,25 +355,4 @@ fn requested_program(entered: &Entered) -> Option<Vec<u8>> {
     } else {
         name
     })
-}
-
-fn describe_socket(task: &Task, descriptor: i32, header: &mut Header) {
-    header.inode.number = task.metadata(&format!("fd/{descriptor}")).map_or(0, |file| file.ino());
-    // A sandbox may refuse this. A server with no known port counts as a background process.
-    let Some(socket) = tracee::copy_descriptor(task.process, descriptor) else { return };
-    header.socket_type = getsockopt(&socket, sockopt::SockType).map_or(0, |kind| kind as u16);
-    if let Ok(address) = getsockname::<SockaddrStorage>(socket.as_raw_fd()) {
-        let port = address.as_sockaddr_in().map(|address| address.port());
-        header.local_port = port.or(address.as_sockaddr_in6().map(|a| a.port())).unwrap_or(0);
-    }
-}
-
-/// Whether the program would have gained privileges without the filter's `no_new_privs`.
-fn gains_privileges(task: &Task) -> bool {
-    let program = task.folder.join("exe");
-    let marked = std::fs::metadata(&program)
-        .is_ok_and(|file| file.mode() & (libc::S_ISUID | libc::S_ISGID) != 0)
-        || CString::new(program.as_os_str().as_bytes())
-            .is_ok_and(|path| tracee::has_file_capabilities(&path));
-    marked && !nix::unistd::geteuid().is_root()
 }

@@ -57,7 +57,8 @@ pub fn filter() -> Vec<sock_filter> {
         syscalls::by_number(*number).is_some_and(|call| !call.has(capture::NEEDS_EXECUTE))
     });
     let watched = [SYS_ptrace, SYS_io_uring_setup, SYS_io_uring_enter].map(|number| number as u32);
-    for number in wanted.chain(watched) {
+    let port = (!super::sockets::can_be_copied()).then_some(SYS_getsockname as u32);
+    for number in wanted.chain(watched).chain(port) {
         program.extend(when(BPF_JEQ, number, &[stop(NATIVE)]));
     }
     program.extend(when(BPF_JGE, FIRST_UNKNOWN as u32, &[stop(NATIVE)]));

@@ -4,10 +4,11 @@ use std::fs::Metadata;
 use std::io::IoSliceMut;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStringExt;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
 use bstr::ByteSlice;
+use nix::errno::Errno;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 use rtrace_tracer_ebpf::{Header, Inode, NAME_MAX, flag};
@@ -39,7 +40,14 @@ impl Task {
         let mut bytes = vec![0; length];
         let remote = [RemoteIoVec { base: address as usize, len: length }];
         let read = process_vm_readv(self.id, &mut [IoSliceMut::new(&mut bytes)], &remote);
-        (read == Ok(length)).then_some(bytes)
+        match read {
+            // Some containers allow ptrace and not that call.
+            Err(Errno::EPERM | Errno::ENOSYS) => {
+                let memory = std::fs::File::open(self.folder.join("mem")).ok()?;
+                memory.read_exact_at(&mut bytes, address).ok().map(|()| bytes)
+            }
+            read => (read == Ok(length)).then_some(bytes),
+        }
     }
 
     /// Reads in small steps that stay within a page, since the next one may not be mapped.
@@ -76,11 +84,28 @@ impl Task {
         std::fs::read(self.folder.join(name)).ok()
     }
 
+    /// One word of a line of `status`, counting its name as the first.
+    fn status(&self, name: &str, word: usize) -> Option<String> {
+        let status = self.contents("status")?;
+        let line = status.lines().find(|line| line.starts_with(name.as_bytes()))?;
+        Some(line.to_str().ok()?.split_whitespace().nth(word)?.into())
+    }
+
     /// The folder in `/proc` of the task's present parent.
     pub fn parent_folder(&self) -> Option<PathBuf> {
-        let status = self.contents("status")?;
-        let number = status.lines().find_map(|line| line.strip_prefix(b"PPid:"))?;
-        Some(format!("/proc/{}", number.trim_ascii().as_bstr()).into())
+        Some(format!("/proc/{}", self.status("PPid:", 1)?).into())
+    }
+
+    /// Whether the program that it has just started lacks the privileges that its file grants.
+    pub fn was_denied_privileges(&self) -> bool {
+        let Some(file) = self.metadata("exe") else { return false };
+        let differs = |name, id: u32| self.status(name, 2).is_some_and(|is| is != id.to_string());
+        let has_no_capability =
+            || self.status("CapPrm:", 1).is_some_and(|set| u64::from_str_radix(&set, 16) == Ok(0));
+        file.mode() & libc::S_ISUID != 0 && differs("Uid:", file.uid())
+            || file.mode() & libc::S_ISGID != 0 && differs("Gid:", file.gid())
+            || tracee::attribute(&self.folder.join("exe"), c"security.capability").is_some()
+                && has_no_capability()
     }
 
     /// Describes the file behind a link in `header`, and returns its path.

@@ -1,7 +1,10 @@
 //! The ptrace requests that nix lacks, or refuses for real-time signals.
 
+use std::ffi::{CStr, CString};
 use std::io;
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 
 use nix::unistd::Pid;
 use rtrace_tracer_ebpf::slot;
@@ -71,9 +74,13 @@ pub fn copy_descriptor(process: Pid, descriptor: RawFd) -> Option<OwnedFd> {
     owned(unsafe { libc::syscall(libc::SYS_pidfd_getfd, handle.as_raw_fd(), descriptor, 0) })
 }
 
-pub fn has_file_capabilities(path: &std::ffi::CStr) -> bool {
-    // SAFETY: with no buffer, the call only measures the attribute.
-    unsafe {
-        libc::getxattr(path.as_ptr(), c"security.capability".as_ptr(), std::ptr::null_mut(), 0) > 0
-    }
+/// A short extended attribute.
+pub fn attribute(path: &Path, name: &CStr) -> Option<Vec<u8>> {
+    let path = CString::new(path.as_os_str().as_bytes()).ok()?;
+    let mut value = [0u8; 64];
+    // SAFETY: the kernel writes at most the buffer's length.
+    let length = unsafe {
+        libc::getxattr(path.as_ptr(), name.as_ptr(), value.as_mut_ptr().cast(), value.len())
+    };
+    Some(value.get(..usize::try_from(length).ok()?)?.into())
 }
