@@ -16,7 +16,7 @@ use bstr::{BString, ByteSlice};
 use rtrace_index::internal::TestName;
 use rtrace_tracer::Exec;
 
-pub use crate::build::is_build_record;
+pub use crate::build::{is_build_record, is_cargo_target_name};
 pub use crate::flags::Essence;
 pub use crate::injection::Injection;
 pub use crate::selection::{NewTests, Selection};

@@ -10,4 +10,8 @@ mod merging;
 mod published;
 mod recording;
 mod report;
+mod select_hazards;
+mod select_origins;
+mod select_running;
+mod selecting;
 mod unused;

@@ -29,11 +29,11 @@ impl Attribution {
         if rtrace_runners::is_build_record(name) {
             return true;
         }
-        // A build script's `output` holds flags for the compiler.
-        let holds_flags = name == b"output" && kind == AccessKind::Read;
-        steps == Steps::OnlyCompilers
-            && (matches!(kind, AccessKind::Stat | AccessKind::List)
-                || !holds_flags && self.files.is_in_tagged_folder(node))
+        let finds_targets = match kind {
+            AccessKind::Absent => rtrace_runners::is_cargo_target_name(name),
+            _ => matches!(kind, AccessKind::Stat | AccessKind::List),
+        };
+        steps == Steps::OnlyCompilers && (finds_targets || self.files.is_in_tagged_folder(node))
     }
 
     /// A build tool that finds nothing to do has only looked at times and listings. A test that
@@ -42,7 +42,7 @@ impl Attribution {
         let seen = match (touch.kind, &touch.seen) {
             _ if process.steps().is_none() || touch.generated => return,
             (AccessKind::Stat, Seen::Inode(inode)) if inode.is_file() => Seen::Timestamp,
-            (AccessKind::List, seen) => seen.clone(),
+            (AccessKind::List | AccessKind::Absent, seen) => seen.clone(),
             _ => return,
         };
         let tree = &self.files.tree;

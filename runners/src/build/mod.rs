@@ -43,3 +43,9 @@ impl Runner for Build {
 pub fn is_build_record(name: &[u8]) -> bool {
     name.ends_with(b".d") || name.starts_with(b"compiler_depend.")
 }
+
+/// Whether cargo looks for this name only to find a package's targets, or its description.
+pub fn is_cargo_target_name(name: &[u8]) -> bool {
+    matches!(name, b"tests" | b"benches" | b"examples" | b"bin" | b"main.rs" | b"lib.rs")
+        || name.starts_with(b"README")
+}
