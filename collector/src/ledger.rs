@@ -22,6 +22,8 @@ pub enum Seen {
     Inode(Inode),
     /// A build tool looked at its time, which stands for its content.
     Timestamp,
+    /// As `Timestamp`, outside any test: the steps that use the file account for its content.
+    Checked,
     /// The run has moved or linked it, which changes its ctime.
     Moved,
     Target(Box<[u8]>),

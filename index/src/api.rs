@@ -24,12 +24,12 @@ impl Index {
         self.graph.tests.iter().map(|entry| Test { graph: &self.graph, entry })
     }
 
-    /// The tests whose manifests hold `path` with any access but a write.
+    /// The tests whose manifests hold `path` with any access but a write, or a build tool's check
+    /// that it exists.
     pub fn who(&self, path: impl AsRef<[u8]>) -> impl Iterator<Item = Test<'_>> {
         let graph = &self.graph;
         let path = graph.paths.iter().position(|known| known == path.as_ref());
-        let wanted =
-            |fact: &Fact| Some(fact.path as usize) == path && fact.kind != AccessKind::Write;
+        let wanted = |fact: &Fact| Some(fact.path as usize) == path && fact.is_dependency();
         graph.tests_with(false, wanted).into_iter().map(move |entry| Test { graph, entry })
     }
 }
@@ -100,6 +100,7 @@ impl<'a> Access<'a> {
     }
 
     /// The part that mattered, if not all. For a listing, a pattern such as `*.py|*.so`.
+    /// For a build tool's look at a source, `existence`.
     pub fn part(&self) -> Option<&'a [u8]> {
         self.fact.part.as_deref()
     }

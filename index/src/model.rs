@@ -132,6 +132,18 @@ pub struct Fact {
     pub fingerprint: Fingerprint,
 }
 
+impl Fact {
+    /// The part of a `stat` with which a build tool checks a file that may be out of date.
+    pub const EXISTENCE: &[u8] = b"existence";
+
+    /// Whether `who` names the tests that reach it. make checks every source for every target.
+    pub fn is_dependency(&self) -> bool {
+        let is_check =
+            self.kind == AccessKind::Stat && self.part.as_deref() == Some(Self::EXISTENCE);
+        self.kind != AccessKind::Write && !is_check
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub enum ScopeKind {
     /// A stretch of a process's life outside any other scope.

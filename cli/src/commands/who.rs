@@ -4,7 +4,6 @@ use std::path::PathBuf;
 use anyhow::Result;
 use bstr::BString;
 use clap::Args;
-use rtrace_index::AccessKind;
 use rtrace_selector::json::{Identity, SCHEMA};
 use serde_json::json;
 
@@ -47,9 +46,8 @@ impl Who {
                 say!("no test touched {}.{}", shown(&path), near_match(&path, candidates));
             }
         }
-        let tests = graph.tests_with(self.own, |fact| {
-            wanted[fact.path as usize] && fact.kind != AccessKind::Write
-        });
+        let tests =
+            graph.tests_with(self.own, |fact| wanted[fact.path as usize] && fact.is_dependency());
         if self.style.format == Format::Json {
             let tests: Vec<Identity> =
                 tests.iter().map(|test| Identity::of(&graph, test)).collect();

@@ -38,13 +38,16 @@ impl Attribution {
 
     /// A build tool that finds nothing to do has only looked at times and listings. A test that
     /// holds such a run, or is the whole command, depends on all that would have made it work.
-    pub(super) fn note_freshness_check(&mut self, process: &Process, touch: &Touch) {
+    pub(super) fn note_freshness_check(&mut self, process: &Process, touch: &mut Touch) {
         let seen = match (touch.kind, &touch.seen) {
             _ if process.steps().is_none() || touch.generated => return,
             (AccessKind::Stat, Seen::Inode(inode)) if inode.is_file() => Seen::Timestamp,
             (AccessKind::List | AccessKind::Absent, seen) => seen.clone(),
             _ => return,
         };
+        if seen == Seen::Timestamp && process.is_free() {
+            touch.seen = Seen::Checked;
+        }
         let tree = &self.files.tree;
         if !tree.ancestors(touch.node).any(|folder| folder == tree.root)
             || self.files.is_in_tagged_folder(touch.node)

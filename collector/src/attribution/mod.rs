@@ -121,8 +121,8 @@ impl Attribution {
     fn apply_effects(&mut self, process: &Rc<Process>, thread: u32) {
         let mut effects = std::mem::take(&mut self.files.effects);
         let mut last_link = None;
-        for effect in effects.drain(..) {
-            if let Effect::Touch(touch) = &effect {
+        for mut effect in effects.drain(..) {
+            if let Effect::Touch(touch) = &mut effect {
                 self.note_freshness_check(process, touch);
             }
             match effect {

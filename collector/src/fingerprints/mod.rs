@@ -105,7 +105,11 @@ impl<'a> Fingerprints<'a> {
         let is_dark = is_compiled_in && source == Source::Untracked && origin.is_none();
         let source = if is_dark { Source::UntrackedCode } else { source };
         self.met_untracked_code |= source == Source::UntrackedCode;
-        let part = if let Seen::Listing(pattern) = &observed.seen { pattern.clone() } else { None };
+        let part = match &observed.seen {
+            Seen::Listing(pattern) => pattern.clone(),
+            Seen::Checked => Some(Fact::EXISTENCE.into()),
+            _ => None,
+        };
         let path = self.builder.path(&stored);
         let fact = self.builder.fact(Fact { path, kind: observed.kind, part, source, fingerprint });
         self.fact_origins

@@ -36,6 +36,7 @@ impl Prover {
         let proven = match (&observed.seen, observed.kind) {
             (Seen::Nothing, _) => Some(Fingerprint::Absent),
             (Seen::Unknown, _) => None,
+            (Seen::Checked, _) => Some(Fingerprint::entry(nix::libc::S_IFREG, None, false)),
             (Seen::Target(target), _) => Some(Fingerprint::Target(target.to_vec())),
             (Seen::Written { created }, _) => Some(Fingerprint::written(*created)),
             (Seen::Listing(pattern), _) => self.listing(stored, place, pattern.as_deref()),

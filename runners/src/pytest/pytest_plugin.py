@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Generator
 from contextlib import nullcontext
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,9 @@ def pytest_addoption(pluginmanager: Any) -> None:
     for name, folder in folders.items():
         if hasattr(pluginmanager, name):
             setattr(pluginmanager, name, _scanning(getattr(pluginmanager, name), folder))
+    # It also asks of each folder that it walks whether that is a file, once.
+    if hasattr(pluginmanager, "_get_directory"):
+        pluginmanager._get_directory = lru_cache(None)(_scanning(pluginmanager._get_directory, str))
 
 
 def pytest_configure(config: pytest.Config) -> None:
