@@ -4,7 +4,9 @@ mod demo;
 mod dist;
 mod lint;
 mod probes;
+mod safety;
 mod shell;
+mod suites;
 mod test;
 mod tools;
 mod vm;
@@ -23,6 +25,7 @@ enum Task {
     Probes(probes::Probes),
     Vm(vm::Vm),
     Dist(dist::Dist),
+    Safety(safety::Safety),
 }
 
 fn main() -> ExitCode {
@@ -33,6 +36,7 @@ fn main() -> ExitCode {
         Task::Probes(task) => task.execute(),
         Task::Vm(task) => task.execute(),
         Task::Dist(task) => task.execute(),
+        Task::Safety(task) => task.execute(),
     };
     match done {
         Ok(()) => ExitCode::SUCCESS,
