@@ -3,6 +3,7 @@
 mod demo;
 mod dist;
 mod lint;
+mod bench;
 mod probes;
 mod safety;
 mod shell;
@@ -25,6 +26,7 @@ enum Task {
     Probes(probes::Probes),
     Vm(vm::Vm),
     Dist(dist::Dist),
+    Bench(bench::Bench),
     Safety(safety::Safety),
 }
 
@@ -36,6 +38,7 @@ fn main() -> ExitCode {
         Task::Probes(task) => task.execute(),
         Task::Vm(task) => task.execute(),
         Task::Dist(task) => task.execute(),
+        Task::Bench(task) => task.execute(),
         Task::Safety(task) => task.execute(),
     };
     match done {

@@ -120,7 +120,11 @@ impl Safety {
         Ok(())
     }
 
-    fn run_in_full(&self, subject: &Subject, results: &Path) -> Result<(Run, Vec<(Change, Truth)>)> {
+    fn run_in_full(
+        &self,
+        subject: &Subject,
+        results: &Path,
+    ) -> Result<(Run, Vec<(Change, Truth)>)> {
         let testmon = results.join("testmon/data");
         std::fs::create_dir_all(results.join("testmon"))?;
         let before = kept(&results.join("unchanged.json"), "unchanged", || {
@@ -141,7 +145,8 @@ impl Safety {
             let truth = kept(&file, &change.description, || {
                 eprintln!("{} {number}: running after {}", subject.title, change.description);
                 change.apply(&subject.root)?;
-                let testmon = subject.is_python.then(|| subject.ask_testmon(&testmon)).transpose()?;
+                let testmon =
+                    subject.is_python.then(|| subject.ask_testmon(&testmon)).transpose()?;
                 let full = subject.run_in_full()?;
                 suites::reset(&subject.root)?;
                 Ok(Truth { full, testmon })
@@ -191,7 +196,12 @@ fn judge(
     ensure!(!idle.is_empty(), "rtrace skips no test of {} with no change", subject.title);
     let stranger = idle.iter().find(|test| !before.failed.contains_key(*test));
     ensure!(stranger.is_none(), "rtrace names a test that the runner does not: {stranger:?}");
-    println!("{}: with no change, rtrace skips {} of {}", subject.title, idle.len(), before.failed.len());
+    println!(
+        "{}: with no change, rtrace skips {} of {}",
+        subject.title,
+        idle.len(),
+        before.failed.len()
+    );
 
     let (mut ours, mut theirs, mut breaking) = (Score::default(), Score::default(), 0);
     for (change, truth) in trials {
@@ -208,7 +218,8 @@ fn judge(
             theirs.add(&tests, |test| !testmon.failed.contains_key(test) && !testmon.blocks(test));
         }
     }
-    let start = format!("| {} | {} | {} | {breaking}", subject.title, before.failed.len(), trials.len());
+    let start =
+        format!("| {} | {} | {} | {breaking}", subject.title, before.failed.len(), trials.len());
     table.push_str(&format!("{start} | rtrace | {ours} |\n"));
     if subject.is_python {
         table.push_str(&format!("| | | | | pytest-testmon | {theirs} |\n"));
@@ -228,8 +239,10 @@ fn skipped(rtrace: &mut Command) -> Result<BTreeSet<String>> {
         unit: Option<String>,
     }
     let answer = quietly(rtrace.args(["select", "--format", "json"]))?;
-    let selection: Selection = serde_json::from_str(&answer).context("cannot read the selection")?;
-    let name = |test: Test| format!("{} {}", test.unit.unwrap_or_default(), test.id).trim_start().into();
+    let selection: Selection =
+        serde_json::from_str(&answer).context("cannot read the selection")?;
+    let name =
+        |test: Test| format!("{} {}", test.unit.unwrap_or_default(), test.id).trim_start().into();
     Ok(selection.skipped.into_iter().map(name).collect())
 }
 
@@ -243,7 +256,8 @@ mod tests {
             failed: tests.iter().map(|(id, failed)| (id.to_string(), *failed)).collect(),
             ..Run::default()
         };
-        let before = run(&[("a::fails", false), ("a::fine", false), ("a::gone", false), ("b::t", false)]);
+        let before =
+            run(&[("a::fails", false), ("a::fine", false), ("a::gone", false), ("b::t", false)]);
         let mut after = run(&[("a::fails", true), ("a::fine", false), ("a::new", false)]);
         after.broken_files.insert("b".into());
         let tests = Tests::compare(&before, &after);

@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use crate::shell;
-use crate::suites::{self, PythonSuite, quietly, git};
+use crate::suites::{self, PythonSuite, git, quietly};
 
 /// The crates of rtrace whose tests need no privilege and rebuild in seconds.
 const OWN_CRATES: [&str; 3] = ["index", "runners", "tracer"];
@@ -73,7 +73,9 @@ impl Subject {
         let title = format!("rtrace-{}", commit.trim());
         let root = parent.join(&title);
         if !root.exists() {
-            quietly(shell::command("git").args(["clone", "-q"]).args([shell::repository(), &root]))?;
+            quietly(
+                shell::command("git").args(["clone", "-q"]).args([shell::repository(), &root]),
+            )?;
             git(&root, &["checkout", "-q", commit.trim()])?;
         }
         suites::reset(&root)?;
@@ -89,14 +91,20 @@ impl Subject {
         if !self.is_python {
             let packages = OWN_CRATES.map(|name| format!("--package=rtrace-{name}"));
             let mut cargo = shell::command("cargo");
-            quietly(cargo.current_dir(&self.root).args(["clean", "--target-dir=target"]).args(packages))?;
+            quietly(
+                cargo.current_dir(&self.root).args(["clean", "--target-dir=target"]).args(packages),
+            )?;
         }
         Ok(())
     }
 
     /// A change may cause an endless loop, so each process has limited CPU time and memory.
     fn limited(&self) -> Command {
-        let limits = if self.is_python { ["--cpu=40", "--data=2000000000"] } else { ["--cpu=100", "--data=8000000000"] };
+        let limits = if self.is_python {
+            ["--cpu=40", "--data=2000000000"]
+        } else {
+            ["--cpu=100", "--data=8000000000"]
+        };
         let mut command = shell::command("prlimit");
         command.current_dir(&self.root).args(limits).args(&self.command);
         command
@@ -210,7 +218,8 @@ mod tests {
         let run = parse_nextest(
             "  PASS [  0.1s] (1/2) rtrace-index a::b\n  SIGKILL [ 9.0s] (2/2) rtrace-index::store c\n",
         );
-        let expected = [("rtrace-index a::b".into(), false), ("rtrace-index::store c".into(), true)];
+        let expected =
+            [("rtrace-index a::b".into(), false), ("rtrace-index::store c".into(), true)];
         assert_eq!(run.failed, expected.into());
     }
 }
