@@ -32,8 +32,17 @@ pub struct Change {
 }
 
 impl Change {
-    /// The kinds take turns. Within a kind, the file and the place are random.
-    pub fn pick(root: &Path, files: &[String], seed: u64, number: u64) -> Result<Self> {
+    /// Distinct changes. The kinds take turns, and within a kind the file and the place are random.
+    pub fn series(root: &Path, files: &[String], seed: u32, count: u64) -> Result<Vec<Self>> {
+        let mut changes = Vec::new();
+        for _ in 0..count {
+            changes.push(Self::pick(root, files, seed.into(), &changes)?);
+        }
+        Ok(changes)
+    }
+
+    fn pick(root: &Path, files: &[String], seed: u64, earlier: &[Self]) -> Result<Self> {
+        let number = earlier.len() as u64;
         let mut random = Rng::with_seed(seed << 32 ^ number);
         for _ in 0..10_000 {
             let path = random.choice(files).context("the project has no files")?;
@@ -50,7 +59,9 @@ impl Change {
                 5 => Some(Self::new("delete", path, "", None)),
                 _ => None,
             };
-            if let Some(change) = change {
+            if let Some(change) = change
+                && earlier.iter().all(|other| other.description != change.description)
+            {
                 return Ok(change);
             }
         }

@@ -139,8 +139,8 @@ impl Safety {
             Ok(run)
         })?;
         let mut trials = Vec::new();
-        for number in 0..self.changes {
-            let change = Change::pick(&subject.root, &subject.files, self.seed.into(), number)?;
+        let changes = Change::series(&subject.root, &subject.files, self.seed, self.changes)?;
+        for (number, change) in changes.into_iter().enumerate() {
             let file = results.join(format!("{}-{number}.json", self.seed));
             let truth = kept(&file, &change.description, || {
                 eprintln!("{} {number}: running after {}", subject.title, change.description);
