@@ -13,6 +13,9 @@ pub const NAME_MAX: usize = 4096;
 /// Syscall numbers from here on have no entry in the capture table.
 pub const SYSCALL_LIMIT: usize = 640;
 
+/// How much of a `struct file` or `struct inode` the probes can copy at once. A power of two.
+pub const WINDOW_BYTES: usize = 2048;
+
 /// Declares a plain struct that both sides may view as bytes. The derive refuses padding.
 macro_rules! shared {
     ($item:item) => {
@@ -134,6 +137,8 @@ const _: () = assert!(size_of::<Header>() == 104);
 
 /// Slots of the register file that a [`Capture`] can name, beyond the saved registers.
 pub mod slot {
+    /// How many of the saved registers the probes copy. The arguments are among them.
+    pub const SAVED: usize = 16;
     pub const RESULT: u8 = 30;
     pub const NONE: u8 = 31;
     pub const COUNT: usize = 32;
@@ -183,6 +188,7 @@ shared! {
 shared! {
     /// Where the running kernel keeps things, in bytes from the start of the first struct named.
     pub struct Offsets {
+        pub task_pid: u32,
         pub task_tgid: u32,
         pub task_files: u32,
         pub task_fs: u32,
@@ -202,6 +208,8 @@ shared! {
         pub file_inode: u32,
         pub file_flags: u32,
         pub file_mode: u32,
+        /// Where the last of the members above ends.
+        pub file_window: u32,
         pub file_private: u32,
         pub dentry_parent: u32,
         pub dentry_name: u32,
@@ -211,6 +219,8 @@ shared! {
         pub inode_mode: u32,
         pub inode_changed_seconds: u32,
         pub inode_changed_nanoseconds: u32,
+        /// Where the last of the members above ends.
+        pub inode_window: u32,
         pub mount_vfsmount: u32,
         pub mount_root: u32,
         pub mount_super: u32,
@@ -232,7 +242,6 @@ shared! {
         pub socket_sock: u32,
         pub sock_port: u32,
         pub request_opcode: u32,
-        pub registers_size: u32,
         pub registers_syscall: u32,
     }
 }

@@ -1,4 +1,4 @@
-//! rtrace's two helper processes. Each sends a greeting over a socket, and then chunks.
+//! rtrace's helper processes. The two that trace send a greeting over a socket, and then chunks.
 //!
 //! The loader holds the probes for `--sudo`. The ptrace helper is a process of its own so that it
 //! can outlive rtrace: without a tracer, the seccomp filter would fail every traced syscall.
@@ -21,6 +21,7 @@ use crate::{Error, drop_privileges, ptrace, sys};
 
 const LOADER: &str = "__load-probes";
 const PTRACE: &str = "__ptrace";
+const CLOSER: &str = "__close";
 
 /// Does a helper's work and exits, if this process was started as one. Call it first in `main`.
 pub fn serve_if_helper() {
@@ -29,6 +30,7 @@ pub fn serve_if_helper() {
     let served = match words.as_deref() {
         Some([LOADER, socket, ring_bytes]) => serve_probes(socket, ring_bytes),
         Some([PTRACE]) => serve_ptrace(),
+        Some([CLOSER]) => serve_closer(),
         _ => return,
     };
     std::process::exit(i32::from(served.is_err()));
@@ -85,6 +87,23 @@ fn serve_probes(name: &str, ring_bytes: &str) -> io::Result<()> {
         }
         Err(error) => greet(&socket, Err(error.to_string())),
     }
+}
+
+/// Spares this process the wait for a descriptor that is slow to close.
+pub fn close_elsewhere(descriptor: OwnedFd) {
+    let mut helper = Command::new("/proc/self/exe");
+    std::os::unix::process::CommandExt::arg0(&mut helper, "rtrace").arg(CLOSER);
+    helper.stdin(Stdio::piped()).stdout(descriptor).stderr(Stdio::null());
+    let child = helper.current_dir("/").spawn();
+    // The helper exits when its input ends, and by then its copy must be the last.
+    drop(helper);
+    drop(child);
+}
+
+fn serve_closer() -> io::Result<()> {
+    drop_privileges().map_err(io::Error::other)?;
+    sys::close_inherited();
+    io::copy(&mut io::stdin(), &mut io::sink()).map(drop)
 }
 
 pub struct PtraceHelper {

@@ -110,8 +110,7 @@ fn start_ebpf(probes: Attached, command: &Command, signals: &Inherited) -> Resul
             let (stop, stopped) = UnixStream::pair().during("make a socket")?;
             Source::spawn(stop, move |chunks| {
                 probes.drain(stopped.as_fd(), |chunk| chunks.send(chunk).is_ok());
-                // Detaching is slow, and the collector need not wait for it.
-                drop(chunks);
+                probes.detach();
             })
         }
         Attached::InLoader(socket, _) => Source::from_helper(socket)?,

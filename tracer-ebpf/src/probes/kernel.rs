@@ -2,7 +2,7 @@
 #![allow(unsafe_code, reason = "helpers are foreign functions")]
 
 use aya_ebpf::helpers::generated as helper;
-use rtrace_tracer_ebpf::Inode;
+use rtrace_tracer_ebpf::WINDOW_BYTES;
 
 use crate::offset;
 
@@ -23,18 +23,6 @@ pub fn read<T: Plain>(address: u64) -> T {
         helper::bpf_probe_read_kernel((&raw mut value).cast(), size_of::<T>() as u32, address as _);
     }
     value
-}
-
-#[inline(always)]
-pub fn read_words(into: &mut [u64], address: u64) {
-    // SAFETY: the helper writes within `into`.
-    unsafe {
-        helper::bpf_probe_read_kernel(
-            into.as_mut_ptr().cast(),
-            size_of_val(into) as u32,
-            address as _,
-        );
-    }
 }
 
 /// Returns the length with the terminator, or a negative error.
@@ -105,31 +93,77 @@ pub fn mount_namespace_number(task: u64) -> u32 {
     read(mount_namespace(task) + offset!(namespace_number))
 }
 
-/// The `struct file` behind a descriptor of this task, or zero.
-#[inline(always)]
-pub fn file(descriptor: u32) -> u64 {
-    let files: u64 = read(task() + offset!(task_files));
-    let table: u64 = read(files + offset!(files_table));
-    if descriptor >= read(table + offset!(table_size)) {
-        return 0;
-    }
-    read(read::<u64>(table + offset!(table_files)) + u64::from(descriptor) * 8)
-}
-
 /// The address of this task's root or working folder, as a `struct path`.
 #[inline(always)]
 pub fn folder(offset: u64) -> u64 {
     read::<u64>(task() + offset!(task_fs)) + offset
 }
 
-#[inline(always)]
-pub fn describe_inode(into: &mut Inode, inode: u64) {
-    // Linux 6.13 keeps a flag in the top bit.
-    const NANOSECONDS: u32 = u32::MAX >> 1;
-    into.number = read(inode + offset!(inode_number));
-    into.size = read(inode + offset!(inode_size));
-    into.changed_seconds = read(inode + offset!(inode_changed_seconds));
-    into.changed_nanoseconds =
-        read::<u32>(inode + offset!(inode_changed_nanoseconds)) & NANOSECONDS;
-    into.mode = u32::from(read::<u16>(inode + offset!(inode_mode)));
+/// A pointer whose type the verifier knows. Its members load directly, with no helper call.
+///
+/// It must not pass through a global function, and each offset must be constant at load time.
+#[derive(Clone, Copy)]
+pub struct Typed(u64);
+
+impl Typed {
+    #[inline(always)]
+    pub fn task() -> Self {
+        // SAFETY: the helper has no precondition.
+        Self(unsafe { helper::bpf_get_current_task_btf() } as u64)
+    }
+
+    #[inline(always)]
+    pub fn get<T: Plain>(self, offset: u64) -> T {
+        // SAFETY: the verifier checks the offset against the type, and a fault yields zero.
+        unsafe { ((self.0 + offset) as *const T).read_volatile() }
+    }
+
+    #[inline(always)]
+    pub fn address(self) -> u64 {
+        self.0
+    }
+
+    #[inline(always)]
+    fn follow(self, offset: u64) -> Option<Self> {
+        Some(Self(self.get(offset))).filter(|pointer| pointer.0 != 0)
+    }
+
+    /// The registers that this task had when it entered the kernel.
+    #[inline(always)]
+    pub fn registers(self) -> Self {
+        // SAFETY: the verifier checks that this is a task.
+        Self(unsafe { helper::bpf_task_pt_regs(self.0 as _) } as u64)
+    }
+
+    /// The `struct file` behind a descriptor of this task, or zero.
+    #[inline(always)]
+    pub fn file(self, descriptor: u32) -> u64 {
+        let files = self.follow(offset!(task_files));
+        match files.and_then(|files| files.follow(offset!(files_table))) {
+            Some(table) if descriptor < table.get(offset!(table_size)) => {
+                read(table.get::<u64>(offset!(table_files)) + u64::from(descriptor) * 8)
+            }
+            _ => 0,
+        }
+    }
+}
+
+/// A copy of the start of a struct. One helper call for all its members is cheaper than one each.
+#[repr(C, align(8))]
+pub struct Window([u8; WINDOW_BYTES]);
+
+impl Window {
+    #[inline(always)]
+    pub fn fill(&mut self, address: u64, length: u64) {
+        let length = length.min(WINDOW_BYTES as u64) as u32;
+        // SAFETY: the helper writes within the window.
+        unsafe { helper::bpf_probe_read_kernel(self.0.as_mut_ptr().cast(), length, address as _) };
+    }
+
+    #[inline(always)]
+    pub fn get<T: Plain>(&self, offset: u64) -> T {
+        let offset = offset as usize & (WINDOW_BYTES - size_of::<T>());
+        // SAFETY: the mask keeps the read aligned and within the window.
+        unsafe { self.0.as_ptr().add(offset).cast::<T>().read_volatile() }
+    }
 }

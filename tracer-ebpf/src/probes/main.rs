@@ -22,7 +22,7 @@ use crate::record::{Buffer, Record};
 
 #[raw_tracepoint(tracepoint = "sys_exit")]
 pub fn syscall_exit(context: RawTracePointContext) -> i32 {
-    syscall::returned(context.arg(0), context.arg(1));
+    syscall::returned(context.arg(1));
     0
 }
 

@@ -113,7 +113,7 @@ pub fn send_piece(kind: u32, start: u64, end: u64) -> u32 {
 #[unsafe(no_mangle)]
 #[inline(never)]
 pub fn send_descriptor(descriptor: u32) -> u32 {
-    let file = kernel::file(descriptor);
+    let file = kernel::Typed::task().file(descriptor);
     let Some(record) = Record::get(EXEC) else { return 0 };
     if file == 0 {
         return 0;

@@ -2,11 +2,11 @@
 #![allow(unsafe_code, reason = "buffers are map memory")]
 
 use aya_ebpf::bindings::BPF_RB_NO_WAKEUP;
-use aya_ebpf::helpers::bpf_get_current_pid_tgid;
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::PerCpuArray;
-use rtrace_tracer_ebpf::{Field, Header, NAME_MAX, flag, kind, slot};
+use rtrace_tracer_ebpf::{Field, Header, Inode, NAME_MAX, flag, kind, slot};
 
+use crate::kernel::{Typed, Window};
 use crate::state::{self, Key, RING};
 use crate::{kernel, offset};
 
@@ -36,6 +36,7 @@ pub struct Record {
     pub walk_dentry: u64,
     pub next_mount: u64,
     pub used: u64,
+    window: Window,
     pub header: Header,
     pub data: [u8; ROOM + NAME_MAX + 8],
 }
@@ -49,8 +50,12 @@ impl Record {
 
     #[inline(always)]
     pub fn begin(&mut self, kind: u16) {
-        self.header = Header::default();
-        stamp(&mut self.header, kind);
+        self.begin_in(Typed::task(), kind);
+    }
+
+    #[inline(always)]
+    pub fn begin_in(&mut self, task: Typed, kind: u16) {
+        stamp(&mut self.header, task, kind);
         self.used = 0;
     }
 
@@ -92,15 +97,29 @@ impl Record {
         }
     }
 
+    /// Returns the file's dentry.
     #[inline(always)]
-    pub fn describe_file(&mut self, file: u64) {
+    pub fn describe_file(&mut self, file: u64) -> u64 {
         const FMODE_CREATED: u32 = 1 << 20;
-        kernel::describe_inode(&mut self.header.inode, kernel::read(file + offset!(file_inode)));
-        self.header.open_flags = kernel::read(file + offset!(file_flags));
-        let mode: u32 = kernel::read(file + offset!(file_mode));
-        if mode & FMODE_CREATED != 0 {
-            self.header.flags |= flag::CREATED;
+        // Linux 6.13 keeps a flag in the top bit.
+        const NANOSECONDS: u32 = u32::MAX >> 1;
+        let Self { window, header, .. } = self;
+        window.fill(file, offset!(file_window));
+        header.open_flags = window.get(offset!(file_flags));
+        if window.get::<u32>(offset!(file_mode)) & FMODE_CREATED != 0 {
+            header.flags |= flag::CREATED;
         }
+        let dentry = window.get(offset!(file_path) + 8);
+        window.fill(window.get(offset!(file_inode)), offset!(inode_window));
+        header.inode = Inode {
+            number: window.get(offset!(inode_number)),
+            size: window.get(offset!(inode_size)),
+            changed_seconds: window.get(offset!(inode_changed_seconds)),
+            changed_nanoseconds: window.get::<u32>(offset!(inode_changed_nanoseconds))
+                & NANOSECONDS,
+            mode: window.get::<u16>(offset!(inode_mode)).into(),
+        };
+        dentry
     }
 
     /// A uprobe can be preempted by itself, so it writes straight into the ring.
@@ -115,8 +134,7 @@ impl Record {
         let Some(mut entry) = RING.reserve::<Dlopen>(0) else { return };
         // SAFETY: reserved ring memory is mapped, and a `Dlopen` holds only integers.
         let record = unsafe { entry.assume_init_mut() };
-        record.header = Header::default();
-        stamp(&mut record.header, kind::DLOPEN);
+        stamp(&mut record.header, Typed::task(), kind::DLOPEN);
         record.header.lost = state::lost();
         let copied = kernel::read_user_string(&mut record.name, name);
         if copied > 1 {
@@ -128,12 +146,17 @@ impl Record {
     }
 }
 
+/// Clears a header, and says what it is and whose.
 #[inline(always)]
-fn stamp(header: &mut Header, kind: u16) {
-    let ids = bpf_get_current_pid_tgid();
+fn stamp(header: &mut Header, task: Typed, kind: u16) {
+    // An assignment would become a call that clears one byte at a time.
+    for word in 0..size_of::<Header>() / 8 {
+        // SAFETY: a header is a whole number of aligned words, and holds only integers.
+        unsafe { core::ptr::from_mut(header).cast::<u64>().add(word).write_volatile(0) };
+    }
     header.kind = kind;
-    header.pid = (ids >> 32) as u32;
-    header.tid = ids as u32;
+    header.pid = task.get(offset!(task_tgid));
+    header.tid = task.get(offset!(task_pid));
 }
 
 /// Returns 1 if the record is in the ring. Otherwise it is counted as lost.

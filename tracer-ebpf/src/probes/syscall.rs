@@ -5,6 +5,7 @@ use rtrace_tracer_ebpf::{
     Capture, Field, MARKER_PREFIX, NAME_MAX, SYSCALL_LIMIT, blind, capture, kind, slot,
 };
 
+use crate::kernel::Typed;
 use crate::mounts::report_mounts;
 use crate::record::{Buffer, Record, report_blind, send};
 use crate::state::{self, CAPTURES, Key, configured};
@@ -22,8 +23,8 @@ const KEYED_WORDS: usize = 32;
 
 /// Runs for every syscall on the machine, so it leaves on the number alone where it can.
 #[inline(always)]
-pub fn returned(registers: u64, result: i64) {
-    let number: u32 = kernel::read(registers + offset!(registers_syscall));
+pub fn returned(result: i64) {
+    let number: u32 = Typed::task().registers().get(offset!(registers_syscall));
     let flags = match CAPTURES.get(number as usize) {
         Some(wanted) => configured(&wanted.flags),
         // A negative number is a return from a signal handler.
@@ -31,21 +32,23 @@ pub fn returned(registers: u64, result: i64) {
         None => capture::WANTED | capture::UNKNOWN,
     };
     if flags != 0 {
-        examine(registers, result, number, flags.into());
+        examine(result, number, flags.into());
     }
 }
 
+/// Calls are dear, so all the work on a repeated access is inlined here.
 #[unsafe(no_mangle)]
 #[inline(never)]
-pub fn examine(registers: u64, result: i64, number: u32, flags: u32) -> u32 {
+pub fn examine(result: i64, number: u32, flags: u32) -> u32 {
     let has = |flag: u16| flags & u32::from(flag) != 0;
     if has(capture::HANDSHAKE) {
-        return handshake(registers, number);
+        return handshake(number);
     }
-    if !state::is_traced(kernel::pid()) {
+    let task = Typed::task();
+    if !state::is_traced(task.get(offset!(task_tgid))) {
         return 0;
     }
-    let status: u32 = kernel::read(kernel::task() + offset!(task_status));
+    let status: u32 = task.get(offset!(task_status));
     if status & setting!(foreign_status) != 0 {
         if has(capture::FOREIGN_WANTED | capture::UNKNOWN) {
             return report_blind(BUFFER, blind::FOREIGN_ABI);
@@ -61,7 +64,7 @@ pub fn examine(registers: u64, result: i64, number: u32, flags: u32) -> u32 {
     if has(capture::MOUNTS) && result >= 0 {
         report_mounts();
     }
-    report(registers, result, number)
+    report(task, result, number)
 }
 
 #[inline(always)]
@@ -72,9 +75,10 @@ fn capture_of(number: u32) -> Option<Capture> {
 
 /// The command proves itself with a secret, since its PID differs between namespaces.
 #[inline(always)]
-fn handshake(registers: u64, number: u32) -> u32 {
+fn handshake(number: u32) -> u32 {
     let Some(wanted) = capture_of(number) else { return 0 };
-    let token: u64 = kernel::read(registers + u64::from(wanted.options) * 8);
+    let token: u64 =
+        kernel::read(Typed::task().registers().address() + u64::from(wanted.options) * 8);
     if token == setting!(enrol_token) {
         state::set_traced(kernel::pid(), true);
     } else if token == setting!(sync_token)
@@ -86,20 +90,21 @@ fn handshake(registers: u64, number: u32) -> u32 {
     0
 }
 
-#[unsafe(no_mangle)]
-#[inline(never)]
-pub fn report(registers: u64, result: i64, number: u32) -> u32 {
+#[inline(always)]
+fn report(task: Typed, result: i64, number: u32) -> u32 {
     let Some(wanted) = capture_of(number) else { return 0 };
     let Some(record) = Record::get(BUFFER) else { return 0 };
     let has = |flag: u16| wanted.flags & flag != 0;
-    let saved = (offset!(registers_size) as usize / 8).min(slot::RESULT.into());
-    kernel::read_words(&mut record.registers[..saved], registers);
+    let registers = task.registers();
+    for (index, register) in record.registers[..slot::SAVED].iter_mut().enumerate() {
+        *register = registers.get(index as u64 * 8);
+    }
     record.registers[usize::from(slot::RESULT)] = result as u64;
     let options = record.register(wanted.options);
     if has(capture::NEEDS_EXECUTE) && options & PROT_EXEC == 0 {
         return 0;
     }
-    record.begin(kind::SYSCALL);
+    record.begin_in(task, kind::SYSCALL);
     record.header.number = number;
     record.header.result = result;
     record.header.options = options;
@@ -118,7 +123,7 @@ pub fn report(registers: u64, result: i64, number: u32) -> u32 {
     if has(capture::NEEDS_NAME) && record.used == 0 && record.header.flags == 0 {
         return 0;
     }
-    decide(number)
+    decide(task, record, wanted, number)
 }
 
 #[inline(always)]
@@ -127,19 +132,16 @@ fn is_marker(start: &[u8; 16]) -> bool {
 }
 
 /// Sends the record, unless this process has made the same report in this epoch.
-#[unsafe(no_mangle)]
-#[inline(never)]
-pub fn decide(number: u32) -> u32 {
-    let Some(wanted) = capture_of(number) else { return 0 };
-    let Some(record) = Record::get(BUFFER) else { return 0 };
+#[inline(always)]
+fn decide(task: Typed, record: &mut Record, wanted: Capture, number: u32) -> u32 {
     let has = |flag: u16| wanted.flags & flag != 0;
     let result = record.header.result;
-    let mut file = 0;
+    let (mut file, mut dentry) = (0, 0);
     if wanted.descriptor != slot::NONE && (result >= 0 || has(capture::SOCKET)) {
-        file = kernel::file(record.register(wanted.descriptor) as u32);
+        file = task.file(record.register(wanted.descriptor) as u32);
     }
     if file != 0 {
-        record.describe_file(file);
+        dentry = record.describe_file(file);
     } else if has(capture::NEEDS_EXECUTE) {
         return 0;
     }
@@ -153,7 +155,7 @@ pub fn decide(number: u32) -> u32 {
     if record.used >= KEYED_WORDS as u64 * 8 || wanted.name[1] != slot::NONE {
         return complete(number, file);
     }
-    let key = Key(identify(number, file));
+    let key = identify(record, wanted, dentry);
     if key.is_seen() {
         return 0;
     }
@@ -165,27 +167,22 @@ pub fn decide(number: u32) -> u32 {
 }
 
 /// The key of the record so far.
-#[unsafe(no_mangle)]
-#[inline(never)]
-pub fn identify(number: u32, file: u64) -> u64 {
-    let Some(wanted) = capture_of(number) else { return 0 };
-    let Some(record) = Record::get(BUFFER) else { return 0 };
+#[inline(always)]
+fn identify(record: &mut Record, wanted: Capture, dentry: u64) -> Key {
     let header = &record.header;
     let mut key = Key::new(header.pid)
-        .with(u64::from(number) << 32 | u64::from(header.result.min(0) as u32))
+        .with(u64::from(header.number) << 32 | u64::from(header.result.min(0) as u32))
         .with(header.options ^ u64::from(header.open_flags) << 32);
-    if file != 0 {
-        // A dentry's address is reused, so the inode is part of the key.
-        key = key
-            .with(kernel::read(file + offset!(file_path) + 8))
-            .with(header.inode.number ^ u64::from(header.inode.changed_nanoseconds) << 32);
-    }
+    // A dentry's address is reused, so the inode is part of the key.
+    key = key
+        .with(dentry)
+        .with(header.inode.number ^ u64::from(header.inode.changed_nanoseconds) << 32);
     if needs_base(record, wanted, 0, 0) {
         let dentry: u64 = kernel::read(base(record, wanted.directory[0]) + 8);
         let inode: u64 = kernel::read(dentry + offset!(dentry_inode));
         key = key.with(dentry).with(kernel::read(inode + offset!(inode_number)));
     }
-    with_name(key.0)
+    Key(with_name(key.0))
 }
 
 #[unsafe(no_mangle)]
@@ -219,7 +216,7 @@ fn base(record: &Record, directory: u8) -> u64 {
     if directory == slot::NONE || descriptor == AT_FDCWD {
         kernel::folder(offset!(fs_pwd))
     } else {
-        kernel::file(descriptor) + offset!(file_path)
+        Typed::task().file(descriptor) + offset!(file_path)
     }
 }
 

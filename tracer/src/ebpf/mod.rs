@@ -5,7 +5,7 @@ mod offsets;
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 
 use aya::maps::{MapData, RingBuf};
@@ -20,7 +20,7 @@ use zerocopy::{FromBytes, IntoBytes};
 
 use crate::error::During;
 use crate::stream::{CHUNK_BYTES, Chunk};
-use crate::{BTF_PATH, Error, sys, syscalls};
+use crate::{BTF_PATH, Error, helper, sys, syscalls};
 
 /// How long the ring may hold an event. Files are hashed sooner if this is short.
 const POLL_MILLISECONDS: u8 = 2;
@@ -33,6 +33,8 @@ pub struct Probes {
     /// The `fdinfo` of each tracepoint program, which counts the runs that the kernel skipped.
     statistics: Vec<File>,
     skipped: u32,
+    /// A second hold on the uprobe.
+    dlopen: Option<OwnedFd>,
     _programs: Ebpf,
 }
 
@@ -44,10 +46,14 @@ impl Probes {
         {
             return Err(Error::NoPrivilege);
         }
-        let types = std::fs::read(BTF_PATH).map_err(|error| Error::NoBtf(error.to_string()))?;
-        let btf = btf::Btf::parse(&types).ok_or_else(|| Error::NoBtf("it is not BTF".into()))?;
-        let offsets = offsets::find(&btf)?;
-        let io_uring = offsets::io_uring_tracepoint(&btf)?;
+        // aya's loader always parses the kernel's BTF, which the probes do not need.
+        let (mut loader, layout) = both(EbpfLoader::new, || {
+            let types = std::fs::read(BTF_PATH).map_err(|error| Error::NoBtf(error.to_string()))?;
+            let btf =
+                btf::Btf::parse(&types).ok_or_else(|| Error::NoBtf("it is not BTF".into()))?;
+            Ok((offsets::find(&btf)?, offsets::io_uring_tracepoint(&btf)?))
+        });
+        let (offsets, io_uring) = layout?;
         let token = || getrandom::u64().map_err(|error| io::Error::other(error.to_string()));
         let settings = Settings {
             enrol_token: token().during("make a token")?,
@@ -56,7 +62,7 @@ impl Probes {
             request_argument: io_uring.map_or(0, |(_, argument)| argument),
         };
         let captures = syscalls::captures();
-        let mut programs = EbpfLoader::new()
+        let mut programs = loader
             .btf(None)
             .override_global("OFFSETS", offsets.as_bytes(), true)
             .override_global("SETTINGS", settings.as_bytes(), true)
@@ -65,6 +71,7 @@ impl Probes {
             .load(aya::include_bytes_aligned!("../../probes/probes.o"))
             .map_err(refused)?;
 
+        verify(&mut programs, io_uring.is_some())?;
         let tracepoints = [
             ("process_fork", "sched_process_fork"),
             ("process_exec", "sched_process_exec"),
@@ -75,14 +82,13 @@ impl Probes {
         let mut statistics = Vec::new();
         for (name, tracepoint) in tracepoints.into_iter().chain(io_uring) {
             let program: &mut RawTracePoint = program(&mut programs, name)?;
-            program.load().map_err(refused)?;
             program.attach(tracepoint).map_err(refused)?;
             let descriptor = program.fd().map_err(refused)?.as_fd().as_raw_fd();
             let information = File::open(format!("/proc/self/fdinfo/{descriptor}"));
             statistics.push(information.during("read the probes' counters in /proc")?);
         }
         // Without this probe, a test still inherits the libraries that its process had loaded.
-        let _ = attach_dlopen(&mut programs);
+        let dlopen = attach_dlopen(&mut programs).ok().and_then(|()| sys::copy_perf_link());
         let ring = programs.take_map("RING").ok_or_else(|| Error::Refused("no ring".into()))?;
         Ok(Self {
             enrol_token: settings.enrol_token,
@@ -90,8 +96,19 @@ impl Probes {
             ring: RingBuf::try_from(ring).map_err(refused)?,
             statistics,
             skipped: 0,
+            dlopen,
             _programs: programs,
         })
+    }
+
+    /// Detaches the probes. Removing a uprobe waits for the kernel for about 100 ms, so the last
+    /// hold on it goes to a helper process.
+    pub fn detach(mut self) {
+        let dlopen = self.dlopen.take();
+        drop(self);
+        if let Some(link) = dlopen {
+            helper::close_elsewhere(link);
+        }
     }
 
     /// Hands records to `sink` until that returns false, or `stop` is readable and the ring empty.
@@ -167,6 +184,29 @@ fn skipped_runs(information: &File) -> Option<u32> {
     let length = information.read_at(&mut text, 0).ok()?;
     let count = text[..length].lines().find_map(|line| line.strip_prefix(b"recursion_misses:"))?;
     count.trim_ascii().to_str().ok()?.parse().ok()
+}
+
+/// Runs two jobs at once. The second thread has ended when this returns.
+fn both<A, B: Send>(here: impl FnOnce() -> A, there: impl FnOnce() -> B + Send) -> (A, B) {
+    std::thread::scope(|scope| {
+        let there = scope.spawn(there);
+        (here(), there.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
+}
+
+/// The syscall probe takes the verifier as long as all the others together.
+fn verify(programs: &mut Ebpf, has_io_uring: bool) -> Result<(), Error> {
+    let (syscall, others): (Vec<_>, Vec<_>) = (programs.programs_mut())
+        .filter(|(name, _)| has_io_uring || *name != "ring_request")
+        .partition(|(name, _)| *name == "syscall_exit");
+    let load = |programs: Vec<(&str, &mut Program)>| {
+        programs.into_iter().try_for_each(|(_, program)| match program {
+            Program::RawTracePoint(program) => program.load().map_err(refused),
+            _ => Ok(()),
+        })
+    };
+    let (syscall, others) = both(|| load(syscall), || load(others));
+    syscall.and(others)
 }
 
 fn attach_dlopen(programs: &mut Ebpf) -> Result<(), Error> {

@@ -1,6 +1,6 @@
 //! The kernel members that the probes read.
 
-use rtrace_tracer_ebpf::Offsets;
+use rtrace_tracer_ebpf::{Offsets, WINDOW_BYTES};
 
 use super::btf::Btf;
 use crate::Error;
@@ -12,7 +12,8 @@ pub fn find(btf: &Btf) -> Result<Offsets, Error> {
         found.ok_or_else(|| Error::NoBtf(format!("it has no {}", paths[0])))
     };
     let at = |path: &str| any(&[path]);
-    Ok(Offsets {
+    let mut found = Offsets {
+        task_pid: at("task_struct.pid")?,
         task_tgid: at("task_struct.tgid")?,
         task_files: at("task_struct.files")?,
         task_fs: at("task_struct.fs")?,
@@ -71,9 +72,27 @@ pub fn find(btf: &Btf) -> Result<Offsets, Error> {
         sock_port: at("sock_common.skc_num")?,
         // A kernel without io_uring has no such struct, and the probe is not attached.
         request_opcode: btf.offset("io_kiocb.opcode").unwrap_or(0),
-        registers_size: btf.size("pt_regs").unwrap_or(0),
         registers_syscall: at("pt_regs.orig_ax")?,
-    })
+        ..Offsets::default()
+    };
+    // The dentry is the second half of a path.
+    found.file_window =
+        window(&[found.file_path + 8, found.file_inode, found.file_flags, found.file_mode])?;
+    found.inode_window = window(&[
+        found.inode_number,
+        found.inode_size,
+        found.inode_mode,
+        found.inode_changed_seconds,
+        found.inode_changed_nanoseconds,
+    ])?;
+    Ok(found)
+}
+
+/// How many bytes hold all these members, of which none is wider than eight.
+fn window(members: &[u32]) -> Result<u32, Error> {
+    let end = members.iter().max().map(|last| last + 8);
+    end.filter(|end| *end as usize <= WINDOW_BYTES)
+        .ok_or_else(|| Error::NoBtf("its file or inode is larger than rtrace expects".into()))
 }
 
 /// The tracepoint that io_uring passes each request to, and which argument that is.

@@ -9,7 +9,7 @@ pub mod tracee;
 use std::ffi::{CStr, OsStr};
 use std::fs::File;
 use std::io;
-use std::os::fd::RawFd;
+use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -32,6 +32,18 @@ pub fn library_with_dlopen() -> Option<PathBuf> {
         }
         Some(OsStr::from_bytes(CStr::from_ptr(found.dli_fname).to_bytes()).into())
     }
+}
+
+/// A copy of this process's uprobe link, whose descriptor aya keeps to itself.
+/// Call this while the process has one thread.
+pub fn copy_perf_link() -> Option<OwnedFd> {
+    std::fs::read_dir("/proc/self/fdinfo").ok()?.flatten().find_map(|entry| {
+        let descriptor = entry.file_name().to_str()?.parse().ok()?;
+        let information = std::fs::read_to_string(entry.path()).ok()?;
+        information.lines().find(|line| *line == "link_type:\tperf")?;
+        // SAFETY: it was open just now, and no other thread could close it.
+        unsafe { BorrowedFd::borrow_raw(descriptor) }.try_clone_to_owned().ok()
+    })
 }
 
 /// The open flags of a descriptor that a child would inherit.
