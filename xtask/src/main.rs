@@ -1,9 +1,9 @@
 //! `cargo xtask`: everything that is done to this repository besides editing it.
 
+mod bench;
 mod demo;
 mod dist;
 mod lint;
-mod bench;
 mod probes;
 mod safety;
 mod shell;

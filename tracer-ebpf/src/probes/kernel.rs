@@ -1,13 +1,15 @@
 //! Safe forms of the kernel's helpers. A failed read yields zero, and never faults.
 #![allow(unsafe_code, reason = "helpers are foreign functions")]
 
+use core::mem::MaybeUninit;
+
 use aya_ebpf::helpers::generated as helper;
 use rtrace_tracer_ebpf::WINDOW_BYTES;
 
 use crate::offset;
 
 /// Types for which all bit patterns are valid.
-pub trait Plain: Copy + Default {}
+pub trait Plain: Copy {}
 impl Plain for u8 {}
 impl Plain for u16 {}
 impl Plain for u32 {}
@@ -17,12 +19,16 @@ impl Plain for [u64; 2] {}
 
 #[inline(always)]
 pub fn read<T: Plain>(address: u64) -> T {
-    let mut value = T::default();
-    // SAFETY: the helper writes `size_of::<T>()` bytes, and any bytes are a `T`.
+    let mut value = MaybeUninit::<T>::uninit();
+    // SAFETY: the helper writes `size_of::<T>()` bytes even if it fails, and any bytes are a `T`.
     unsafe {
-        helper::bpf_probe_read_kernel((&raw mut value).cast(), size_of::<T>() as u32, address as _);
+        helper::bpf_probe_read_kernel(
+            value.as_mut_ptr().cast(),
+            size_of::<T>() as u32,
+            address as _,
+        );
+        value.assume_init()
     }
-    value
 }
 
 /// Returns the length with the terminator, or a negative error.

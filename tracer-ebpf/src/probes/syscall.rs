@@ -226,9 +226,9 @@ fn base(record: &Record, directory: u8) -> u64 {
 pub fn complete(number: u32, file: u64) -> u32 {
     append_arguments(number);
     append_path(BUFFER, Field::Root, kernel::folder(offset!(fs_root)));
-    append_bases(number);
     let Some(wanted) = capture_of(number) else { return 0 };
     let Some(record) = Record::get(BUFFER) else { return 0 };
+    append_bases(record, wanted);
     if file != 0 && wanted.flags & capture::SOCKET != 0 {
         let socket: u64 = kernel::read(file + offset!(file_private));
         let sock: u64 = kernel::read(socket + offset!(socket_sock));
@@ -270,18 +270,12 @@ pub fn append_arguments(number: u32) -> u32 {
 
 /// Inlined, since older kernels allow only eight frames and a path's walk takes three.
 #[inline(always)]
-fn append_bases(number: u32) -> u32 {
-    let Some(wanted) = capture_of(number) else { return 0 };
-    let Some(record) = Record::get(BUFFER) else { return 0 };
+fn append_bases(record: &mut Record, wanted: Capture) {
+    if needs_base(record, wanted, 0, 0) {
+        append_path(BUFFER, Field::Base, base(record, wanted.directory[0]));
+    }
     let second_start = usize::from(record.header.lengths[Field::Name as usize]);
-    let first = needs_base(record, wanted, 0, 0).then(|| base(record, wanted.directory[0]));
-    let second = (wanted.name[1] != slot::NONE && needs_base(record, wanted, 1, second_start))
-        .then(|| base(record, wanted.directory[1]));
-    if let Some(path) = first {
-        append_path(BUFFER, Field::Base, path);
+    if wanted.name[1] != slot::NONE && needs_base(record, wanted, 1, second_start) {
+        append_path(BUFFER, Field::SecondBase, base(record, wanted.directory[1]));
     }
-    if let Some(path) = second {
-        append_path(BUFFER, Field::SecondBase, path);
-    }
-    u32::from(first.is_some())
 }

@@ -232,9 +232,9 @@ fn refused(error: impl std::error::Error + 'static) -> Error {
     if causes.clone().any(is_denial) {
         return Error::NoPrivilege;
     }
-    // The verifier's log is long, and its verdict comes last.
+    // The verifier's log is long, and its verdict comes last but for some statistics.
     let text = error.to_string();
-    let lines: Vec<&str> = text.lines().collect();
+    let lines: Vec<&str> = text.lines().filter(|line| !line.starts_with("subprog ")).collect();
     let cause = causes.last().map(ToString::to_string).unwrap_or_default();
     Error::Refused(format!("{} ({cause})", lines[lines.len().saturating_sub(5)..].join("; ")))
 }

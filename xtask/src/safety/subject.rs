@@ -159,8 +159,10 @@ impl Subject {
 
 fn tracked(root: &Path, folders: &[&str]) -> Result<Vec<String>> {
     let listing = git(root, &[&["ls-files", "-z", "--"], folders].concat())?;
-    let files = listing.split_terminator('\0').filter(|file| root.join(file).is_file());
-    Ok(files.map(String::from).collect())
+    let files = listing.split_terminator('\0').map(String::from);
+    Ok(files
+        .filter(|file| root.join(file).symlink_metadata().is_ok_and(|it| it.is_file()))
+        .collect())
 }
 
 fn parse_pytest(output: &str) -> Run {
