@@ -90,7 +90,13 @@ fn nothing_that_no_test_depends_on_selects_a_test() {
         assert_eq!(project.selected_after(change), NONE, "{change}");
     }
     assert_eq!(
-        project.selected(&["--changed", "README.md", "docs", "tests/unused.txt", ".git/HEAD"]),
+        project.selected(&[
+            "--changed",
+            "README.md",
+            "docs/guide.md",
+            "tests/unused.txt",
+            ".git/HEAD"
+        ]),
         NONE
     );
     project.fresh_clone().selects_nothing();

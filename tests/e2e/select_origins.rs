@@ -257,3 +257,17 @@ fn an_origin_holds_what_came_through_a_pipe() {
     project.suite("rtrace case A -- cat a.out");
     assert_eq!(project.selected_after("echo 1 >> words"), ["A"]);
 }
+
+#[test]
+fn a_package_that_a_build_installed_follows_its_source_and_its_own_bytes() {
+    let project = Sandbox::new();
+    project
+        .files(&["m.py"])
+        .write(".gitignore", "site-packages/\n")
+        .commit()
+        .sh("mkdir site-packages");
+    project.rtrace(&["build", "--", "sh", "-c", "sed s/m/n/ m.py > site-packages/m.py"]).exits(0);
+    project.suite("rtrace case A -- cat site-packages/m.py");
+    assert_eq!(project.selected_after("echo 1 >> m.py"), ["A"]);
+    assert_eq!(project.selected_after("echo 1 >> site-packages/m.py"), ["A"]);
+}

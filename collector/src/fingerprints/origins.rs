@@ -89,13 +89,17 @@ impl Fingerprints<'_> {
         let is_tracked = tracked.map(|tracked| tracked.contains_key(stored));
         let is_installed =
             is_tracked != Some(true) && self.origins.provenance.is_installed(stored, place);
-        if let Some(origin) = self.origins.recorded.find(stored, hash) {
+        if let Some(origin) =
+            self.origins.recorded.find(stored, hash, || provenance::is_compiled(place))
+        {
             let Origins { recorded, read, .. } = &mut self.origins;
             // `ar` reads the old archive to update it, but replaces what was compiled again.
             let newer = |path: &[u8]| read.get(path.as_bstr()).cloned();
             let newer = stored.ends_with(b".a").then_some(&newer as _);
             let origin = recorded.import(origin, &mut self.builder, newer);
-            return (Source::Generated, Some(self.with_cargo_inputs(origin, stored, place)));
+            // A package can be upgraded with no change to what it was installed from.
+            let source = if is_installed { Source::Given } else { Source::Generated };
+            return (source, Some(self.with_cargo_inputs(origin, stored, place)));
         }
         if is_tracked == Some(true) {
             return (Source::Given, None);

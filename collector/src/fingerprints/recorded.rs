@@ -24,15 +24,21 @@ impl<'a> Recorded<'a> {
         Self { graph, by_hash, facts: HashMap::new(), scopes: HashMap::new() }
     }
 
-    /// The origin of the output with this content. It may have been moved or copied since.
-    pub fn find(&self, stored: &[u8], hash: &[u8; 32]) -> Option<ScopeId> {
+    /// The origin of the output with this path and content. Where `may_have_moved`, one of the
+    /// same name will do: equal text may be chance, but equal machine code is not.
+    pub fn find(
+        &self,
+        stored: &[u8],
+        hash: &[u8; 32],
+        may_have_moved: impl Fn() -> bool,
+    ) -> Option<ScopeId> {
         let outputs = self.by_hash.get(hash)?;
         let path = |output: &Output| self.graph.path(output.path);
         let in_place = outputs.iter().find(|output| path(output) == stored);
         let moved = || {
             outputs
                 .iter()
-                .find(|o| split_path(path(o)).1 == split_path(stored).1 && outputs.len() == 1)
+                .find(|o| split_path(path(o)).1 == split_path(stored).1 && may_have_moved())
         };
         Some(in_place.or_else(moved)?.origin)
     }
