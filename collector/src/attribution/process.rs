@@ -14,6 +14,8 @@ use super::channels::Channel;
 use crate::files::{NodeId, Tree};
 use crate::ledger::{Item, Ledger, Seen};
 
+type Libraries = HashMap<Box<[u8]>, (NodeId, Seen)>;
+
 pub struct Process {
     /// With how long the parent's timeline was at the fork.
     pub parent: Option<(Rc<Process>, usize)>,
@@ -49,7 +51,7 @@ pub struct Process {
     /// The server that it is part of.
     pub serves: RefCell<Option<Rc<Channel>>>,
     /// Its libraries by name, for a `dlopen` of one that is already loaded.
-    pub libraries: RefCell<HashMap<Box<[u8]>, (NodeId, Seen)>>,
+    pub libraries: RefCell<Libraries>,
 }
 
 #[derive(Clone)]
