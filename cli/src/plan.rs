@@ -190,10 +190,11 @@ impl Selecting {
     }
 }
 
-/// Such as `0.4 s`, `12 min` or `6.5 h`.
+/// Such as `40 ms`, `1.4 s`, `12 min` or `6.5 h`.
 pub fn duration(seconds: f64) -> String {
     match seconds {
-        ..120.0 => format!("{:.1} s", seconds.max(0.0)),
+        ..1.0 => format!("{:.0} ms", seconds.max(0.0) * 1000.0),
+        ..120.0 => format!("{seconds:.1} s"),
         ..7200.0 => format!("{:.0} min", seconds / 60.0),
         _ => format!("{:.1} h", seconds / 3600.0),
     }

@@ -28,6 +28,7 @@ enum BackendChoice {
 pub enum Outside {
     /// Files outside the root count too
     Track,
+    /// Only files in the root count
     Ignore,
 }
 

@@ -196,6 +196,8 @@ mod with_tools {
         for build in ["cargo test --no-run", "rtrace build -- cargo test --no-run", "true"] {
             let project = cargo_project();
             project.sh(&format!("{build}; rtrace run {NEXTEST}"));
+            let unused = project.rtrace(&["unused", "app/fixture", "README.md"]).exits(0);
+            assert_eq!(unused.lines(), ["README.md"], "{build}");
             for project in [&project, &project.fresh_clone()] {
                 project.selects_nothing();
                 assert_eq!(project.selected_after("echo 1 >> app/fixture"), ["app t"], "{build}");
@@ -238,6 +240,7 @@ fn a_copy_that_was_made_before_the_run_leads_to_its_source() {
     project.suite("rtrace case A -- cat out/a.json; rtrace case B -- cat out/b.json");
     assert_eq!(project.selected_after("echo 1 >> fixtures/a.json"), ["A"]);
     assert_eq!(project.who("fixtures/b.json"), ["B"]);
+    assert_eq!(project.rtrace(&["unused", "fixtures"]).exits(0).lines(), NONE);
     assert_eq!(project.selected_after("echo 1 >> out/b.json"), ["B"]);
 }
 

@@ -11,6 +11,7 @@ use crate::shell::{Run, cargo, command, is_root, on_path, target};
 /// Debian packages that the tests use.
 pub const TEST_PACKAGES: &[&str] = &[
     "chromium", //
+    "cmake",
     "gcc",
     "git",
     "libc6-dev",
