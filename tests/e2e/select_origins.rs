@@ -274,3 +274,13 @@ fn a_package_that_a_build_installed_follows_its_source_and_its_own_bytes() {
     assert_eq!(project.selected_after("echo 1 >> m.py"), ["A"]);
     assert_eq!(project.selected_after("echo 1 >> site-packages/m.py"), ["A"]);
 }
+
+#[test]
+fn a_new_output_selects_the_tests_that_looked_for_it() {
+    let project = Sandbox::new();
+    project.files(&["a"]).write(".gitignore", "out/\n").commit();
+    project.sh("mkdir out; rtrace build -- cp a out/a");
+    project.suite("rtrace case glob -- ls out; rtrace case look -- test ! -e out/b; rtrace case read -- cat out/a");
+    project.sh("rtrace build -- cp a out/b");
+    assert_eq!(project.selected(&["--built"]), ["glob", "look"]);
+}

@@ -28,13 +28,15 @@ pub struct Tracked {
     mode: u32,
 }
 
+type Hashed = (Inode, [u8; 32]);
+
 #[derive(Default)]
 struct Scan {
     /// `None` outside a git repository.
     tracked: OnceLock<Option<HashMap<BString, Tracked>>>,
     digest: OnceLock<Option<BString>>,
     /// Files that git cannot vouch for. `None` where hashing them failed or was left out.
-    others: OnceLock<HashMap<BString, Option<(Inode, [u8; 32])>>>,
+    others: OnceLock<HashMap<BString, Option<Hashed>>>,
 }
 
 pub struct Baseline {
@@ -168,7 +170,7 @@ fn parse_details(details: &[u8]) -> Option<(i64, u64)> {
 fn hash_others(
     project: &Project,
     tracked: Option<&HashMap<BString, Tracked>>,
-) -> HashMap<BString, Option<(Inode, [u8; 32])>> {
+) -> HashMap<BString, Option<Hashed>> {
     let paths: Vec<BString> = match tracked {
         Some(tracked) => {
             let is_clean = |path: &BString, file: &Tracked| {

@@ -18,7 +18,7 @@ pub struct Difference {
     /// For a listing, the member.
     pub path: BString,
     pub what: &'static str,
-    /// Only its size or mode differs, which matters only to whoever looked.
+    /// It matters only to whoever looked, as a change in size or mode does.
     pub only_for_a_look: bool,
 }
 
@@ -68,19 +68,24 @@ impl<'a> Comparison<'a> {
             [difference.path.as_slice(), graph.path(graph.fact(*id).path)]
         });
         let ignored = standing.ignored(mentioned.collect::<HashSet<_>>().into_iter());
-        let mut differences = BTreeMap::new();
-        for (id, difference) in found {
+        let mut differences: BTreeMap<FactId, Difference> = BTreeMap::new();
+        for (id, mut difference) in found {
             let fact = graph.fact(id);
-            let is_cache = difference.path.split_str("/").any(question.is_cache);
-            if !is_cache
-                && !question.ignores(&difference.path)
-                && !is_excused(fact, graph.path(fact.path), &difference, &standing, &ignored)
+            if difference.path.split_str("/").any(question.is_cache)
+                || question.ignores(&difference.path)
             {
-                let known: &mut Difference =
-                    differences.entry(id).or_insert_with(|| difference.clone());
-                if known.only_for_a_look {
-                    *known = difference;
+                continue;
+            }
+            if is_excused(fact, graph.path(fact.path), &difference, &standing, &ignored) {
+                // A new output matters to a test that looked for it, but not to make, which did too.
+                if difference.what != ADDED || !standing.was_built_since(&difference.path) {
+                    continue;
                 }
+                difference.only_for_a_look = true;
+            }
+            let known = differences.entry(id).or_insert_with(|| difference.clone());
+            if known.only_for_a_look {
+                *known = difference;
             }
         }
         Self { differences, question, standing }

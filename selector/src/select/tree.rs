@@ -12,6 +12,7 @@ pub struct Standing<'a> {
     project: &'a Project,
     tracked: OnceCell<HashSet<BString>>,
     made: OnceCell<Made<'a>>,
+    oldest_test: Option<u64>,
 }
 
 #[derive(Default)]
@@ -38,7 +39,8 @@ pub fn join(folder: &[u8], name: &[u8]) -> BString {
 
 impl<'a> Standing<'a> {
     pub fn new(graph: &'a Graph, project: &'a Project) -> Self {
-        Self { graph, project, tracked: OnceCell::new(), made: OnceCell::new() }
+        let oldest_test = graph.tests.iter().map(|test| graph.recording(test).started).min();
+        Self { graph, project, oldest_test, tracked: OnceCell::new(), made: OnceCell::new() }
     }
 
     /// Whether git tracks the path, or a file below it.
@@ -85,6 +87,17 @@ impl<'a> Standing<'a> {
     /// A generated file or a folder of them, which a fresh checkout lacks.
     pub fn is_product(&self, path: &[u8]) -> bool {
         self.made().products.contains(path) && !self.is_tracked(path)
+    }
+
+    /// Whether a traced build wrote the file after some test was recorded.
+    pub fn was_built_since(&self, path: &[u8]) -> bool {
+        let graph = self.graph;
+        let found =
+            graph.outputs.binary_search_by_key(&path.as_bstr(), |output| graph.path(output.path));
+        found.is_ok_and(|found| {
+            let built = graph.recordings[graph.outputs[found].recording as usize].started;
+            self.oldest_test.is_some_and(|oldest| oldest < built)
+        })
     }
 
     /// Which of the paths git ignores. If it cannot tell, none.
