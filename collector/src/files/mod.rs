@@ -216,6 +216,10 @@ impl Files {
             (1..names.len()).find_map(|skipped| known(&names[skipped..]))
         };
         if let Some(source) = source {
+            // The source may be a symlink, as Debian's `sitecustomize.py` is.
+            let lookup =
+                Lookup { base: BString::default(), name: self.tree.path(source), follow: true };
+            let source = self.resolve(&lookup, None, false);
             self.depend(source, AccessKind::Read, Seen::Exists { permissions: false });
         }
     }

@@ -53,19 +53,15 @@ fn nanoseconds(clock: ClockId) -> i64 {
 impl Baseline {
     pub fn scan(project: &Project) -> Self {
         let (scan, (done, scanned)) = (Arc::<Scan>::default(), crossbeam_channel::bounded(0));
+        let started = nanoseconds(ClockId::CLOCK_REALTIME);
         let (shared, root) = (scan.clone(), project.clone());
         std::thread::spawn(move || {
             let tracked = shared.tracked.get_or_init(|| read_git_index(&root));
-            shared.others.get_or_init(|| hash_others(&root, tracked.as_ref()));
+            shared.others.get_or_init(|| hash_others(&root, tracked.as_ref(), started));
             drop(done);
             shared.digest.get_or_init(|| root.tracked_digest());
         });
-        Self {
-            project: project.clone(),
-            scan,
-            scanned,
-            started: nanoseconds(ClockId::CLOCK_REALTIME),
-        }
+        Self { project: project.clone(), scan, scanned, started }
     }
 
     /// Call this just before the command runs.
@@ -170,6 +166,7 @@ fn parse_details(details: &[u8]) -> Option<(i64, u64)> {
 fn hash_others(
     project: &Project,
     tracked: Option<&HashMap<BString, Tracked>>,
+    started: i64,
 ) -> HashMap<BString, Option<Hashed>> {
     let paths: Vec<BString> = match tracked {
         Some(tracked) => {
@@ -203,7 +200,21 @@ fn hash_others(
         let before = Inode::from(&path.symlink_metadata().ok()?);
         bytes = bytes.checked_sub(Some(before.size).filter(|size| *size < BYTE_BUDGET / 16)?)?;
         let (hash, after) = hash_file(&path).ok()?;
-        (Inode::from(&after) == before).then_some((before, hash))
+        // A slow scan goes on while the command runs, and must not take its changes for the start.
+        (Inode::from(&after) == before && before.changed < started).then_some((before, hash))
     };
     paths.into_iter().map(|path| (path.clone(), hash(project.locate(&path)))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_changed_after_the_start_is_not_part_of_it() {
+        let project = Project::at(env!("CARGO_MANIFEST_DIR").as_ref()).unwrap();
+        let is_known =
+            |started| hash_others(&project, None, started)[b"Cargo.toml".as_bstr()].is_some();
+        assert_eq!([i64::MAX, 0].map(is_known), [true, false]);
+    }
 }

@@ -77,6 +77,13 @@ def test_never(): pass");
         assert!(!files.keys().any(|path| path.contains("__pycache__")));
     }
 
+    fn bytecode_of_a_linked_source_leads_to_its_target(project) {
+        project.write("real.txt", "X = 1").sh("ln -s real.txt m.py; python3 -c 'import m'");
+        let ran = project.record("rtrace case A -- python3 -c 'import m'");
+        assert!(!ran.stderr.contains("no fingerprint"), "{}", ran.stderr);
+        assert!(project.own("A").is_superset(&["link m.py".into(), "read real.txt".into()].into()));
+    }
+
     fn bytecode_under_a_cache_prefix_leads_to_its_source(project) {
         project.write("m.py", "X = 1").sh("PYTHONPYCACHEPREFIX=$PWD/../cache python3 -c 'import m'");
         project.record("PYTHONPYCACHEPREFIX=$PWD/../cache rtrace case A -- python3 -c 'import m'");
