@@ -88,6 +88,22 @@ fn tests(list: &[(&str, &[u32])]) -> Manifests {
 }
 
 #[test]
+fn the_api_leads_from_a_path_to_its_tests_and_what_they_saw() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    record(file.path(), 1, &tests(&[("a", &[1, 2]), ("b", &[2]), ("c", &[3])]));
+    let (index, path) = (Index::open(file.path()).unwrap(), "src/module0/file2.txt");
+    let users: Vec<_> = index.who(path).collect();
+    assert_eq!(users.iter().map(|test| test.id()).collect::<Vec<_>>(), [b"a", b"b"]);
+    assert_eq!(index.who("src/unknown").count(), 0);
+    let access = users[1].manifest().next().unwrap();
+    assert!(access.is_own() && !access.is_generated() && !access.lacks_origin());
+    let hash = blake3::hash(path.as_bytes());
+    assert!(
+        matches!(access.fingerprint(), Fingerprint::Content { hash: seen, .. } if hash == *seen)
+    );
+}
+
+#[test]
 fn two_writers_at_once_lose_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let index = folder.path().join("index");

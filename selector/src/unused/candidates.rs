@@ -38,7 +38,7 @@ pub fn list(project: &Project, untracked: bool) -> io::Result<Vec<Candidate>> {
     let present = paths.into_iter().filter_map(|path| {
         let found = project.locate(&path).symlink_metadata().ok()?;
         let modified = found.modified().ok()?;
-        (found.is_file() || found.is_symlink()).then(|| Candidate {
+        (found.is_file() || found.is_symlink()).then_some(Candidate {
             path,
             bytes: found.len(),
             modified,
