@@ -42,6 +42,13 @@ pub fn build_rtrace() -> Result<PathBuf> {
     Ok(target("debug/rtrace"))
 }
 
+/// The folders that cargo unpacks crates into. Their names depend on the mirror in use.
+pub fn registries() -> impl Iterator<Item = PathBuf> {
+    let default = || std::env::home_dir().unwrap_or_default().join(".cargo");
+    let home = std::env::var_os("CARGO_HOME").map_or_else(default, PathBuf::from);
+    fs::read_dir(home.join("registry/src")).into_iter().flatten().flatten().map(|it| it.path())
+}
+
 pub fn is_root() -> bool {
     command("id").arg("-u").read().is_ok_and(|id| id.trim() == "0")
 }

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::{Packages, VERSION};
-use crate::shell::{Run, cargo, command, empty_folder, repository, target};
+use crate::shell::{Run, cargo, command, empty_folder, registries, repository, target};
 use crate::{demo, tools};
 
 pub fn all(packages: &Packages) -> Result<()> {
@@ -38,8 +38,6 @@ pub fn all(packages: &Packages) -> Result<()> {
     let head = command("git").args(["rev-parse", "HEAD"]).read()?;
     install(&prefix).args(["--debug", "--git", &url, "--rev", head.trim(), "rtrace"]).run()?;
     traces_pytest(&prefix)?;
-    // That build has replaced target/debug/rtrace with the committed code's.
-    crate::shell::build_rtrace()?;
 
     crates_package()?;
     eprintln!("Every way to install works");
@@ -86,6 +84,7 @@ fn traces_pytest(prefix: &Path) -> Result<()> {
 /// Cargo builds each crate from its package alone, which finds embedded files that were left out.
 fn crates_package() -> Result<()> {
     let folder = empty_folder(target("package"))?;
+    forget_earlier_packages()?;
     let unpublished = ["--exclude", "xtask", "--exclude", "rtrace-tests"];
     cargo()
         .args(["package", "--locked", "--allow-dirty", "--workspace"])
@@ -104,5 +103,21 @@ fn crates_package() -> Result<()> {
         }
     }
     ensure!(count > 0, "cargo made no package");
+    Ok(())
+}
+
+/// Cargo takes a version of a packaged crate never to change, and would reuse an earlier one.
+fn forget_earlier_packages() -> Result<()> {
+    for registry in registries() {
+        for entry in fs::read_dir(registry)? {
+            let entry = entry?;
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let package = name.strip_suffix(&format!("-{VERSION}")).unwrap_or_default();
+            if package.starts_with("rtrace-") {
+                fs::remove_dir_all(entry.path())?;
+                cargo().args(["clean", "--quiet", "--package", package]).run()?;
+            }
+        }
+    }
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::shell::{Run, cargo, command, repository, target};
+use crate::shell::{Run, cargo, command, registries, repository, target};
 use crate::tools;
 
 const OBJECT: &str = "tracer/probes/probes.o";
@@ -88,13 +88,6 @@ pub fn cargo_for_probes(subcommand: &str) -> Result<Command> {
         .env("__CARGO_TESTS_ONLY_SRC_ROOT", library)
         .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
     Ok(cargo)
-}
-
-/// The folders that cargo unpacks crates into. Their names depend on the mirror in use.
-fn registries() -> impl Iterator<Item = PathBuf> {
-    let default = || std::env::home_dir().unwrap_or_default().join(".cargo");
-    let home = std::env::var_os("CARGO_HOME").map_or_else(default, PathBuf::from);
-    fs::read_dir(home.join("registry/src")).into_iter().flatten().flatten().map(|it| it.path())
 }
 
 /// The source of `core`, which has no prebuilt form for this target.

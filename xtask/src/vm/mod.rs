@@ -3,6 +3,7 @@
 mod disk;
 mod kernel;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
@@ -15,23 +16,29 @@ use crate::shell::{Run, build_rtrace, cargo, command, target};
 use crate::tools;
 
 const SERIES: [&str; 2] = ["6.1", "6.12"];
-/// The modules of the end-to-end tests that are about the tracer.
-const MODULES: &[&str] = &[
-    "blind_spots",
-    "namespaces",
-    "odd_names",
-    "paths",
-    "processes",
-    "scopes",
-    "services",
-    "syscalls",
+/// Parts of the names of the tests to run. Together they use every probe, and every kernel struct
+/// that the probes read. Emulation is too slow for the tests of what user space does with the events.
+const TESTS: &[&str] = &[
+    "a_32_bit_call_from_a_64_bit_program_is_a_gap",
+    "a_client_inherits_from_a_tcp_server_in_the_run",
+    "a_library_that_is_already_loaded_counts",
+    "a_read_has_the_hash_of_the_content",
+    "a_script_its_interpreter_and_the_loader_are_all_run",
+    "a_test_inherits_from_its_launcher",
+    "a_test_inherits_from_the_pipe_that_feeds_it",
+    "a_test_that_pivots_its_root",
+    "a_root_on_overlayfs",
+    "an_exec_from_a_thread",
+    "an_open_through_io_uring_is_a_gap",
+    "each_call_that_",
+    "rtrace_in_a_pid_namespace_with_its_own_proc",
 ];
 const TIME_LIMIT: &str = "15m";
 
 /// Boot Debian's kernels in QEMU, without KVM, and run the tracer's end-to-end tests in each.
 #[derive(clap::Args)]
 pub struct Vm {
-    /// Run the tests whose names contain one of these, in place of the usual choice.
+    /// Run the eBPF tests whose names contain one of these, in place of the usual choice.
     filters: Vec<String>,
     /// The kernel series to boot.
     #[arg(long = "kernel", value_name = "SERIES", default_values = SERIES)]
@@ -64,19 +71,23 @@ impl Vm {
     }
 
     fn choose(&self, e2e: &Path) -> Result<Vec<String>> {
-        let listing =
-            command(e2e).args(["--list", "--format", "terse"]).args(&self.filters).read()?;
+        let listing = command(e2e).args(["--list", "--format", "terse"]).read()?;
         let all = listing.lines().filter_map(|line| line.strip_suffix(": test"));
-        let chosen = all.filter(|name| !self.filters.is_empty() || is_usual(name));
-        let chosen = Vec::from_iter(chosen.map(String::from));
-        ensure!(!chosen.is_empty(), "no test matches");
-        Ok(chosen)
+        let possible = Vec::from_iter(all.filter(|name| suits_a_guest(name)));
+        let given = Vec::from_iter(self.filters.iter().map(String::as_str));
+        let mut chosen = BTreeSet::new();
+        for part in if given.is_empty() { TESTS } else { &given } {
+            let found = Vec::from_iter(possible.iter().filter(|name| name.contains(part)));
+            ensure!(!found.is_empty(), "no eBPF test has {part:?} in its name");
+            chosen.extend(found.into_iter().map(|name| name.to_string()));
+        }
+        Ok(Vec::from_iter(chosen))
     }
 }
 
-fn is_usual(test: &str) -> bool {
+fn suits_a_guest(test: &str) -> bool {
     let has = |wanted: &str| test.split("::").any(|component| component == wanted);
-    MODULES.iter().any(|module| has(module)) && has("ebpf") && !has("with_tools")
+    has("ebpf") && !has("with_tools")
 }
 
 fn build_tests() -> Result<PathBuf> {
