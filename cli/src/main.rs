@@ -80,9 +80,9 @@ impl Command {
 
 fn main() -> ExitCode {
     rtrace_tracer::serve_if_helper();
-    if rtrace_runners::nextest::is_wrapper() {
+    if let Some(wrapper) = rtrace_runners::Wrapper::of_this_process() {
         let dropped = rtrace_tracer::drop_privileges().map_err(Into::into);
-        return exit::conclude(dropped.map(|()| rtrace_runners::nextest::serve_wrapper()), true);
+        return exit::conclude(dropped.map(|()| wrapper.run()), true);
     }
     let cli = Cli::parse();
     let wraps = cli.command.wraps();

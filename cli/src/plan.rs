@@ -276,7 +276,7 @@ impl Plan {
         let Some(seen) = injection.seen() else {
             if self.selection().skips() {
                 say!(
-                    "no runner took the skip list, so no test was skipped. pytest, nextest and `rtrace case` take it"
+                    "no runner took the skip list, so no test was skipped. The manual lists the runners that do. With any other, start each test with `rtrace case ID -- CMD`"
                 );
             }
             return;

@@ -5,10 +5,11 @@ mod build;
 pub mod case;
 mod flags;
 mod injection;
-pub mod nextest;
+mod nextest;
 mod pytest;
 mod python;
 mod selection;
+mod wrapper;
 
 use std::io;
 
@@ -20,9 +21,16 @@ pub use crate::build::{is_build_record, is_cargo_target_name};
 pub use crate::flags::Essence;
 pub use crate::injection::Injection;
 pub use crate::selection::{NewTests, Selection};
+pub use crate::wrapper::Wrapper;
 
-const RUNNERS: &[&dyn Runner] =
-    &[&case::Case, &nextest::Nextest, &pytest::Pytest, &python::Python, &build::Build];
+/// The first that recognises a process or a command decides.
+const RUNNERS: &[&dyn Runner] = &[
+    &case::Case, //
+    &nextest::Nextest,
+    &pytest::Pytest,
+    &python::Python,
+    &build::Build,
+];
 
 /// What a process is, going by how it was started.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -54,6 +62,16 @@ trait Runner: Sync {
         None
     }
 
+    /// Whether this starts a run that builds its tests first, and names none if that fails.
+    fn builds_first(&self, _exec: &Exec) -> bool {
+        false
+    }
+
+    /// The programs that rtrace can stand in for. [`Wrapper::link`] gives the path of each.
+    fn wrappers(&self) -> &'static [Wrapper] {
+        &[]
+    }
+
     /// Adds what the command needs so that this runner's tests get IDs.
     fn inject(&self, _injection: &mut Injection) -> io::Result<()> {
         Ok(())
@@ -76,7 +94,15 @@ trait Runner: Sync {
 }
 
 pub fn recognise(exec: &Exec) -> Option<Role> {
+    // A wrapper has a test's arguments and environment, but may yet skip that test.
+    if Wrapper::named(&exec.lookup.name).is_some() {
+        return None;
+    }
     RUNNERS.iter().find_map(|runner| runner.recognise(exec))
+}
+
+pub fn builds_first(exec: &Exec) -> bool {
+    RUNNERS.iter().any(|runner| runner.builds_first(exec))
 }
 
 /// The role that still matters inside a test.

@@ -79,7 +79,7 @@ impl Attribution {
             process.role.replace(rtrace_runners::build_tool(exec));
             return self.begin_process_test(id, process, attempt);
         }
-        self.tests.awaited |= rtrace_runners::nextest::starts_run(exec);
+        self.tests.awaited |= rtrace_runners::builds_first(exec);
         process.name.replace(split_path(&exec.lookup.name).1.into());
         let is_step = match process.parent.as_ref().and_then(|(parent, _)| parent.steps()) {
             _ if role == Some(Role::BuildStep) => true,

@@ -7,16 +7,15 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use bstr::ByteSlice;
 use rtrace_index::internal::TestName;
 
 use crate::selection::{self, Handed, NewTests};
-use crate::{Injection, Selection, case};
+use crate::{Injection, Selection, Wrapper, case, wrapper};
 
-const WRAPPER: &str = "__nextest-wrapper";
+pub const WRAPPER: Wrapper = Wrapper { name: "nextest", serve };
 const RUNNER_VARIABLES: [&str; 2] = [
     "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER",
     "CARGO_TARGET_X86_64_UNKNOWN_LINUX_MUSL_RUNNER",
@@ -28,9 +27,8 @@ pub fn install(injection: &mut Injection, selection: &Selection) -> io::Result<(
     if !has_units && selection.new == NewTests::ALL {
         return Ok(());
     }
-    // Cargo splits the variable at spaces, which rtrace's own path may hold.
-    let link = injection.folder().join("rtrace");
-    std::os::unix::fs::symlink(std::env::current_exe()?, &link)?;
+    // Cargo splits the variable at spaces.
+    let link = WRAPPER.link(injection)?;
     let obstacle = if link.as_os_str().as_bytes().iter().any(u8::is_ascii_whitespace) {
         Some("the temporary folder has a space in its path. Set TMPDIR to one without".into())
     } else {
@@ -44,11 +42,7 @@ pub fn install(injection: &mut Injection, selection: &Selection) -> io::Result<(
         return Ok(());
     }
     for name in RUNNER_VARIABLES {
-        injection.prepend(
-            name,
-            OsString::from_iter([link.as_os_str(), " ".as_ref(), WRAPPER.as_ref()]),
-            " ",
-        );
+        injection.prepend(name, &link, " ");
     }
     if selection.skips() && injection.variable("NEXTEST_NO_TESTS").is_none() {
         injection.set("NEXTEST_NO_TESTS", "pass");
@@ -67,28 +61,19 @@ fn configured_runner() -> Option<std::path::PathBuf> {
     files.find(|file| std::fs::read(file).is_ok_and(|text| text.contains_str("runner")))
 }
 
-/// Whether cargo started this process to run a test binary.
-pub fn is_wrapper() -> bool {
-    std::env::args_os().nth(1).is_some_and(|first| first == WRAPPER)
-}
-
-pub fn serve_wrapper() -> ! {
-    let mut arguments = std::env::args_os().skip(2);
+fn serve(arguments: Vec<OsString>) -> i32 {
+    let mut arguments = arguments.into_iter();
     let program = arguments.next().unwrap_or_default();
     let arguments: Vec<OsString> = arguments.collect();
     let mut command = Command::new(&program);
     command.args(&arguments).env_remove(selection::VARIABLE);
     let lists = ["--list", "terse"].iter().all(|word| arguments.iter().any(|given| given == word));
     let unit = std::env::var_os("NEXTEST_BINARY_ID").filter(|_| lists && !case::inside_test());
-    let error = match unit {
-        Some(unit) => match list(command, unit.into_vec()) {
-            Ok(status) => std::process::exit(status),
-            Err(error) => error,
-        },
-        None => command.exec(),
-    };
-    eprintln!("rtrace: cannot run {program:?}: {error}");
-    std::process::exit(126);
+    match unit {
+        Some(unit) => list(command, unit.into_vec())
+            .unwrap_or_else(|error| wrapper::cannot_run(&program, &error)),
+        None => wrapper::exec(&mut command),
+    }
 }
 
 fn list(mut command: Command, unit: Vec<u8>) -> io::Result<i32> {

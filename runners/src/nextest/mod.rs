@@ -8,9 +8,8 @@ use bstr::BString;
 use rtrace_index::internal::TestName;
 use rtrace_tracer::Exec;
 
-pub use self::listing::{is_wrapper, serve_wrapper};
 use crate::flags::{Essence, Flags};
-use crate::{Injection, Role, Runner, Selection, file_name};
+use crate::{Injection, Role, Runner, Selection, Wrapper, file_name};
 
 pub(crate) struct Nextest;
 
@@ -26,11 +25,6 @@ const FLAGS: Flags = Flags {
     words_filter: true,
 };
 
-/// Whether this is `cargo nextest run` itself.
-pub fn starts_run(exec: &Exec) -> bool {
-    file_name(&exec.lookup.name) == b"cargo-nextest" && Nextest.essence(&exec.arguments).is_some()
-}
-
 impl Runner for Nextest {
     fn recognise(&self, exec: &Exec) -> Option<Role> {
         exec.variable("NEXTEST")?;
@@ -42,6 +36,14 @@ impl Runner for Nextest {
         let id = exec.variable("NEXTEST_TEST_NAME").filter(|id| has(b"--exact") && has(id))?;
         let name = TestName { unit: exec.variable("NEXTEST_BINARY_ID")?.into(), id: id.into() };
         Some(Role::Test { runner: "nextest", name })
+    }
+
+    fn builds_first(&self, exec: &Exec) -> bool {
+        file_name(&exec.lookup.name) == b"cargo-nextest" && self.essence(&exec.arguments).is_some()
+    }
+
+    fn wrappers(&self) -> &'static [Wrapper] {
+        &[listing::WRAPPER]
     }
 
     fn hand_over(&self, injection: &mut Injection, selection: &Selection) -> io::Result<()> {
