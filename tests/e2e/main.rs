@@ -4,6 +4,7 @@
 mod sandbox;
 
 mod anywhere;
+mod conformance;
 mod exports;
 mod manuals;
 mod merging;

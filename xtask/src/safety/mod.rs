@@ -3,6 +3,8 @@
 //! The full runs do not involve rtrace, so they are kept: a second trial only asks rtrace again.
 
 mod change;
+mod own;
+mod python;
 mod subject;
 
 use std::collections::BTreeSet;
@@ -102,7 +104,7 @@ impl Safety {
         let rtrace = rtrace.transpose()?;
         let (mut table, mut misses) = (String::new(), 0);
         for name in &self.subject {
-            let subject = Subject::fetch(*name, &self.revision, &folder)?;
+            let subject = name.fetch(&self.revision, &folder)?;
             let results = folder.join("results").join(&subject.title);
             let (before, trials) = self.run_in_full(&subject, &results)?;
             if let Some(rtrace) = &rtrace {
@@ -188,7 +190,7 @@ fn judge(
         command.current_dir(&subject.root).env("RTRACE_INDEX", scratch.path().join("index"));
         command
     };
-    subject.forget_build()?;
+    quietly(shell::command("sh").current_dir(&subject.root).args(["-ec", &subject.forget_build]))?;
     quietly(rtrace().args(["run", "--"]).args(&subject.command))?;
     suites::reset(&subject.root)?;
     // If the two sides named tests differently, no miss could ever show.

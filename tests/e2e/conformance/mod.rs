@@ -1,0 +1,104 @@
+//! One scenario for every runner: record, then edit a fixture, edit a source, add a test and break
+//! one. Each step checks what is selected, and what then really runs.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use crate::sandbox::{Ran, Sandbox};
+
+mod pytest;
+
+/// Makes the test `with_tools::NAME` for each row.
+macro_rules! rows {
+    ($($name:ident: $row:path,)+) => {
+        mod with_tools {$(
+            #[test]
+            fn $name() {
+                use super::*;
+                $row.check();
+            }
+        )+}
+    };
+}
+
+rows! {
+    pytest: pytest::SERIAL,
+    pytest_xdist: pytest::PARALLEL,
+}
+
+/// Each test of a row's project has a token, and creates the file `$RAN/TOKEN` when it runs.
+pub struct Row {
+    /// Writes the project.
+    pub create: fn(&Sandbox),
+    /// A shell line that runs untraced before each run of the tests. May be empty.
+    pub build: &'static str,
+    /// The test command, as shell words.
+    pub command: &'static str,
+    /// Each test's token, and its ID as `select` prints it.
+    pub tests: &'static [(&'static str, &'static str)],
+    /// A data file whose first line is `ok`. The test with the token `reader` fails if it is not.
+    pub fixture: &'static str,
+    pub fixture_selects: &'static [&'static str],
+    /// A shell line that changes what a source file does, and breaks no test.
+    pub edit_source: &'static str,
+    pub source_selects: &'static [&'static str],
+    /// A shell line that adds a test with the token `added`.
+    pub add_test: &'static str,
+    /// The known tests that `add_test` selects.
+    pub addition_selects: &'static [&'static str],
+}
+
+impl Row {
+    fn check(&self) {
+        let project = Sandbox::new();
+        (self.create)(&project);
+        project.write("README.md", "A project.\n").commit();
+
+        let (recorded, ran) = self.run(&project, "run --strict");
+        recorded.exits(0);
+        assert_eq!(ran, self.tests.iter().map(|(token, _)| token.to_string()).collect());
+        for (_, id) in self.tests {
+            let manifest = project.manifest(id);
+            assert_eq!(manifest["outcome"], "passed", "{id}");
+            assert!(manifest["seconds"].as_f64().unwrap() > 0.0, "{id}");
+        }
+        assert_eq!(project.export().len(), self.tests.len());
+        project.selects_nothing();
+
+        self.step(&project, "echo more >> README.md", &[], None);
+        self.step(&project, &format!("echo more >> {}", self.fixture), self.fixture_selects, None);
+        self.step(&project, self.edit_source, self.source_selects, None);
+        self.step(&project, self.add_test, self.addition_selects, Some("added"));
+
+        project.write(self.fixture, "bad\n");
+        let (broken, _) = self.run(&project, "run --affected");
+        assert!(!broken.status.success(), "{}\n{}", broken.stdout, broken.stderr);
+        assert_eq!(project.manifest(self.id("reader"))["outcome"], "failed");
+    }
+
+    fn id(&self, token: &str) -> &'static str {
+        self.tests.iter().find(|(known, _)| *known == token).unwrap().1
+    }
+
+    fn step(&self, project: &Sandbox, change: &str, expected: &[&str], new: Option<&str>) {
+        project.sh(change);
+        let why = project.rtrace(&["select", "--explain"]).stdout;
+        let ids: BTreeSet<String> = expected.iter().map(|token| self.id(token).into()).collect();
+        assert_eq!(BTreeSet::from_iter(project.selected(&[])), ids, "after `{change}`\n{why}");
+        let (run, ran) = self.run(project, "select");
+        let run = run.exits(0);
+        let tokens = expected.iter().copied().chain(new).map(String::from).collect();
+        assert_eq!(ran, tokens, "after `{change}`\n{}\n{}", run.stdout, run.stderr);
+        project.sh("git reset -q --hard; git clean -fdq");
+    }
+
+    /// Builds, and runs the tests under an rtrace command. Also gives the tokens of those that ran.
+    fn run(&self, project: &Sandbox, rtrace: &str) -> (Ran, BTreeSet<String>) {
+        let folder = project.folder.path().join("ran");
+        let start = format!("export RAN='{}'; mkdir -p \"$RAN\"", folder.display());
+        project.sh(&format!("{start}\n{}\nrm -f \"$RAN\"/*", self.build));
+        let run = project.try_sh(&format!("{start}\nexec rtrace {rtrace} -- {}", self.command));
+        let names = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name());
+        (run, names.map(|name| name.into_string().unwrap()).collect())
+    }
+}
