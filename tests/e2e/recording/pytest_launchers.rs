@@ -32,7 +32,7 @@ on_both_backends! {
 
     fn a_script_that_runs_it_in_two_folders(project) {
         for folder in ["x", "y"] {
-            project.write(format!("{folder}/test_a.py"), "def test_a(): pass");
+            project.write(format!("{folder}/test_a.py"), format!("def test_a(): '{folder}'"));
         }
         project.record("for folder in x y; do (cd $folder; python3 -m pytest); done");
         assert_eq!(project.who("x/test_a.py"), ["x test_a.py::test_a"]);

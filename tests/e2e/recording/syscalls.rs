@@ -107,6 +107,8 @@ fn check(project: &Sandbox, calls: &[(&str, &str)], succeed: bool) {
     project.sh(&format!(
         "cd seed; mkdir e; cp p d; ln -s f l; ln -s f d/l; {each}; do cp -a . ../$n; done"
     ));
+    // Untracked, the equal files would count as copies of each other.
+    project.commit();
     project.record(&format!("{each}; do (cd $n; RTRACE_TEST=$n ../../call $n 9<d) || true; done"));
 
     let tests = project.export();

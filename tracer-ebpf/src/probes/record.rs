@@ -90,9 +90,10 @@ impl Record {
     /// Keeps a string that a helper just copied, less its terminator.
     #[inline(always)]
     pub fn keep_string(&mut self, field: Field, copied: i64) {
+        // Linux 6.12 and earlier do not count the terminator of an empty string from user space.
         if copied > 0 {
             self.keep(field as usize, copied as u64 - 1);
-        } else {
+        } else if copied < 0 {
             self.incomplete();
         }
     }
