@@ -209,9 +209,15 @@ fn judge(
     for (change, truth) in trials {
         change.apply(&subject.root)?;
         let skipped = skipped(&mut rtrace())?;
-        suites::reset(&subject.root)?;
-        let tests = Tests::compare(before, &truth.full);
+        let mut tests = Tests::compare(before, &truth.full);
         breaking += usize::from(!tests.needed.is_empty());
+        // A failed build stops unrelated tests too. Selection must name some test, and fail as well.
+        if truth.full.broken && !subject.is_python && skipped.len() < tests.all.len() {
+            let selective =
+                subject.observe(rtrace().args(["select", "--"]).args(&subject.command))?;
+            tests.needed.retain(|test| !(selective.broken && skipped.contains(*test)));
+        }
+        suites::reset(&subject.root)?;
         let missed = ours.add(&tests, |test| skipped.contains(test));
         let selected = tests.all.iter().filter(|test| !skipped.contains(**test)).count();
         println!("{:5} needed {selected:5} selected  {}", tests.needed.len(), change.description);
