@@ -1,0 +1,106 @@
+use std::collections::BTreeMap;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+use rtrace_index::internal::Digest;
+
+use super::outline;
+
+const MODULE: &str = r#""""Prices."""
+import os.path
+from rates import VAT as TAX
+LIMIT = 10
+TABLE = load("a\n")
+
+def total(items, discount=0):
+    """The sum."""
+    def price(item):
+        return item * 2
+    if items:
+        discount += 1
+    return sum(map(price, items))
+
+class Cart:
+    @property
+    def size(self):
+        return [1,
+                2]
+
+    @size.setter
+    def size(self, value):
+        self.text = f"{value}"
+"#;
+
+fn digests(text: &str) -> Option<BTreeMap<String, Digest>> {
+    let outline = outline(text)?;
+    let declared = outline.declarations.iter().map(|(name, it)| (format!("={name}"), it.digest));
+    let bodies = outline.functions.iter().map(|(name, it)| (name.clone(), it.body.digest));
+    Some(declared.chain(bodies).chain([("top".into(), outline.top.digest)]).collect())
+}
+
+#[test]
+fn an_edit_changes_only_its_own_piece() {
+    for (old, new, expected) in [
+        ("item * 2", "item * 3", "total.price"),
+        ("    return sum", "        return sum", "total"),
+        ("[1,", "[3,", "Cart.size"),
+        ("{value}", "{value!r}", "Cart.size (2)"),
+        ("discount=0", "discount=1", "=total"),
+        ("The sum.", "A sum.", "=total"),
+        ("return sum", "yield sum", "=total total"),
+        ("LIMIT = 10", "LIMIT = 11", "=LIMIT"),
+        ("LIMIT = 10", "LIMIT = 10 // 0", "=LIMIT =total top"),
+        ("discount=0", "discount=LIMIT", "=total top"),
+        ("discount=0", "discount=0, rate", "=total top"),
+        ("a\\n", "b\\n", "top"),
+        ("self, value", "self, value, more", "top"),
+        ("\"\"\"Prices", "# coding: latin-1\n\"\"\"Prices", "top"),
+        ("LIMIT = 10\n", "LIMIT = 10  # At most.\n\n\n# More.\n", ""),
+        ("[1,", "[  # First.\n 1,", ""),
+        ("    if items", "# Odd.\n\n    if items", ""),
+    ] {
+        let (before, after) =
+            (digests(MODULE).unwrap(), digests(&MODULE.replace(old, new)).unwrap());
+        let changed = before.keys().filter(|name| before.get(*name) != after.get(*name));
+        assert_eq!(changed.cloned().collect::<Vec<_>>().join(" "), expected, "{new}");
+    }
+}
+
+#[test]
+fn what_python_would_refuse_has_no_outline() {
+    let deep = format!("x = {}1{}", "[".repeat(5000), "]".repeat(5000));
+    for text in ["def f(:", "print 'a'", "# a\rx = 1", "# \0", "def f():\n", &deep] {
+        assert!(outline(text).is_none(), "{text:.20}");
+    }
+}
+
+#[test]
+fn a_line_leads_to_the_innermost_function() {
+    let outline = outline(MODULE).unwrap();
+    let found = [5, 7, 9, 13, 16, 21].map(|line| outline.function_at(line).unwrap_or("none"));
+    assert_eq!(found, ["none", "total", "total.price", "total", "Cart.size", "Cart.size (2)"]);
+}
+
+#[test]
+fn a_module_is_a_value_only_where_it_is_handed_over() {
+    let values = |line| Vec::from_iter(outline(line).unwrap().top.values).join(" ");
+    assert_eq!(values("a.b.c"), "c");
+    assert_eq!(values("f(a.b)"), "b f");
+    assert_eq!(values("a.__dict__"), "__dict__ a");
+    assert_eq!(values("from a.b import *"), "b");
+    assert_eq!(values("import a.b\nfrom c import d"), "");
+    assert!(outline("sys.modules[name]").unwrap().top.reflects);
+    assert!(outline(MODULE).unwrap().imports.contains(&("VAT".into(), "TAX".into())));
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), cases: 1000, ..Config::default() })]
+
+    #[test]
+    fn no_edit_outside_a_comment_goes_unnoticed(at in 0..MODULE.len(), new in "[!$-~]") {
+        let edited = format!("{}{new}{}", &MODULE[..at], &MODULE[at + 1..]);
+        // A backslash before a line break joins lines, and may do nothing.
+        prop_assume!(edited != MODULE && !edited.contains("\\\n"));
+        prop_assert_ne!(digests(&edited), digests(MODULE));
+    }
+}
