@@ -10,8 +10,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use bstr::BString;
 use clap::Args;
-use rtrace_index::internal::{Graph, Project, TestEntry, TestName, is_use};
-use rtrace_runners::{Injection, NewTests, Selection};
+use rtrace_index::internal::{Graph, Note, Project, TestEntry, TestName, is_use};
+use rtrace_runners::{Detail, Injection, NewTests, Selection};
 use rtrace_selector::config::Config;
 use rtrace_selector::select::{self, Changes, Code, Question, Reason, Verdicts};
 
@@ -35,7 +35,7 @@ pub struct Selecting {
     /// The build is fresh, so judge compiled code with no origin by its bytes alone
     #[arg(long)]
     built: bool,
-    /// Let a test depend fully on all that its process or launcher looked at
+    /// Trust no plugin's evidence: a test depends on all that its process had touched
     #[arg(long)]
     cautious: bool,
     /// Take part K of N, split by recorded duration
@@ -70,7 +70,10 @@ pub struct Plan {
 }
 
 impl Selecting {
-    pub fn plan(&self, graph: Graph, occasion: Occasion) -> Result<Plan> {
+    pub fn plan(&self, mut graph: Graph, occasion: Occasion) -> Result<Plan> {
+        if self.cautious {
+            graph.distrust_evidence();
+        }
         let project = &occasion.workspace.project;
         let config = Config::read(&project.root)?;
         let changes = self.changes(&graph, occasion.workspace)?;
@@ -207,7 +210,13 @@ impl Plan {
 
     pub fn selection(&self) -> Selection {
         let known = self.tests().map(|(test, reasons)| (test.name.clone(), !reasons.is_empty()));
-        Selection { known: known.collect(), new: self.new }
+        let definitions = self.graph.tests.iter().flat_map(|test| {
+            let notes = self.graph.scope(test.scope).contents.notes.iter();
+            notes
+                .filter(|note| note.code == Note::DEFINITION)
+                .map(|note| (test.name.clone(), note.subject.clone()))
+        });
+        Selection { known: known.collect(), new: self.new, definitions: definitions.collect() }
     }
 
     /// Whether the command is itself the one test, and that test can be skipped.
@@ -286,8 +295,9 @@ impl Plan {
         if new > 0 {
             say!("found {}", count(new, "new test"));
         }
-        let expected =
-            self.graph.tests.iter().filter(|test| !test.is_whole_command()).map(|test| &test.name);
+        let is_named =
+            |test: &&TestEntry| !test.is_whole_command() && test.runner != TestEntry::UNSPLIT;
+        let expected = self.graph.tests.iter().filter(is_named).map(|test| &test.name);
         let vanished: Vec<BString> =
             expected.filter(|name| !seen.contains(*name)).map(TestName::label).collect();
         if !vanished.is_empty() {
@@ -301,8 +311,13 @@ impl Plan {
 }
 
 /// The plugins and, if there is one, the selection for a command.
-pub fn inject(selection: Option<&Selection>) -> Result<Injection> {
-    let injection = Injection::new(selection).context("cannot write the plugins. Check TMPDIR")?;
+pub fn inject(
+    workspace: &Workspace,
+    selection: Option<&Selection>,
+    detail: Option<Detail>,
+) -> Result<Injection> {
+    let occasion = rtrace_runners::Occasion { root: &workspace.project.root, selection, detail };
+    let injection = Injection::new(occasion).context("cannot write the plugins. Check TMPDIR")?;
     injection.warnings.iter().for_each(|warning| say!("{warning}"));
     Ok(injection)
 }

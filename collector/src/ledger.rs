@@ -32,8 +32,19 @@ pub enum Seen {
     Written {
         created: bool,
     },
+    /// It was run as code, of which only this matters.
+    Code(Piece),
     /// There is no telling.
     Unknown,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Piece {
+    TopLevel,
+    Declarations,
+    Bodies,
+    /// By a line of it, from 1.
+    FunctionAt(u32),
 }
 
 pub struct Observation {
@@ -58,6 +69,8 @@ pub enum Item {
     Fact(FactId),
     /// The path of an origin is a [`NodeId`] here.
     Use(ScopeId, Relation),
+    /// The part of the floor that evidence lets a scope do without.
+    Spared(ScopeId),
     Remark(u32),
 }
 
@@ -65,6 +78,7 @@ pub enum Item {
 pub struct Additions {
     pub facts: Vec<FactId>,
     pub uses: Vec<(ScopeId, Relation)>,
+    pub spared: Vec<ScopeId>,
     /// Each with the absolute path of the generated file.
     pub origins: Vec<(ScopeId, BString)>,
     pub remarks: Vec<Remark>,
@@ -75,9 +89,23 @@ pub enum Message {
     Fact(Observation),
     Scope(ScopeKind, BString),
     Extend(ScopeId, Additions),
-    Test { name: TestName, runner: String, outcome: Outcome, duration: Duration, scope: ScopeId },
-    Output { path: BString, origins: Vec<ScopeId> },
-    End { interrupted: bool, notes: Vec<Note> },
+    Test {
+        name: TestName,
+        runner: String,
+        outcome: Outcome,
+        duration: Duration,
+        scope: ScopeId,
+    },
+    Output {
+        path: BString,
+        origins: Vec<ScopeId>,
+    },
+    /// Maven or Gradle has seen to this source set or archive.
+    UpToDate(std::path::PathBuf),
+    End {
+        interrupted: bool,
+        notes: Vec<Note>,
+    },
 }
 
 #[derive(Default)]
@@ -183,6 +211,7 @@ impl Ledger {
         for item in items {
             match item {
                 Item::Fact(fact) => additions.facts.push(fact),
+                Item::Spared(spared) => additions.spared.push(spared),
                 Item::Remark(remark) => {
                     additions.remarks.push(self.remarks[remark as usize].clone())
                 }

@@ -6,6 +6,7 @@
 mod attribution;
 mod files;
 mod fingerprints;
+mod jvm_layout;
 mod ledger;
 mod marker;
 

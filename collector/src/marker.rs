@@ -9,8 +9,19 @@ const LIMIT: usize = 1 << 20;
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Marker {
-    Runner(BString),
-    Begin(ScopeKind, TestName),
+    Runner {
+        name: BString,
+        /// A failure of the process, with none of a test, fails them all.
+        exit_judges: bool,
+    },
+    Begin {
+        kind: ScopeKind,
+        name: TestName,
+        /// It joins the floor even where there is evidence.
+        shared: bool,
+    },
+    /// The rest of the process is this test.
+    BecomeTest(TestName),
     /// With no outcome, the test was interrupted.
     End(ScopeKind, TestName, Option<Outcome>),
     Use(ScopeKind, TestName),
@@ -19,8 +30,180 @@ pub enum Marker {
         only: Option<BString>,
     },
     EndScan,
+    Check,
     Gap(BString),
     Deselected(BString),
+    /// With the pattern of the folders that still count, or `None` at the end.
+    Discover(Option<BString>),
+    CacheFolder(BString),
+    Expect(Box<Expected>),
+    Verdict(TestName, Outcome),
+    Evidence(Detail),
+    Testimony(Testimony),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Expected {
+    pub name: TestName,
+    pub command: Vec<BString>,
+    pub folder: BString,
+    pub environment: Vec<BString>,
+    /// The IDs of the tests that run before it, for its sake.
+    pub needs: Vec<BString>,
+    pub definition: BString,
+    pub judge: Judge,
+    pub skip_status: Option<i32>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Judge {
+    Status,
+    Runner,
+    /// Its program names cases of its own.
+    Cases,
+    Disabled,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Files,
+    Functions,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Testimony {
+    Load(BString),
+    Ran {
+        source: BString,
+        lines: Vec<u32>,
+        shared: bool,
+    },
+    Exposed {
+        source: BString,
+        shared: bool,
+    },
+    Vouch {
+        what: Vouched,
+        paths: Vec<BString>,
+        under: Vec<BString>,
+    },
+    /// Each pair counts reads, and looks.
+    Calls {
+        function: BString,
+        least: [u32; 2],
+        most: [u32; 2],
+        callers: Vec<BString>,
+    },
+    Hit(BString),
+    Share,
+    Blind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Vouched {
+    Reads,
+    Looks,
+    Children,
+}
+
+struct Fields<'a>(Vec<(&'a [u8], &'a [u8])>);
+
+impl Fields<'_> {
+    fn text(&self, key: &str) -> BString {
+        let value = self.0.iter().find(|(known, _)| *known == key.as_bytes());
+        value
+            .map(|(_, value)| percent_encoding::percent_decode(value).collect())
+            .unwrap_or_default()
+    }
+
+    fn list(&self, key: &str) -> Vec<BString> {
+        let text = self.text(key);
+        text.split_str("\0").filter(|_| !text.is_empty()).map(Into::into).collect()
+    }
+
+    fn numbers(&self, key: &str) -> Result<Vec<u32>, &'static str> {
+        let text = self.text(key);
+        let numbers = text.split_str(",").filter(|number| !number.is_empty());
+        let numbers: Option<_> = numbers.map(|number| number.to_str().ok()?.parse().ok()).collect();
+        numbers.ok_or("numbers must be decimal, with commas between them")
+    }
+
+    fn pair(&self, key: &str) -> Result<[u32; 2], &'static str> {
+        self.numbers(key)?.try_into().map_err(|_| "least and most hold two numbers each")
+    }
+
+    fn name(&self) -> TestName {
+        TestName { unit: self.text("unit"), id: self.text("id") }
+    }
+
+    fn test(&self) -> Result<TestName, &'static str> {
+        Some(self.name()).filter(|name| !name.id.is_empty()).ok_or("a test needs an id")
+    }
+
+    fn kind(&self) -> Result<ScopeKind, &'static str> {
+        match self.text("kind").as_slice() {
+            b"test" => self.test().map(|_| ScopeKind::Test),
+            b"collector" => Ok(ScopeKind::Collector),
+            b"fixture" => Ok(ScopeKind::Fixture),
+            b"module" => Ok(ScopeKind::Module),
+            b"class" => Ok(ScopeKind::Class),
+            _ => Err("kind must be test, collector, fixture, module or class"),
+        }
+    }
+
+    fn outcome(&self) -> Result<Option<Outcome>, &'static str> {
+        match self.text("outcome").as_slice() {
+            b"passed" => Ok(Some(Outcome::Passed)),
+            b"failed" => Ok(Some(Outcome::Failed)),
+            b"skipped" => Ok(Some(Outcome::Skipped)),
+            b"unknown" | b"" => Ok(Some(Outcome::Unknown)),
+            b"interrupted" => Ok(None),
+            _ => Err("outcome must be passed, failed, skipped, unknown or interrupted"),
+        }
+    }
+
+    fn expected(&self) -> Result<Expected, &'static str> {
+        Ok(Expected {
+            name: self.test()?,
+            command: self.list("command"),
+            folder: self.text("folder"),
+            environment: self.list("environment"),
+            needs: self.list("needs"),
+            definition: self.text("definition"),
+            judge: match self.text("judge").as_slice() {
+                b"status" | b"" => Judge::Status,
+                b"runner" => Judge::Runner,
+                b"cases" => Judge::Cases,
+                b"disabled" => Judge::Disabled,
+                _ => return Err("judge must be status, runner, cases or disabled"),
+            },
+            skip_status: self.numbers("skip-status")?.first().map(|status| *status as i32),
+        })
+    }
+
+    fn testimony(&self, verb: &[u8]) -> Result<Testimony, &'static str> {
+        let (source, shared) = (self.text("source"), self.text("shared") == "1");
+        let vouch =
+            |what| Testimony::Vouch { what, paths: self.list("paths"), under: self.list("under") };
+        Ok(match verb {
+            b"load" => Testimony::Load(source),
+            b"ran" => Testimony::Ran { source, lines: self.numbers("lines")?, shared },
+            b"exposed" => Testimony::Exposed { source, shared },
+            b"read" => vouch(Vouched::Reads),
+            b"looked" => vouch(Vouched::Looks),
+            b"spawned" => vouch(Vouched::Children),
+            b"calls" => Testimony::Calls {
+                function: self.text("function"),
+                least: self.pair("least")?,
+                most: self.pair("most")?,
+                callers: self.list("callers"),
+            },
+            b"hit" => Testimony::Hit(self.text("function")),
+            b"share" => Testimony::Share,
+            b"blind" => Testimony::Blind,
+            _ => return Err("the verb is unknown"),
+        })
+    }
 }
 
 /// `earlier` holds the thread's `more` pieces so far. Returns `None` for another such piece.
@@ -39,44 +222,36 @@ pub fn parse(text: &[u8], earlier: &mut Vec<u8>) -> Result<Option<Marker>, &'sta
     let mut parts = whole.split_str("/").filter(|part| !part.is_empty());
     let verb = parts.next().unwrap_or_default();
     let fields: Option<Vec<_>> = parts.map(|part| part.split_once_str("=")).collect();
-    let fields = fields.ok_or("each field must be key=value, with / written as %2F")?;
-    let field = |key: &str| -> BString {
-        let value = fields.iter().find(|(known, _)| *known == key.as_bytes());
-        value
-            .map(|(_, value)| percent_encoding::percent_decode(value).collect())
-            .unwrap_or_default()
-    };
-    let kind = || match field("kind").as_slice() {
-        b"test" if field("id").is_empty() => Err("a test needs an id"),
-        b"test" => Ok(ScopeKind::Test),
-        b"collector" => Ok(ScopeKind::Collector),
-        b"fixture" => Ok(ScopeKind::Fixture),
-        b"module" => Ok(ScopeKind::Module),
-        b"class" => Ok(ScopeKind::Class),
-        _ => Err("kind must be test, collector, fixture, module or class"),
-    };
-    let name = || TestName { unit: field("unit"), id: field("id") };
-    let outcome = || match field("outcome").as_slice() {
-        b"passed" => Ok(Some(Outcome::Passed)),
-        b"failed" => Ok(Some(Outcome::Failed)),
-        b"skipped" => Ok(Some(Outcome::Skipped)),
-        b"unknown" | b"" => Ok(Some(Outcome::Unknown)),
-        b"interrupted" => Ok(None),
-        _ => Err("outcome must be passed, failed, skipped, unknown or interrupted"),
-    };
+    let fields = Fields(fields.ok_or("each field must be key=value, with / written as %2F")?);
+    let field = |key| fields.text(key);
     Ok(Some(match verb {
-        b"runner" => Marker::Runner(field("name")),
-        b"begin" => Marker::Begin(kind()?, name()),
-        b"end" => Marker::End(kind()?, name(), outcome()?),
-        b"use" => Marker::Use(kind()?, name()),
+        b"runner" => Marker::Runner { name: field("name"), exit_judges: field("exit") == "judges" },
+        b"begin" if field("until") == "exit" => Marker::BecomeTest(fields.test()?),
+        b"begin" => Marker::Begin {
+            kind: fields.kind()?,
+            name: fields.name(),
+            shared: field("shared") == "1",
+        },
+        b"end" => Marker::End(fields.kind()?, fields.name(), fields.outcome()?),
+        b"use" => Marker::Use(fields.kind()?, fields.name()),
         b"scan" => Marker::Scan {
             folder: field("folder"),
             only: Some(field("only")).filter(|o| !o.is_empty()),
         },
         b"end-scan" => Marker::EndScan,
+        b"check" => Marker::Check,
         b"gap" => Marker::Gap(field("message")),
         b"deselected" => Marker::Deselected(field("name")),
-        _ => return Err("the verb is unknown"),
+        b"discover" => Marker::Discover(Some(field("except"))),
+        b"end-discover" => Marker::Discover(None),
+        b"cache" => Marker::CacheFolder(field("folder")),
+        b"expect" => Marker::Expect(fields.expected()?.into()),
+        b"verdict" => {
+            Marker::Verdict(fields.test()?, fields.outcome()?.unwrap_or(Outcome::Unknown))
+        }
+        b"evidence" if field("detail") == "functions" => Marker::Evidence(Detail::Functions),
+        b"evidence" => Marker::Evidence(Detail::Files),
+        verb => Marker::Testimony(fields.testimony(verb)?),
     }))
 }
 
@@ -117,7 +292,7 @@ mod tests {
             for piece in first {
                 prop_assert_eq!(parse(&[b"/1/more/", *piece].concat(), &mut earlier), Ok(None));
             }
-            let expected = Marker::Begin(ScopeKind::Test, TestName { id: id.into(), unit: "".into() });
+            let expected = Marker::Begin { kind: ScopeKind::Test, name: TestName { id: id.into(), unit: "".into() }, shared: false };
             prop_assert_eq!(parse(&[b"/1/", *last].concat(), &mut earlier), Ok(Some(expected)));
         }
     }

@@ -30,7 +30,7 @@ impl Index {
         let graph = &self.graph;
         let path = graph.paths.iter().position(|known| known == path.as_ref());
         let wanted = |fact: &Fact| Some(fact.path as usize) == path && fact.is_dependency();
-        graph.tests_with(false, wanted).into_iter().map(move |entry| Test { graph, entry })
+        graph.tests_with(wanted).into_iter().map(move |entry| Test { graph, entry })
     }
 }
 

@@ -78,6 +78,15 @@ impl Graph {
         (recording.started, recording.id)
     }
 
+    /// Gives every scope its whole floor, as if no plugin had given evidence.
+    pub fn distrust_evidence(&mut self) {
+        for Scope { contents, .. } in &mut self.scopes {
+            let floor =
+                contents.spared.drain(..).map(|scope| Use { scope, relation: Relation::Floor });
+            contents.uses.extend(floor);
+        }
+    }
+
     /// The facts that a scope holds itself. One may come twice.
     pub fn facts_of(&self, scope: ScopeId) -> impl Iterator<Item = FactId> + '_ {
         self.scope(scope).contents.sets.iter().flat_map(|set| self.sets[*set as usize].iter())
@@ -87,12 +96,13 @@ impl Graph {
     pub fn reach(&self, starts: impl IntoIterator<Item = ScopeId>) -> Vec<Route> {
         let rank = |relation| match relation {
             None | Some(Relation::Declared) => 0,
-            Some(Relation::Floor) => 1,
-            Some(Relation::Launcher) => 2,
-            Some(Relation::Service) => 3,
-            Some(Relation::Origin(_)) => 4,
+            Some(Relation::Cache) => 1,
+            Some(Relation::Floor) => 2,
+            Some(Relation::Launcher) => 3,
+            Some(Relation::Service) => 4,
+            Some(Relation::Origin(_)) => 5,
         };
-        let mut queues: [VecDeque<Route>; 5] = Default::default();
+        let mut queues: [VecDeque<Route>; 6] = Default::default();
         queues[0].extend(starts.into_iter().map(|scope| Route {
             scope,
             relation: None,
@@ -157,11 +167,11 @@ impl Graph {
         hops
     }
 
-    /// The tests that hold a wanted fact, or with `own` false, that reach one.
-    pub fn tests_with(&self, own: bool, wanted: impl Fn(&Fact) -> bool) -> Vec<&TestEntry> {
+    /// The tests that reach a wanted fact.
+    pub fn tests_with(&self, wanted: impl Fn(&Fact) -> bool) -> Vec<&TestEntry> {
         let holders = self.holders(&self.facts.iter().map(wanted).collect::<Vec<_>>());
         let seeds = (holders.iter().zip(0..)).filter_map(|(fact, scope)| fact.and(Some(scope)));
-        let hops = self.spread(seeds, |_| !own);
+        let hops = self.spread(seeds, |_| true);
         self.tests.iter().filter(|test| hops[test.scope as usize].is_some()).collect()
     }
 

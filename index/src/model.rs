@@ -94,6 +94,8 @@ pub struct Note {
 impl Note {
     /// On a scope. The subject is the address of a server outside the run.
     pub const CONNECTION: &str = "connection";
+    /// On a test's scope. The subject is its runner's digest of how it is run and judged.
+    pub const DEFINITION: &str = "definition";
     /// On a recording: a runner left tests out. The subject says which runner.
     pub const DESELECTED: &str = "deselected";
     /// On a recording: no runner named a test, so the command is one.
@@ -130,6 +132,35 @@ pub struct Fact {
     pub part: Option<Box<[u8]>>,
     pub source: Source,
     pub fingerprint: Fingerprint,
+    /// For a source file that was run as code, the piece of it that matters.
+    pub code: Option<Box<Code>>,
+}
+
+/// Of the syntax, so that comments and blank lines do not count.
+pub type Digest = [u8; 16];
+
+/// A piece of a source file, as it was.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Code {
+    /// What runs as the file is loaded. Its declarations matter only to code that names them.
+    TopLevel { digest: Digest, declarations: Vec<(String, Digest)> },
+    /// All declarations, for a user whose code rtrace cannot read.
+    Declarations(Digest),
+    /// The bodies of all functions.
+    Bodies(Digest),
+    /// The body of one function.
+    Function { name: String, digest: Digest },
+}
+
+impl Code {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::TopLevel { .. } => "(top level)",
+            Self::Declarations(_) => "(declarations)",
+            Self::Bodies(_) => "(all functions)",
+            Self::Function { name, .. } => name,
+        }
+    }
 }
 
 impl Fact {
@@ -155,11 +186,14 @@ pub enum ScopeKind {
     Class,
     /// The inputs of a generated file, from a build's metadata or from being a copy.
     Origin,
+    /// What was read or run beneath a function that may have kept the result.
+    Cache,
 }
 
 impl ScopeKind {
     pub fn name(self) -> &'static str {
-        ["process", "test", "collector", "fixture", "module", "class", "origin"][self as usize]
+        ["process", "test", "collector", "fixture", "module", "class", "origin", "cache"]
+            [self as usize]
     }
 }
 
@@ -168,6 +202,8 @@ impl ScopeKind {
 pub enum Relation {
     /// A fixture, collector or the like that the runner says it uses.
     Declared,
+    /// A function that it called may have answered from memory.
+    Cache,
     /// What its process had touched before, and may have cached.
     Floor,
     /// What the processes around it had touched: its launchers and their helpers.
@@ -179,9 +215,20 @@ pub enum Relation {
 }
 
 impl Relation {
+    /// The last is greater than any origin.
+    pub const FROM_DIRECT_TO_REMOTE: [Self; 6] = [
+        Self::Declared,
+        Self::Cache,
+        Self::Floor,
+        Self::Launcher,
+        Self::Service,
+        Self::Origin(PathId::MAX),
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Declared => "declared",
+            Self::Cache => "cache",
             Self::Floor => "floor",
             Self::Launcher => "launcher",
             Self::Service => "service",
@@ -210,6 +257,8 @@ pub struct Scope {
 pub struct Contents {
     pub sets: Vec<SetId>,
     pub uses: Vec<Use>,
+    /// The part of its floor that a plugin's evidence lets it do without.
+    pub spared: Vec<ScopeId>,
     pub gaps: Vec<Gap>,
     pub notes: Vec<Note>,
 }
@@ -287,6 +336,8 @@ pub struct TestEntry {
 impl TestEntry {
     /// The `runner` of a test that is the whole command.
     pub const COMMAND: &str = "command";
+    /// The `runner` of a test that is the whole of a run by a runner with no plugin.
+    pub const UNSPLIT: &str = "unsplit";
 
     pub fn is_whole_command(&self) -> bool {
         self.runner == Self::COMMAND

@@ -41,7 +41,14 @@ impl Run {
                 let name = format!("src/module{}/file{file}.txt", file / 100);
                 let fingerprint = Fingerprint::content(blake3::hash(name.as_bytes()).into(), 0);
                 let (path, kind) = (builder.path(name.as_bytes()), AccessKind::Read);
-                builder.fact(Fact { path, kind, part: None, source: Source::Given, fingerprint })
+                builder.fact(Fact {
+                    path,
+                    kind,
+                    part: None,
+                    source: Source::Given,
+                    fingerprint,
+                    code: None,
+                })
             })
         });
         let facts = facts.collect();

@@ -23,8 +23,6 @@ pub struct Flags {
 impl Flags {
     /// The first `kept` words name the runner.
     pub fn strip(&self, command: &[BString], kept: usize) -> Essence {
-        let is_in =
-            |flags: &str, flag: &[u8]| flags.split_whitespace().any(|f| f.as_bytes() == flag);
         let mut essence = Essence { words: command[..kept].to_vec(), filtered: false };
         let mut rest = command[kept..].iter().peekable();
         while let Some(word) = rest.next() {
@@ -57,6 +55,39 @@ impl Flags {
     }
 }
 
+/// As `Flags`, for a program whose flags are whole words even after one dash. All else is kept.
+pub struct WordFlags {
+    pub filters: &'static str,
+    pub with_value: &'static str,
+    pub without_value: &'static str,
+}
+
+impl WordFlags {
+    /// The first `kept` words name the runner.
+    pub fn strip(&self, command: &[BString], kept: usize) -> Essence {
+        let mut essence = Essence { words: command[..kept].to_vec(), filtered: false };
+        let mut rest = command[kept..].iter();
+        while let Some(word) = rest.next() {
+            if is_in(self.filters, word) || is_in(self.with_value, word) {
+                essence.filtered |= is_in(self.filters, word);
+                // Maven's properties have their value attached, or none.
+                if !word.contains(&b'=') && !word.starts_with(b"-D") {
+                    rest.next();
+                }
+            } else if !is_in(self.without_value, word) {
+                essence.words.push(word.clone());
+            }
+        }
+        essence
+    }
+}
+
+/// Whether a word is one of some flags, with or without `=VALUE`.
+pub fn is_in(flags: &str, word: &[u8]) -> bool {
+    let flag = word.split_str("=").next().unwrap_or(word);
+    flags.split_whitespace().any(|known| known.as_bytes() == flag)
+}
+
 #[cfg(test)]
 mod tests {
     fn essence(command: &str) -> (String, bool) {
@@ -77,6 +108,27 @@ mod tests {
             ("pytest -Werror @args", "pytest -Werror @args", false),
             ("cargo nextest run --release parser -j 2", "cargo nextest run --release", true),
             ("cargo nextest run -F a --partition hash:1/2", "cargo nextest run -F a", true),
+            ("python -m unittest -v -k a tests.b", "python -m unittest", true),
+            (
+                "cargo test -q -p a one -- --test-threads=1 --skip x",
+                "cargo test -p a -- --test-threads=1",
+                true,
+            ),
+            ("go test -v -run TestA -race ./a/...", "go test -race", true),
+            ("npx jest --ci -i -t a src", "npx jest --ci", true),
+            ("node --test --test-reporter=tap test/a.js", "node --test", false),
+            (
+                "./mvnw -B -q verify -Dtest=A#b -Dtested=1 -Pci",
+                "./mvnw verify -Dtested=1 -Pci",
+                true,
+            ),
+            ("mvn -Dtest test --color never -pl core", "mvn test -pl core", true),
+            ("gradle test --tests a.B --console=plain -x lint", "gradle test -x lint", true),
+            (
+                "java -jar junit-platform-console-standalone.jar -cp out -c A --details none",
+                "java -jar junit-platform-console-standalone.jar -cp out",
+                true,
+            ),
             ("make -k test", "make -k test", false),
         ] {
             assert_eq!(essence(command), (kept.into(), filtered), "{command}");

@@ -1,45 +1,130 @@
 //! The files and variables that one command gets from rtrace.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::io;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use rtrace_index::internal::TestName;
+use bstr::ByteSlice;
+use rtrace_index::internal::{TestName, name_matches};
 use tempfile::TempDir;
 
-use crate::RUNNERS;
 use crate::selection::{self, Selection};
+use crate::signs::{self, Plugin};
+use crate::{RUNNERS, additions};
+
+/// Files that tell the plugins where rtrace started, and where the project's root is.
+pub(crate) const START: &str = "start";
+pub(crate) const ROOT: &str = "root";
+/// Set only while rtrace records tests.
+pub(crate) const DETAIL: &str = "RTRACE_DETAIL";
+
+/// How much a plugin watches.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    Kernel,
+    Files,
+    Functions,
+}
+
+/// What the command is run for.
+#[derive(Clone, Copy)]
+pub struct Occasion<'a> {
+    pub root: &'a Path,
+    pub selection: Option<&'a Selection>,
+    /// `None` if no test is recorded.
+    pub detail: Option<Detail>,
+}
 
 /// The files go away when this is dropped.
 pub struct Injection {
     folder: TempDir,
+    places: [PathBuf; 2],
+    names: OnceCell<Vec<Vec<u8>>>,
     pub environment: Vec<(OsString, OsString)>,
-    /// Why a runner will run more than was selected.
+    /// Why a runner will name no tests, or run more than was selected.
     pub warnings: Vec<String>,
 }
 
 impl Injection {
     /// Starts from rtrace's own environment.
-    pub fn new(selection: Option<&Selection>) -> io::Result<Self> {
+    pub fn new(occasion: Occasion) -> io::Result<Self> {
         // A test may switch to another user, who must still be able to load the plugins.
         let readable = PermissionsExt::from_mode(0o755);
         let folder = tempfile::Builder::new().prefix(".rtrace-").permissions(readable).tempdir()?;
-        // A selection from an rtrace further out is about another suite.
-        let environment = std::env::vars_os().filter(|(name, _)| name != selection::VARIABLE);
-        let mut injection =
-            Self { folder, environment: environment.collect(), warnings: Vec::new() };
-        for runner in RUNNERS {
-            runner.inject(&mut injection)?;
+        let mut injection = Self {
+            folder,
+            places: [std::env::current_dir()?, occasion.root.into()],
+            names: OnceCell::new(),
+            environment: std::env::vars_os().collect(),
+            warnings: Vec::new(),
+        };
+        // What an rtrace further out has added is about another suite.
+        injection.unset(selection::VARIABLE);
+        for (name, theirs) in additions::leftovers() {
+            injection.unset(name);
+            injection.environment.extend(theirs.map(|theirs| (name.into(), theirs)));
         }
-        if let Some(selection) = selection {
+        for (name, place) in [START, ROOT].into_iter().zip(&injection.places) {
+            injection.write(name, place.as_os_str().as_bytes())?;
+        }
+        injection.unset(DETAIL);
+        if let Some(detail) = occasion.detail {
+            injection.set(DETAIL, ["kernel", "files", "functions"][detail as usize]);
+        }
+        if let Some(selection) = occasion.selection {
             selection.write(&mut injection)?;
-            for runner in RUNNERS {
-                runner.hand_over(&mut injection, selection)?;
+        }
+        injection.check_overrides();
+        for runner in RUNNERS {
+            if runner.plugin().is_none_or(|plugin| injection.wants(plugin)) {
+                runner.inject(&mut injection, occasion)?;
             }
         }
         Ok(injection)
+    }
+
+    fn overrides(&self) -> Vec<String> {
+        let list = self.variable(signs::OVERRIDE).unwrap_or_default().to_string_lossy();
+        list.split([',', ' ']).filter(|it| !it.is_empty()).map(str::to_lowercase).collect()
+    }
+
+    fn check_overrides(&mut self) {
+        let known = BTreeSet::from_iter(RUNNERS.iter().filter_map(|it| Some(it.plugin()?.name)));
+        for name in self.overrides() {
+            if !known.contains(name.trim_start_matches('-')) {
+                let known = Vec::from_iter(known.iter().copied()).join(", ");
+                self.warnings
+                    .push(format!("{} names {name:?}. Choose from {known}", signs::OVERRIDE));
+            }
+        }
+    }
+
+    fn wants(&mut self, plugin: Plugin) -> bool {
+        let overrides = self.overrides();
+        let wanted = match overrides.iter().rfind(|it| it.trim_start_matches('-') == plugin.name) {
+            Some(choice) => !choice.starts_with('-'),
+            None => {
+                let mut starts = Vec::from_iter(self.places.iter().map(PathBuf::as_path));
+                starts.dedup();
+                let names = self.names.get_or_init(|| signs::survey(&starts));
+                names.iter().any(|name| name_matches(name, Some(plugin.signs)))
+            }
+        };
+        // These variables are split at spaces and colons, and a JVM in the C locale knows only ASCII.
+        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-+@".contains(byte);
+        let folder = self.folder();
+        if wanted && !(folder.is_absolute() && folder.as_os_str().as_bytes().iter().all(is_plain)) {
+            self.warnings.push(format!(
+                "the {} plugin is left out, because TMPDIR has a space or an odd sign in its path. Set it to a plain one",
+                plugin.name
+            ));
+            return false;
+        }
+        wanted
     }
 
     /// The tests that runners which followed the selection came across, if any runner did.
@@ -62,8 +147,12 @@ impl Injection {
         self.environment.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_os_str())
     }
 
-    pub(crate) fn set(&mut self, name: &str, value: impl Into<OsString>) {
+    pub(crate) fn unset(&mut self, name: &str) {
         self.environment.retain(|(known, _)| known != name);
+    }
+
+    pub(crate) fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.unset(name);
         self.environment.push((name.into(), value.into()));
     }
 
@@ -74,5 +163,11 @@ impl Injection {
             value.extend([separator.as_ref(), theirs]);
         }
         self.set(name, value);
+    }
+
+    /// Whether the plugins so far have added something that a test should not inherit.
+    pub(crate) fn has_additions(&self) -> bool {
+        let values = additions::VARIABLES.iter().filter_map(|(name, _)| self.variable(name));
+        values.into_iter().any(|value| value.as_bytes().contains_str(additions::SIGN))
     }
 }

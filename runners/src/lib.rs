@@ -1,34 +1,59 @@
 //! What rtrace knows of each test runner: how to recognise it, inject its plugin and hand it a
 //! selection. This crate is internal to rtrace and has no stable API.
 
+mod additions;
 mod build;
+mod cargo;
 pub mod case;
+mod ctest;
 mod flags;
+mod go;
+mod gtest;
 mod injection;
+mod jest;
+mod junit;
+mod markers;
 mod nextest;
+mod node;
+mod others;
+mod preload;
 mod pytest;
 mod python;
 mod selection;
+mod signs;
+mod unittest;
 mod wrapper;
 
 use std::io;
 
 use bstr::{BString, ByteSlice};
-use rtrace_index::internal::TestName;
+use rtrace_index::internal::{TestName, name_matches};
 use rtrace_tracer::Exec;
 
 pub use crate::build::{is_build_record, is_cargo_target_name};
 pub use crate::flags::Essence;
-pub use crate::injection::Injection;
+pub use crate::injection::{Detail, Injection, Occasion};
 pub use crate::selection::{NewTests, Selection};
+use crate::signs::Plugin;
 pub use crate::wrapper::Wrapper;
 
 /// The first that recognises a process or a command decides.
 const RUNNERS: &[&dyn Runner] = &[
-    &case::Case, //
+    &case::Case,
+    &preload::Preload,
+    &ctest::CTest,
+    &gtest::GoogleTest,
+    &junit::Junit,
+    &go::Go,
+    &jest::Jest,
+    &node::Node,
     &nextest::Nextest,
+    // This asks whether the ones before it have changed the environment.
+    &cargo::Cargo,
     &pytest::Pytest,
+    &unittest::Unittest,
     &python::Python,
+    &others::Others,
     &build::Build,
 ];
 
@@ -39,12 +64,24 @@ pub enum Role {
     Test { runner: &'static str, name: TestName },
     /// Only asked which tests there are, so no test depends on what it touches.
     Discovery,
-    /// Should announce itself through a plugin. `advice` says what to do if it does not.
-    Plugged { runner: &'static str, advice: &'static str },
+    /// Should announce itself through a plugin. If it does not, it is one test, and `advice` says
+    /// what to do. `records` is a pattern for the files and folders that only hold its own notes.
+    Plugged { runner: &'static str, advice: &'static str, records: &'static [u8] },
+    /// Builds and starts tests that each declare their own sources, so no test depends on what it
+    /// or its helpers touch.
+    Dispatcher,
+    /// rtrace itself, in the place of a test that it may yet skip.
+    Wrapper,
     /// Starts build steps, and reads its own records of them.
     BuildTool(Steps),
     /// What it reads matters only through the files that it writes.
     BuildStep,
+}
+
+impl Role {
+    const fn plugged(runner: &'static str, advice: &'static str) -> Self {
+        Self::Plugged { runner, advice, records: b"" }
+    }
 }
 
 /// Which children of a build tool are steps, beyond compilers and linkers.
@@ -55,6 +92,8 @@ pub enum Steps {
     Uncaptured,
     /// No others. It also scans for targets, which is discovery.
     OnlyCompilers,
+    /// No others. It compiles and copies in its own process, as Maven and Gradle do.
+    InProcess,
 }
 
 trait Runner: Sync {
@@ -72,13 +111,13 @@ trait Runner: Sync {
         &[]
     }
 
-    /// Adds what the command needs so that this runner's tests get IDs.
-    fn inject(&self, _injection: &mut Injection) -> io::Result<()> {
-        Ok(())
+    /// With this, `inject` is called only for a project that shows signs of the runner.
+    fn plugin(&self) -> Option<Plugin> {
+        None
     }
 
-    /// Adds what the command needs so that this runner follows a selection, beyond the list itself.
-    fn hand_over(&self, _injection: &mut Injection, _selection: &Selection) -> io::Result<()> {
+    /// Adds what the command needs so that this runner's tests get IDs, and it follows a selection.
+    fn inject(&self, _injection: &mut Injection, _occasion: Occasion) -> io::Result<()> {
         Ok(())
     }
 
@@ -94,9 +133,8 @@ trait Runner: Sync {
 }
 
 pub fn recognise(exec: &Exec) -> Option<Role> {
-    // A wrapper has a test's arguments and environment, but may yet skip that test.
     if Wrapper::named(&exec.lookup.name).is_some() {
-        return None;
+        return Some(Role::Wrapper);
     }
     RUNNERS.iter().find_map(|runner| runner.recognise(exec))
 }
@@ -107,7 +145,10 @@ pub fn builds_first(exec: &Exec) -> bool {
 
 /// The role that still matters inside a test.
 pub fn build_tool(exec: &Exec) -> Option<Role> {
-    build::Build.recognise(exec).filter(|role| matches!(role, Role::BuildTool(_)))
+    build::Build
+        .recognise(exec)
+        .or_else(|| junit::Junit.recognise(exec))
+        .filter(|role| matches!(role, Role::BuildTool(_)))
 }
 
 /// What must stay the same in a command for a recording to speak for it.
@@ -118,10 +159,7 @@ pub fn essence(command: &[BString]) -> Essence {
 
 /// Whether a file or folder with this name belongs to git, rtrace or a runner, not to the tests.
 pub fn is_cache(name: &[u8]) -> bool {
-    let matches = |pattern: &&str| match pattern.strip_suffix('*') {
-        Some(start) => name.starts_with(start.as_bytes()),
-        None => name == pattern.as_bytes(),
-    };
+    let matches = |pattern: &&str| name_matches(name, Some(pattern.as_bytes()));
     [".git", ".rtrace", ".rtrace-*"].iter().any(matches)
         || RUNNERS.iter().any(|runner| runner.caches().iter().any(matches))
 }

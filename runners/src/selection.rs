@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 use rtrace_index::internal::TestName;
 
-use crate::Injection;
+use crate::{Injection, case};
 
 pub(crate) const VARIABLE: &str = "RTRACE_SELECTION";
 const LIST: &str = "selection";
 const SEEN: &str = "seen";
+const DEFINITIONS: &str = "definitions";
 
 /// Which of the tests that the list does not name should run.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -31,6 +32,8 @@ pub struct Selection {
     /// Whether each known test runs.
     pub known: BTreeMap<TestName, bool>,
     pub new: NewTests,
+    /// What the runner said of how each test is run, where it said anything.
+    pub definitions: Vec<(TestName, BString)>,
 }
 
 fn key(name: &TestName) -> Vec<u8> {
@@ -63,6 +66,9 @@ impl Selection {
             list.extend(key(name));
         }
         injection.write(LIST, list)?;
+        let rows =
+            self.definitions.iter().map(|(name, it)| [key(name), it.to_vec(), vec![0]].concat());
+        injection.write(DEFINITIONS, bstr::concat(rows))?;
         injection.set(VARIABLE, injection.folder().to_owned());
         Ok(())
     }
@@ -77,7 +83,7 @@ pub(crate) struct Handed {
 impl Handed {
     /// Reads only the entries that `wanted` accepts. With no usable list, everything runs.
     pub fn read(wanted: impl Fn(&[u8], &[u8]) -> bool) -> Option<Self> {
-        let folder = PathBuf::from(std::env::var_os(VARIABLE)?);
+        let folder = PathBuf::from(std::env::var_os(VARIABLE).filter(|_| !case::inside_test())?);
         let list = std::fs::read(folder.join(LIST)).ok()?;
         let rows = rows::<3>(&list);
         let ([b"1", shard, shards], tests) = rows.split_first()? else { return None };
@@ -87,7 +93,27 @@ impl Handed {
             tests.iter().filter(|[_, unit, id]| wanted(unit, id)).map(|[verdict, unit, id]| {
                 (TestName { unit: (*unit).into(), id: (*id).into() }, *verdict != b"skip")
             });
-        Some(Self { folder, selection: Selection { known: known.collect(), new } })
+        let selection = Selection { known: known.collect(), new, definitions: Vec::new() };
+        Some(Self { folder, selection })
+    }
+
+    /// As `meet`, for a process that has one test to ask about.
+    pub fn runs(name: &TestName) -> bool {
+        Self::read(|_, id| id == name.id).is_none_or(|handed| handed.meet(name))
+    }
+
+    pub fn known(&self) -> impl Iterator<Item = &TestName> {
+        self.selection.known.keys()
+    }
+
+    pub fn definitions(&self) -> BTreeMap<TestName, Vec<BString>> {
+        let list = std::fs::read(self.folder.join(DEFINITIONS)).unwrap_or_default();
+        let mut definitions: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for [unit, id, definition] in rows(&list) {
+            let name = TestName { unit: unit.into(), id: id.into() };
+            definitions.entry(name).or_default().push(definition.into());
+        }
+        definitions
     }
 
     /// Whether the test runs. Also tells rtrace that it exists.

@@ -4,10 +4,12 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::unix::ffi::OsStrExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
+
+use bstr::BString;
 
 use crate::{Injection, RUNNERS, file_name};
 
@@ -35,7 +37,7 @@ impl Wrapper {
         std::process::exit((self.serve)(std::env::args_os().skip(1).collect()))
     }
 
-    /// The program to give the runner. Its path has a space only if `TMPDIR` does.
+    /// The program to give the runner.
     pub(crate) fn link(&self, injection: &Injection) -> io::Result<PathBuf> {
         let link = injection.folder().join(format!("{PREFIX}{}", self.name));
         if !link.is_symlink() {
@@ -43,6 +45,20 @@ impl Wrapper {
         }
         Ok(link)
     }
+}
+
+/// A file that rtrace left for the run, beside the link that this wrapper was started by.
+pub(crate) fn file(name: &str) -> PathBuf {
+    PathBuf::from(std::env::args_os().next().unwrap_or_default()).with_file_name(name)
+}
+
+/// The folder that `injection::START` or `injection::ROOT` names.
+pub(crate) fn place(name: &str) -> io::Result<PathBuf> {
+    Ok(OsString::from_vec(std::fs::read(file(name))?).into())
+}
+
+pub(crate) fn words(arguments: &[OsString]) -> Vec<BString> {
+    arguments.iter().map(|word| word.as_bytes().into()).collect()
 }
 
 /// Becomes the command. Returns only if that fails, with the exit code.

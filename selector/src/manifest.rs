@@ -1,7 +1,11 @@
 //! One test's manifest, with one entry for each path.
 
+use std::collections::BTreeSet;
+
 use bstr::{BStr, ByteSlice};
-use rtrace_index::internal::{Fact, Graph, Note, Project, Relation, Route, Source, TestEntry};
+use rtrace_index::internal::{
+    Fact, Graph, Hop, Note, Project, Relation, Route, ScopeId, Source, TestEntry, is_use,
+};
 use rtrace_index::{AccessKind, Fingerprint, Gap};
 use serde::Serialize;
 
@@ -52,6 +56,7 @@ impl<'a> Manifest<'a> {
             own: file.is_own(),
             through: file.through(self.graph),
             via: file.route.via.map(|path| Text("via", self.graph.path(path))),
+            parts: file.parts(),
             state: State::of(&file.facts),
         };
         let note = |note: &&'a Note| NoteJson {
@@ -75,6 +80,13 @@ impl File<'_> {
         self.route.relation.is_none()
     }
 
+    /// The pieces of a source that the test ran, unless it depends on the whole.
+    pub fn parts(&self) -> Vec<String> {
+        let uses = self.facts.iter().filter(|fact| is_use(fact.kind));
+        let parts = uses.map(|fact| Some(fact.code.as_ref()?.name().to_owned()));
+        Vec::from_iter(parts.collect::<Option<BTreeSet<_>>>().unwrap_or_default())
+    }
+
     /// How the test inherits it: `fixture`, `collector`, `floor`, `launcher` and so on.
     pub fn through(&self, graph: &Graph) -> Option<&'static str> {
         Some(match self.route.relation? {
@@ -82,6 +94,34 @@ impl File<'_> {
             relation => relation.name(),
         })
     }
+}
+
+/// The tests that reach a wanted fact, each with what [`File::through`] says of its most direct way.
+pub fn ways(
+    graph: &Graph,
+    wanted: impl Fn(&Fact) -> bool,
+) -> Vec<(&TestEntry, Option<&'static str>)> {
+    let holders = graph.holders(&Vec::from_iter(graph.facts.iter().map(wanted)));
+    let seeds = || holders.iter().zip(0..).filter_map(|(fact, scope)| fact.and(Some(scope)));
+    let mut ways = vec![None; graph.tests.len()];
+    for worst in Relation::FROM_DIRECT_TO_REMOTE {
+        let hops = graph.spread(seeds(), |used| used.relation <= worst);
+        let nearest = |scope: ScopeId| match hops[scope as usize]? {
+            Hop::Seed => None,
+            Hop::Through(used) => Some(used.scope),
+        };
+        for (test, way) in graph.tests.iter().zip(&mut ways).filter(|(_, way)| way.is_none()) {
+            *way = hops[test.scope as usize].map(|hop| match (hop, worst) {
+                (Hop::Seed, _) => None,
+                (_, Relation::Declared) => {
+                    let holder = std::iter::successors(Some(test.scope), |at| nearest(*at)).last();
+                    holder.map(|holder| graph.scope(holder).kind.name())
+                }
+                _ => Some(worst.name()),
+            });
+        }
+    }
+    graph.tests.iter().zip(ways).filter_map(|(test, way)| Some((test, way?))).collect()
 }
 
 #[derive(Serialize)]
@@ -114,6 +154,8 @@ struct FileJson<'a> {
     through: Option<&'static str>,
     #[serde(flatten)]
     via: Option<Text<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    parts: Vec<String>,
     #[serde(flatten)]
     state: State<'a>,
 }

@@ -165,7 +165,14 @@ mod tests {
         for file in 0..20 {
             let path = builder.path(format!("file{file}").as_bytes());
             let (kind, fingerprint) = (AccessKind::Read, Fingerprint::Unknown);
-            builder.fact(Fact { path, kind, part: None, source: Source::Given, fingerprint });
+            builder.fact(Fact {
+                path,
+                kind,
+                part: None,
+                source: Source::Given,
+                fingerprint,
+                code: None,
+            });
         }
         for (files, uses) in scopes {
             let scope = builder.scope(ScopeKind::Test, "".into());

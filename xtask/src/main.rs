@@ -3,6 +3,7 @@
 mod bench;
 mod demo;
 mod dist;
+mod java;
 mod lint;
 mod probes;
 mod safety;
@@ -24,6 +25,7 @@ enum Task {
     Test(test::Test),
     Lint(lint::Lint),
     Probes(probes::Probes),
+    Agent(java::Agent),
     Vm(vm::Vm),
     Dist(dist::Dist),
     Bench(bench::Bench),
@@ -36,6 +38,7 @@ fn main() -> ExitCode {
         Task::Test(task) => task.execute(),
         Task::Lint(task) => task.execute(),
         Task::Probes(task) => task.execute(),
+        Task::Agent(task) => task.execute(),
         Task::Vm(task) => task.execute(),
         Task::Dist(task) => task.execute(),
         Task::Bench(task) => task.execute(),

@@ -20,6 +20,7 @@ impl Test {
     pub fn execute(self) -> Result<()> {
         tools::debian(tools::TEST_PACKAGES)?;
         tools::python()?;
+        tools::runners()?;
         tools::NEXTEST.install_if_missing()?;
         build_rtrace()?;
         if self.filters.is_empty() {

@@ -1,23 +1,36 @@
 //! The tools that the tasks need, and how each gets onto a fresh machine.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
-use crate::shell::{Run, cargo, command, is_root, on_path, target};
+use crate::shell::{Run, cargo, command, empty_folder, is_root, on_path, target};
 
 /// Debian packages that the tests use.
 pub const TEST_PACKAGES: &[&str] = &[
-    "chromium", //
+    "bats", //
+    "chromium",
     "cmake",
+    "g++",
     "gcc",
     "git",
+    "junit4",
+    "junit5",
     "libc6-dev",
     "libcap2-bin",
+    "libgtest-dev",
+    "libmaven-compiler-plugin-java",
+    "libmaven-resources-plugin-java",
+    "libpq-dev",
+    "libsqlite3-dev",
+    "libsurefire-java",
     "make",
+    "maven",
     "ninja-build",
+    "openjdk-17-jdk-headless",
+    "postgresql-15",
     "strace",
     "sudo",
     "util-linux",
@@ -34,6 +47,20 @@ const PYTHON_PACKAGES: &[&str] = &[
     "PyYAML==6.0.5",
     "ruff==0.17.8",
     "tox==4.71.1",
+];
+
+/// The oldest that the watcher supports, the last with no `sys.monitoring`, and a current one.
+pub const PYTHONS: [&str; 3] = ["3.9", "3.11", "3.15"];
+/// What each of them holds.
+const PLUGIN_HOSTS: &[&str] = &["Jinja2", "pytest==8.4.2", "pytest-cov", "pytest-xdist", "PyYAML"];
+
+/// What `target/tools/node` holds.
+const NODE_PACKAGES: &[&str] = &[
+    "@types/node@20", //
+    "eslint@9",
+    "@eslint/js@9",
+    "jest@30.5.2",
+    "typescript@5",
 ];
 
 /// A program from crates.io, and the version to install.
@@ -101,39 +128,93 @@ fn apt_get() -> Result<Command> {
     Ok(apt)
 }
 
-/// Brings the Python environment up to date, and gives its `bin` folder.
-pub fn python() -> Result<PathBuf> {
-    let venv = target("tools/venv");
-    let (receipt, wanted) = (venv.join("installed.txt"), PYTHON_PACKAGES.join("\n"));
-    if fs::read_to_string(&receipt).is_ok_and(|installed| installed == wanted) {
-        return Ok(venv.join("bin"));
+/// Installs into a folder of `target/tools`, unless its receipt says that it holds what is wanted.
+fn once(name: &str, wanted: &[&str], install: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let (folder, wanted) = (target("tools").join(name), wanted.join("\n"));
+    let receipt = folder.join("installed.txt");
+    if !fs::read_to_string(&receipt).is_ok_and(|installed| installed == wanted) {
+        install(&folder)?;
+        fs::write(receipt, wanted)?;
     }
-    if !venv.join("bin/pip").exists() {
-        if !command("python3").args(["-c", "import ensurepip, venv"]).succeeds() {
-            debian(&["python3", "python3-venv"])?;
-        }
-        command("python3").args(["-m", "venv"]).arg(&venv).run()?;
-    }
-    let pip = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check"];
-    command(venv.join("bin/python")).args(pip).args(PYTHON_PACKAGES).run()?;
-    fs::write(receipt, wanted)?;
-    Ok(venv.join("bin"))
+    Ok(folder)
 }
 
-/// Installs a conda-forge package, and gives the folder that holds its `bin` and `lib`.
-pub fn conda_forge(name: &str, version: &str) -> Result<PathBuf> {
-    let prefix = target(format!("tools/{name}-{version}"));
-    let receipt = prefix.join("installed.txt");
-    if !receipt.exists() {
-        if !on_path("micromamba") {
-            bail!("{name} is missing. Install it, or micromamba to get it from conda-forge");
+fn pip(prefix: &Path, packages: &[&str]) -> Result<()> {
+    let pip = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check"];
+    command(prefix.join("bin/python")).args(pip).args(packages).run()
+}
+
+/// Brings the Python environment up to date, and gives its `bin` folder.
+pub fn python() -> Result<PathBuf> {
+    let venv = once("venv", PYTHON_PACKAGES, |venv| {
+        if !venv.join("bin/pip").exists() {
+            if !command("python3").args(["-c", "import ensurepip, venv"]).succeeds() {
+                debian(&["python3", "python3-venv"])?;
+            }
+            command("python3").args(["-m", "venv"]).arg(venv).run()?;
         }
-        command("micromamba")
-            .args(["create", "--yes", "--quiet", "--no-deps", "--override-channels"])
-            .args(["--channel", "conda-forge", &format!("{name}={version}"), "--prefix"])
-            .arg(&prefix)
-            .run()?;
-        fs::write(receipt, version)?;
+        pip(venv, PYTHON_PACKAGES)
+    });
+    Ok(venv?.join("bin"))
+}
+
+/// Installs a Python from conda-forge, with pytest, and gives its `bin` folder.
+pub fn python_release(version: &str) -> Result<PathBuf> {
+    let python = format!("python={version}");
+    let prefix = once(&format!("python-{version}"), PLUGIN_HOSTS, |prefix| {
+        micromamba(prefix, &[&python, "pip"])?;
+        pip(prefix, PLUGIN_HOSTS)
+    });
+    Ok(prefix?.join("bin"))
+}
+
+/// Installs the npm packages, and gives the folder of their programs.
+pub fn node() -> Result<PathBuf> {
+    if !on_path("npm") {
+        debian(&["nodejs", "npm"])?;
     }
-    Ok(prefix)
+    let prefix = once("node", NODE_PACKAGES, |prefix| {
+        let flags = ["install", "--silent", "--no-audit", "--no-fund", "--prefix"];
+        command("npm").args(flags).arg(prefix).args(NODE_PACKAGES).run()
+    });
+    Ok(prefix?.join("node_modules/.bin"))
+}
+
+/// A Maven repository of Debian's JARs, so that no build needs the network.
+pub fn maven_repository() -> Result<PathBuf> {
+    once("maven", TEST_PACKAGES, |folder| {
+        empty_folder(folder.into())?;
+        // Debian's links to documentation that is not installed lead nowhere.
+        let copy = "cd /usr/share/maven-repo && find -L . -type f -print0 | xargs -0 cp -L --parents -t \"$0\"";
+        command("sh").args(["-c", copy]).arg(folder).run()
+    })
+}
+
+/// Installs the runners that Debian lacks. The tests know each by its folder in `target/tools`.
+pub fn runners() -> Result<()> {
+    // This is the build that needs no C compiler of conda's.
+    conda_forge("go", "1.26.3=h1a1113d_0")?;
+    conda_forge("gradle", "9.3.1")?;
+    for version in PYTHONS {
+        python_release(version)?;
+    }
+    node()?;
+    maven_repository().map(drop)
+}
+
+/// Installs a conda-forge package alone, and gives the folder that holds its `bin` and `lib`.
+pub fn conda_forge(name: &str, version: &str) -> Result<PathBuf> {
+    once(name, &[version], |prefix| {
+        micromamba(prefix, &["--no-deps", &format!("{name}={version}")])
+    })
+}
+
+fn micromamba(prefix: &Path, packages: &[&str]) -> Result<()> {
+    ensure!(on_path("micromamba"), "install micromamba, which gets {packages:?} from conda-forge");
+    command("micromamba")
+        .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"])
+        .arg("--prefix")
+        .arg(prefix)
+        .args(packages)
+        .run()
 }

@@ -36,7 +36,7 @@ impl Build {
             workspace: &workspace,
             config: &Config::read(&workspace.project.root)?,
             command: &self.command,
-            injection: &plan::inject(None)?,
+            injection: &plan::inject(&workspace, None, None)?,
             index,
             purpose: Purpose::Build,
             outside: self.outside,

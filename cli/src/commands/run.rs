@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clap::Args;
+use clap::{Args, ValueEnum};
 use rtrace_collector::Purpose;
 use rtrace_index::internal::{Graph, TestName};
 use rtrace_runners::{NewTests, Selection};
@@ -34,6 +34,9 @@ pub struct Run {
     /// Exit 125 if the command passed but a test has a gap
     #[arg(long)]
     strict: bool,
+    /// How much the runners' plugins watch. More detail selects fewer tests
+    #[arg(long, value_enum, default_value = "files")]
+    detail: Detail,
     /// What to do with files outside the root
     #[arg(long, value_enum, default_value = "track")]
     outside: Outside,
@@ -44,6 +47,22 @@ pub struct Run {
     selecting: Selecting,
     #[command(flatten)]
     tracing: Tracing,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Detail {
+    /// Only where tests begin and end. A test depends on all that its process had touched
+    Kernel,
+    /// Also which test needs which data file, module or class
+    Files,
+    /// Also which functions each test runs
+    Functions,
+}
+
+impl From<Detail> for rtrace_runners::Detail {
+    fn from(detail: Detail) -> Self {
+        [Self::Kernel, Self::Files, Self::Functions][detail as usize]
+    }
 }
 
 impl Run {
@@ -68,7 +87,7 @@ impl Run {
             Some(list) => only(list)?,
             None => plan.as_ref().map(Plan::selection),
         };
-        let injection = plan::inject(selection.as_ref())?;
+        let injection = plan::inject(&workspace, selection.as_ref(), Some(self.detail.into()))?;
         // A run whose tests were all skipped is not itself a test.
         let has_tests = |selection: &Selection| {
             selection.new != NewTests::ALL || selection.known.keys().any(|name| name.id != id)
@@ -123,5 +142,6 @@ fn only(list: &Path) -> Result<Option<Selection>> {
     Ok(names.map(|names| Selection {
         known: names.into_iter().map(|name| (name, true)).collect(),
         new: NewTests::NONE,
+        definitions: Vec::new(),
     }))
 }

@@ -90,7 +90,7 @@ impl Select {
             say!("nothing to run");
             return Ok(Exit::Success);
         }
-        let injection = plan::inject(Some(&plan.selection()))
+        let injection = plan::inject(occasion.workspace, Some(&plan.selection()), None)
             .inspect_err(|why| say!("running every test: {why:#}"));
         let environment = injection
             .as_ref()

@@ -114,6 +114,9 @@ fn print_manifest(graph: &Graph, manifest: &Manifest, writes: &Writes, all: bool
                 }
             };
             writeln!(out, "  {:<15} {}{how}", access.join(","), shown(file.path))?;
+            if all && let parts @ [_, ..] = &file.parts()[..] {
+                writeln!(out, "  {:<15}   {}", "", shown(parts.join(", ")))?;
+            }
         }
     }
     if !all {

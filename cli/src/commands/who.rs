@@ -4,7 +4,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use bstr::BString;
 use clap::Args;
+use rtrace_index::internal::TestEntry;
 use rtrace_selector::json::{Identity, SCHEMA};
+use rtrace_selector::manifest::ways;
 use serde_json::json;
 
 use crate::exit::Exit;
@@ -20,6 +22,9 @@ pub struct Who {
     /// Keep only the tests that touched the path themselves
     #[arg(long)]
     own: bool,
+    /// Say how each test came by it: itself, or through a fixture, a cache, the floor and so on
+    #[arg(long)]
+    explain: bool,
     #[command(flatten)]
     style: ListStyle,
 }
@@ -46,15 +51,26 @@ impl Who {
                 say!("no test touched {}.{}", shown(&path), near_match(&path, candidates));
             }
         }
-        let tests =
-            graph.tests_with(self.own, |fact| wanted[fact.path as usize] && fact.is_dependency());
+        let mut tests = ways(&graph, |fact| wanted[fact.path as usize] && fact.is_dependency());
+        tests.retain(|(_, through)| !self.own || through.is_none());
         if self.style.format == Format::Json {
-            let tests: Vec<Identity> =
-                tests.iter().map(|test| Identity::of(&graph, test)).collect();
+            let entry = |(test, through): &(&TestEntry, Option<&str>)| {
+                let mut entry = json!(Identity::of(&graph, test));
+                entry["own"] = through.is_none().into();
+                through.iter().for_each(|through| entry["through"] = (*through).into());
+                entry
+            };
+            let tests = Vec::from_iter(tests.iter().map(entry));
             print_json(&json!({"schema": SCHEMA, "tests": tests}))?;
         } else {
-            self.style
-                .print(tests.iter().map(|test| test.name.label()).collect::<BTreeSet<_>>())?;
+            let line = |(test, through): &(&TestEntry, Option<&str>)| {
+                let mut line = test.name.label();
+                if self.explain {
+                    line.extend(format!("  ({})", through.unwrap_or("own")).bytes());
+                }
+                line
+            };
+            self.style.print(tests.iter().map(line).collect::<BTreeSet<_>>())?;
         }
         Ok(Exit::Success)
     }

@@ -1,14 +1,39 @@
-//! What build tools touch only to learn what is up to date.
+//! What build tools and runners touch only to learn what is up to date, or which tests there are.
 
 use rtrace_index::AccessKind;
-use rtrace_runners::Steps;
+use rtrace_index::internal::name_matches;
+use rtrace_runners::{Role, Steps};
 
 use super::Attribution;
 use super::process::Process;
 use crate::files::{NodeId, Touch};
 use crate::ledger::Seen;
 
+/// How far below a runner's folder of records its files lie.
+const RECORD_DEPTH: usize = 3;
+
 impl Attribution {
+    pub(super) fn is_discovery(&self, process: &Process, node: NodeId, kind: AccessKind) -> bool {
+        let tree = &self.files.tree;
+        let is_in = |pattern: &[u8], depth| {
+            let mut nodes = tree.ancestors(node).take(depth).filter(|_| !pattern.is_empty());
+            nodes.any(|node| name_matches(&tree[node].name, Some(pattern)))
+        };
+        match (&*process.discovers.borrow(), &*process.role.borrow()) {
+            _ if !process.is_free() || kind == AccessKind::Write => false,
+            (Some(exceptions), _) => !is_in(exceptions, usize::MAX),
+            (_, Some(Role::Plugged { records, .. })) => is_in(records, RECORD_DEPTH),
+            _ => false,
+        }
+    }
+
+    /// If no test is named in the end, the whole command depends on what the search found.
+    pub(super) fn note_discovery(&mut self, touch: Touch) {
+        if self.files.is_untouched_in_project(touch.node) {
+            self.freshness_checks.insert((touch.node, touch.kind, touch.seen));
+        }
+    }
+
     pub(super) fn is_bookkeeping(
         &mut self,
         process: &Process,

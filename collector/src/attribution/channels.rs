@@ -159,6 +159,9 @@ impl Attribution {
         process.connected.set(true);
         let endpoint = self.endpoint(address, view);
         let server = self.channels.servers.get(&endpoint).cloned();
+        if self.is_within_jvm_build(process, address, server.as_deref()) {
+            return;
+        }
         let is_local =
             |address: &SocketAddr| address.ip().is_loopback() || address.ip().is_unspecified();
         let name: BString = match (address, endpoint) {

@@ -10,7 +10,7 @@ use rtrace_runners::{Role, Steps};
 use rtrace_tracer::{Exec, View};
 
 use super::Attribution;
-use super::attempts::Attempt;
+use super::attempts::{Attempt, Unsplit};
 use super::process::{Maker, Process};
 use crate::ledger::Message;
 use crate::{Findings, Purpose, Settings};
@@ -27,6 +27,9 @@ impl Attribution {
             let channels = parent.channels.borrow();
             child.channels.borrow_mut().extend(channels.iter().filter(|c| !c.is_server).cloned());
         }
+        if let Some(evidence) = &mut *parent.evidence.borrow_mut() {
+            evidence.note_child(&child);
+        }
         self.processes.insert(id, child.clone());
         child
     }
@@ -39,6 +42,9 @@ impl Attribution {
         view: Option<&View>,
     ) {
         self.began.get_or_insert(exec.time);
+        process.began.set(exec.time);
+        process.has_run_program.set(true);
+        self.drop_evidence(process);
         self.channels.note_program(process, exec);
         process.libraries.take();
         // The caller's descriptors were recorded once, for the command.
@@ -58,6 +64,7 @@ impl Attribution {
         } else {
             process.role.replace(rtrace_runners::build_tool(exec));
         }
+        self.note_jvm_build(process, exec);
         if !process.maker().scopes.is_empty() && !self.tests.processes.contains_key(&id) {
             process.output_pipes.take();
         }
@@ -72,12 +79,21 @@ impl Attribution {
 
     fn take_role(&mut self, id: u32, process: &Rc<Process>, exec: &Exec, captured: bool) {
         let role = rtrace_runners::recognise(exec);
+        if self.begin_expected(id, process, exec) {
+            return drop(process.role.replace(rtrace_runners::build_tool(exec)));
+        }
         if let Some(Role::Test { runner, name }) = role.clone().filter(|_| !self.only_origins) {
-            self.free.remove(&id);
             let attempt =
-                Attempt { runner: runner.into(), name, began: exec.time, born: self.tick() };
+                Attempt { runner: runner.into(), ..self.attempt(process, name, exec.time) };
             process.role.replace(rtrace_runners::build_tool(exec));
-            return self.begin_process_test(id, process, attempt);
+            return drop(self.begin_process_tests(id, process, vec![attempt]));
+        }
+        match role {
+            Some(Role::Dispatcher) if !self.only_origins => {
+                drop(process.discovers.replace(Some("".into())))
+            }
+            Some(Role::Wrapper) => drop(process.discovers.take()),
+            _ => {}
         }
         self.tests.awaited |= rtrace_runners::builds_first(exec);
         process.name.replace(split_path(&exec.lookup.name).1.into());
@@ -111,19 +127,41 @@ impl Attribution {
             self.ended = Some((status, time));
         }
         let outcome = self.outcome_of(status);
-        if let Some(attempt) = self.tests.processes.remove(&id) {
-            self.end_test(process, attempt, outcome, time);
-        }
+        self.drop_evidence(process);
+        self.end_process_tests(id, process, (outcome, status.code()), time);
+        self.end_stand_in(process, status, time);
         for open in process.open.take().into_iter().rev() {
+            if open.kind == ScopeKind::Class && outcome.is_some() {
+                let gap = self.ledger.gap("plugin", "its process ended before its class did");
+                self.ledger.add(open.scope, gap);
+            }
             // It died in the middle of a test, so even status 0 is no pass.
             self.end(process, open, outcome.map(|outcome| outcome.max(Outcome::Unknown)), time);
         }
-        if let Some(Role::Plugged { runner, advice }) = *process.role.borrow()
+        // As after a leak, or a failed global tear-down.
+        if outcome == Some(Outcome::Failed) {
+            let tests = process.judged_by_exit.take().unwrap_or_default();
+            tests.iter().for_each(|name| self.judge(name, Outcome::Failed));
+        }
+        if let Some(Role::Plugged { runner, advice, .. }) = *process.role.borrow()
             && process.runner.borrow().is_none()
+            && process.is_free()
+            && !process.launches_tests.get()
             && !self.only_origins
             && status.code().is_some_and(|code| code <= 1)
         {
             self.findings.unplugged.insert((runner, advice));
+            self.tests.unsplit.push(Unsplit {
+                process: process.clone(),
+                runner,
+                outcome,
+                ended: time,
+            });
+            // Its tests were built, and have run.
+            self.tests.awaited = false;
+        }
+        if process.builds_in_process() {
+            self.settle_jvm_builds();
         }
         self.hand_to_parent(process);
     }
@@ -137,8 +175,9 @@ impl Attribution {
         heir.connected.set(heir.connected.get() || connected);
         let speaks_through_files =
             process.is_step.get() && lasting && !connected && !heir.compiles.get();
-        let is_runner =
-            process.launches_tests.get() || *process.role.borrow() == Some(Role::Discovery);
+        let is_runner = process.launches_tests.get()
+            || process.runner.borrow().is_some()
+            || matches!(*process.role.borrow(), Some(Role::Discovery | Role::Wrapper));
         if !speaks_through_files && !is_runner {
             heir.absorb(process);
         }
@@ -157,6 +196,8 @@ impl Attribution {
                 outcome,
                 time,
             );
+        } else {
+            self.record_unsplit();
         }
         let only_origins = self.only_origins;
         let builds = |maker: &Maker| {
@@ -167,7 +208,8 @@ impl Attribution {
         };
         for (node, makers) in self.files.outputs() {
             if makers.iter().any(builds) && self.files.tree.os_path(node).exists() {
-                let (path, origins) = (self.files.tree.path(node), self.inputs(&makers));
+                let (path, origins) =
+                    (self.files.tree.path(node), self.inputs_of_file(node, &makers));
                 self.ledger.messages.push(Message::Output { path, origins });
             }
         }
@@ -181,9 +223,8 @@ impl Attribution {
     /// Ends the tests that the command left running, or whose end was lost.
     fn end_unfinished(&mut self, outcome: Option<Outcome>, time: Duration) {
         for (id, process) in std::mem::take(&mut self.processes) {
-            if let Some(attempt) = self.tests.processes.remove(&id) {
-                self.end_test(&process, attempt, outcome, time);
-            }
+            self.drop_evidence(&process);
+            self.end_process_tests(id, &process, (outcome, None), time);
             for open in process.open.take() {
                 self.end(&process, open, outcome, time);
             }
@@ -193,6 +234,7 @@ impl Attribution {
     fn record_whole_command(&mut self, name: TestName, outcome: Outcome, time: Duration) {
         let scope = self.ledger.scope(ScopeKind::Test, name.label());
         self.keep_freshness_checks();
+        self.all_set_aside();
         self.ledger.send(scope, self.ledger.everything(), &self.files.tree);
         self.notes.insert(Note::new(Note::WHOLE_COMMAND, ""));
         let duration = time.saturating_sub(self.began.unwrap_or(time));

@@ -4,12 +4,13 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use bstr::BString;
-use rtrace_index::internal::{Note, Relation, ScopeKind, TestName};
+use rtrace_index::internal::{Note, Relation, ScopeId, ScopeKind, TestName};
 use rtrace_index::{AccessKind, Outcome};
 use rtrace_tracer::Lookup;
 
 use super::Attribution;
 use super::attempts::Attempt;
+use super::evidence::Evidence;
 use super::process::{OpenScope, Process};
 use crate::files::{NodeId, Touch, Tree};
 use crate::ledger::{Item, Seen};
@@ -58,14 +59,14 @@ impl Thread {
 impl Attribution {
     pub(super) fn marker(
         &mut self,
+        (id, thread): (u32, u32),
         process: &Rc<Process>,
-        thread: u32,
         text: BString,
         time: Duration,
     ) {
         let state = self.threads.entry(thread).or_default();
         let done = match marker::parse(&text, &mut state.pieces) {
-            Ok(Some(marker)) => self.obey(process, thread, marker, time),
+            Ok(Some(marker)) => self.obey((id, thread), process, marker, time),
             Ok(None) => Ok(()),
             Err(why) => Err(why),
         };
@@ -85,33 +86,63 @@ impl Attribution {
 
     fn obey(
         &mut self,
+        (id, thread): (u32, u32),
         process: &Rc<Process>,
-        thread: u32,
         marker: Marker,
         time: Duration,
     ) -> Result<(), &'static str> {
         match marker {
             Marker::Scan { folder, only } => {
-                let lookup = Lookup { base: BString::default(), name: folder, follow: true };
-                let folder =
-                    lookup.name.starts_with(b"/").then(|| self.files.resolve(&lookup, None, false));
-                self.files.effects.clear();
+                let folder = self.folder(folder);
                 self.threads.entry(thread).or_default().scans.push(Scan { folder, only });
             }
             Marker::EndScan => drop(self.threads.entry(thread).or_default().scans.pop()),
+            Marker::Check => drop(self.jvm.checking.insert(thread)),
             Marker::Gap(message) => {
                 let gap = self.ledger.gap("plugin", message.to_string());
                 self.charge(process, gap);
             }
             // A runner that a test starts belongs to that test.
             _ if !process.is_free() => {}
-            Marker::Runner(name) => {
+            Marker::Runner { name, exit_judges } => {
                 self.tests.announced = true;
                 process.runner.replace(Some(name.to_string()));
+                process.judged_by_exit.replace(exit_judges.then(Vec::new));
+            }
+            Marker::Discover(exceptions) => drop(process.discovers.replace(exceptions)),
+            Marker::CacheFolder(folder) => {
+                self.folder(folder).into_iter().for_each(|folder| self.files.leave_out(folder))
+            }
+            Marker::Expect(test) => self.expect(process, *test, time),
+            Marker::Verdict(name, outcome) => self.verdict(process, &name, outcome, time),
+            Marker::Evidence(detail) => {
+                process.evidence.borrow_mut().get_or_insert_with(|| Evidence::new(detail).into());
+            }
+            Marker::Testimony(testimony) => self.hear(process, testimony),
+            Marker::BecomeTest(name) => {
+                self.drop_evidence(process);
+                let attempt = self.attempt(process, name, time);
+                self.begin_process_tests(id, process, vec![attempt]);
             }
             Marker::Deselected(runner) => self.notes.extend([Note::new(Note::DESELECTED, runner)]),
-            Marker::Begin(kind, name) => self.begin(process, thread, kind, name, time),
+            Marker::Begin { kind, name, shared } => {
+                self.settle_stretch(process);
+                let is_shared = shared || process.evidence.borrow().is_none();
+                let (scope, born) = (self.begin(process, kind, &name, is_shared), self.tick());
+                let open = OpenScope {
+                    scope,
+                    kind,
+                    name,
+                    thread,
+                    began: time,
+                    born,
+                    is_shared,
+                    users: None,
+                };
+                process.open.borrow_mut().push(open);
+            }
             Marker::End(kind, name, outcome) => {
+                self.settle_stretch(process);
                 let mut open = process.open.borrow_mut();
                 let place = open.iter().rposition(|open| open.kind == kind && open.name == name);
                 let ended =
@@ -130,16 +161,29 @@ impl Attribution {
         Ok(())
     }
 
+    fn folder(&mut self, path: BString) -> Option<NodeId> {
+        let lookup = Lookup { base: BString::default(), name: path, follow: true };
+        let folder =
+            lookup.name.starts_with(b"/").then(|| self.files.resolve(&lookup, None, false));
+        self.files.effects.clear();
+        folder
+    }
+
     fn begin(
         &mut self,
         process: &Rc<Process>,
-        thread: u32,
         kind: ScopeKind,
-        name: TestName,
-        time: Duration,
-    ) {
+        name: &TestName,
+        is_shared: bool,
+    ) -> ScopeId {
         let scope = match kind {
-            ScopeKind::Test => self.begin_test(process, &name),
+            ScopeKind::Test => {
+                let scope = self.begin_test(process, name);
+                if let Some((test, _)) = &*process.stands_for.borrow() {
+                    self.describe(scope, test);
+                }
+                scope
+            }
             _ => {
                 let scope = self.ledger.scope(kind, name.label());
                 process.named.borrow_mut().insert((kind, name.clone()), scope);
@@ -158,9 +202,13 @@ impl Attribution {
                 _ => {}
             }
         }
-        process.remember(Item::Use(scope, Relation::Floor));
-        let born = self.tick();
-        process.open.borrow_mut().push(OpenScope { scope, kind, name, thread, began: time, born });
+        let on_floor = Item::Use(scope, Relation::Floor);
+        if is_shared {
+            process.remember(on_floor)
+        } else {
+            process.spare(on_floor)
+        }
+        scope
     }
 
     pub(super) fn end(
@@ -173,8 +221,10 @@ impl Attribution {
         if open.kind != ScopeKind::Test {
             return self.ledger.close(open.scope, &self.files.tree);
         }
-        let runner = process.runner.borrow().clone().unwrap_or_else(|| "markers".into());
-        let attempt = Attempt { runner, name: open.name, began: open.began, born: open.born };
+        let mut judged = process.judged_by_exit.take().filter(|_| outcome != Some(Outcome::Failed));
+        judged.iter_mut().for_each(|tests| tests.push(open.name.clone()));
+        process.judged_by_exit.replace(judged);
+        let attempt = Attempt { born: open.born, ..self.attempt(process, open.name, open.began) };
         self.end_test(process, attempt, outcome, time);
     }
 }

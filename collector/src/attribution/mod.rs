@@ -3,9 +3,13 @@
 mod attempts;
 mod builds;
 mod channels;
+mod evidence;
+mod expected;
+mod jvm;
 mod lifecycle;
 mod markers;
 mod process;
+mod timeline;
 
 use std::collections::BTreeSet;
 use std::process::ExitStatus;
@@ -37,6 +41,7 @@ pub struct Attribution {
     threads: HashMap<u32, Thread>,
     tests: Tests,
     channels: Channels,
+    jvm: jvm::JvmBuilds,
     root: (u32, Rc<Process>),
     /// The inodes of the descriptors that the command got from its caller.
     inherited: HashSet<u64>,
@@ -61,6 +66,7 @@ impl Attribution {
             threads: HashMap::new(),
             tests: Tests::default(),
             channels: Channels::default(),
+            jvm: jvm::JvmBuilds::default(),
             root,
             inherited: HashSet::new(),
             began: None,
@@ -93,8 +99,8 @@ impl Attribution {
             Action::Fork { child } => drop(self.fork(&process, child)),
             Action::Exec(exec) => self.exec(id, &process, &exec, view),
             Action::Exit { status, time } => self.exit(id, &process, status, time),
-            Action::Marker { .. } if self.only_origins => {}
-            Action::Marker { text, time } => self.marker(&process, thread, text, time),
+            Action::Marker { text, .. } if self.only_origins && text != "/1/check" => {}
+            Action::Marker { text, time } => self.marker((id, thread), &process, text, time),
             Action::Inherit(descriptor) => {
                 self.inherited.insert(descriptor.file.inode.number);
                 self.files.inherit(&descriptor, None, &|| process.maker());
@@ -122,10 +128,17 @@ impl Attribution {
         let mut effects = std::mem::take(&mut self.files.effects);
         let mut last_link = None;
         for mut effect in effects.drain(..) {
+            if self.set_aside(process, thread, &mut effect) {
+                continue;
+            }
             if let Effect::Touch(touch) = &mut effect {
                 self.note_freshness_check(process, touch);
             }
             match effect {
+                Effect::Touch(touch) if self.is_discovery(process, touch.node, touch.kind) => {
+                    self.note_discovery(touch)
+                }
+                Effect::Origin { node, kind, .. } if self.is_discovery(process, node, kind) => {}
                 Effect::Touch(touch) if self.is_bookkeeping(process, touch.node, touch.kind) => {}
                 Effect::Origin { node, kind, .. } if self.is_bookkeeping(process, node, kind) => {}
                 Effect::Touch(touch) => {
@@ -138,8 +151,9 @@ impl Attribution {
                         None => Some(touch),
                     };
                     if let Some(touch) = touch {
+                        let (node, kind) = (touch.node, touch.kind);
                         let fact = self.ledger.fact(touch, &self.files.tree);
-                        self.charge(process, fact);
+                        self.charge_access(process, (fact, node, kind));
                     }
                 }
                 Effect::Origin { node, kind, mut makers } => {
@@ -147,8 +161,11 @@ impl Attribution {
                     // A launcher that only looks at a file is checking that the build is done.
                     let only_looks = kind == AccessKind::Stat && reader.scopes.is_empty();
                     makers.retain(|maker| !only_looks && !maker.is(&reader));
-                    for scope in self.inputs(&makers) {
-                        self.charge(process, Item::Use(scope, Relation::Origin(node)));
+                    for scope in self.inputs_of_file(node, &makers) {
+                        self.charge_access(
+                            process,
+                            (Item::Use(scope, Relation::Origin(node)), node, kind),
+                        );
                     }
                 }
                 Effect::Lasting => process.made_lasting_file.set(true),
@@ -174,6 +191,15 @@ impl Attribution {
             .extend(names.map(|node| (name(node), (touch.node, touch.seen.clone()))));
     }
 
+    fn charge_access(&mut self, process: &Process, access: evidence::Access) {
+        if let Some(evidence) = &mut *process.evidence.borrow_mut()
+            && !process.open.borrow().is_empty()
+        {
+            return evidence.hold(access);
+        }
+        self.charge(process, access.0);
+    }
+
     fn charge(&mut self, process: &Process, item: Item) {
         let owner = process.owner.borrow().clone();
         let Some(owner) = owner else { return self.charge_current(process, item) };
@@ -181,6 +207,9 @@ impl Attribution {
         // A pool or a child that outlives its scope may be working for whoever runs now.
         match owner.host {
             Some(host) => {
+                if let Some(evidence) = &mut *host.evidence.borrow_mut() {
+                    evidence.note_item_of_child(item);
+                }
                 let is_open =
                     |scope: &_| host.open.borrow().iter().any(|open| open.scope == *scope);
                 if !owner.scopes.iter().all(is_open) {
@@ -194,7 +223,10 @@ impl Attribution {
 
     fn charge_current(&mut self, process: &Process, item: Item) {
         let scopes = process.current_scopes();
-        if scopes.is_empty() {
+        // No evidence speaks for a gap.
+        if scopes.is_empty()
+            || matches!(item, Item::Remark(_)) && process.evidence.borrow().is_some()
+        {
             process.remember(item);
         }
         scopes.into_iter().for_each(|scope| self.ledger.add(scope, item));

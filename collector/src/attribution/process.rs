@@ -6,13 +6,16 @@ use std::time::Duration;
 
 use bstr::BString;
 use hashbrown::HashMap;
-use indexmap::IndexSet;
-use rtrace_index::internal::{Relation, ScopeId, ScopeKind, TestName};
+use rtrace_index::internal::{ScopeId, ScopeKind, TestName};
 use rtrace_runners::{Role, Steps};
 
 use super::channels::Channel;
+use super::evidence::Evidence;
+use super::expected::Expectations;
+use super::timeline::Timeline;
 use crate::files::{NodeId, Tree};
 use crate::ledger::{Item, Ledger, Seen};
+use crate::marker::Expected;
 
 type Libraries = HashMap<Box<[u8]>, (NodeId, Seen)>;
 
@@ -25,8 +28,21 @@ pub struct Process {
     pub alive: Cell<bool>,
     /// Set for a process that is a test, or was started within a scope.
     pub owner: RefCell<Option<Owner>>,
-    /// What it has touched outside any scope. It becomes scopes only if something depends on it.
     timeline: RefCell<Timeline>,
+    /// What would be on the timeline too, but for the evidence.
+    spared: RefCell<Timeline>,
+    pub evidence: RefCell<Option<Box<Evidence>>>,
+    pub has_run_program: Cell<bool>,
+    /// While set, only what it touches in folders of these names counts.
+    pub discovers: RefCell<Option<BString>>,
+    /// The tests that it has announced it will start.
+    pub expectations: RefCell<Expectations>,
+    /// The announced test whose cases it runs, and when it began to.
+    pub stands_for: RefCell<Option<(Rc<Expected>, Duration)>>,
+    /// Its tests so far, if its exit status speaks for them and none has failed.
+    pub judged_by_exit: RefCell<Option<Vec<TestName>>>,
+    /// When it began to run its program.
+    pub began: Cell<Duration>,
     /// The scopes that its markers have opened, oldest first.
     pub open: RefCell<Vec<OpenScope>>,
     /// The last scope of each name, for `use` markers.
@@ -68,13 +84,10 @@ pub struct OpenScope {
     pub thread: u32,
     pub began: Duration,
     pub born: u64,
-}
-
-#[derive(Default)]
-struct Timeline {
-    items: IndexSet<Item>,
-    /// The scopes that stand for prefixes of `items`, by length.
-    sealed: Vec<(usize, ScopeId)>,
+    /// It is on the floor.
+    pub is_shared: bool,
+    /// If it loads a source, the scope of that source's users.
+    pub users: Option<ScopeId>,
 }
 
 /// Whoever wrote a file or a pipe, or serves a socket.
@@ -101,6 +114,14 @@ impl Process {
             alive: Cell::new(true),
             owner: RefCell::new(parent.and_then(Self::owner_of_children)),
             timeline: RefCell::default(),
+            spared: RefCell::default(),
+            evidence: RefCell::default(),
+            has_run_program: Cell::new(false),
+            discovers: parent.map(|parent| parent.discovers.clone()).unwrap_or_default(),
+            expectations: RefCell::default(),
+            stands_for: RefCell::default(),
+            judged_by_exit: RefCell::default(),
+            began: Cell::default(),
             open: RefCell::default(),
             named: RefCell::default(),
             runner: RefCell::default(),
@@ -164,42 +185,37 @@ impl Process {
         self.timeline.borrow_mut().items.insert(item);
     }
 
-    /// Takes over what a helper touched.
+    pub fn spare(&self, item: Item) {
+        self.spared.borrow_mut().items.insert(item);
+    }
+
+    /// Takes over what a helper touched. Evidence speaks only for the process that gave it.
     pub fn absorb(&self, helper: &Self) {
-        self.timeline.borrow_mut().items.extend(helper.timeline.borrow().items.iter().copied());
+        for timeline in [&helper.timeline, &helper.spared] {
+            self.timeline.borrow_mut().items.extend(timeline.borrow().items.iter().copied());
+        }
     }
 
     /// A scope for all that the process has touched so far, and its parent before the fork.
     pub fn seal(&self, ledger: &mut Ledger, tree: &Tree) -> Option<ScopeId> {
+        if let Some(spared) = self.seal_spared(ledger, tree) {
+            self.remember(Item::Spared(spared));
+        }
         let length = self.timeline.borrow().items.len();
         self.seal_prefix(length, ledger, tree)
     }
 
+    pub fn seal_spared(&self, ledger: &mut Ledger, tree: &Tree) -> Option<ScopeId> {
+        let mut spared = self.spared.borrow_mut();
+        let length = spared.items.len();
+        spared.seal(length, &self.name.borrow(), |_| None, ledger, tree)
+    }
+
     fn seal_prefix(&self, length: usize, ledger: &mut Ledger, tree: &Tree) -> Option<ScopeId> {
-        let mut timeline = self.timeline.borrow_mut();
-        let place = timeline.sealed.partition_point(|(sealed, _)| *sealed <= length);
-        let (start, before) = match place.checked_sub(1) {
-            Some(last) => {
-                (timeline.sealed[last].0, Some((timeline.sealed[last].1, Relation::Floor)))
-            }
-            None => {
-                let parent = self.parent.as_ref();
-                let scope =
-                    parent.and_then(|(parent, length)| parent.seal_prefix(*length, ledger, tree));
-                (0, scope.map(|scope| (scope, Relation::Launcher)))
-            }
+        let launcher = |ledger: &mut Ledger| {
+            let (parent, length) = self.parent.as_ref()?;
+            parent.seal_prefix(*length, ledger, tree)
         };
-        if start == length {
-            return before.map(|(scope, _)| scope);
-        }
-        let scope = ledger.scope(ScopeKind::Process, self.name.borrow().clone());
-        let before = before.map(|(scope, relation)| Item::Use(scope, relation));
-        ledger.send(
-            scope,
-            timeline.items[start..length].iter().copied().chain(before).collect(),
-            tree,
-        );
-        timeline.sealed.insert(place, (length, scope));
-        Some(scope)
+        self.timeline.borrow_mut().seal(length, &self.name.borrow(), launcher, ledger, tree)
     }
 }

@@ -352,6 +352,19 @@ impl Files {
         }
     }
 
+    pub fn is_untouched_in_project(&self, node: NodeId) -> bool {
+        self.tree[node].zone == Zone::Project && !self.made.contains_key(&node)
+    }
+
+    /// From now on, nothing in a runner's cache counts.
+    pub fn leave_out(&mut self, node: NodeId) {
+        // A cache that is the temporary folder itself would hide fixtures.
+        if !self.tree[node].leads_to_root && self.tree[node].parent != tree::TOP {
+            self.tree[node].zone = Zone::Volatile;
+            self.tree.children(node).into_iter().for_each(|child| self.leave_out(child));
+        }
+    }
+
     /// Whether the path is in a folder with a `CACHEDIR.TAG`, as cargo's output is.
     pub fn is_in_tagged_folder(&mut self, node: NodeId) -> bool {
         let tree = &self.tree;

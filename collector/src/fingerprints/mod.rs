@@ -1,8 +1,10 @@
 //! The second stage: gives each fact its fingerprint and its origin, and encodes the recording.
 
 mod baseline;
+mod jvm;
 mod metadata;
 mod origins;
+mod outlines;
 mod proof;
 mod provenance;
 mod recorded;
@@ -21,6 +23,8 @@ pub struct Fingerprints<'a> {
     settings: &'a Settings,
     prover: Prover,
     origins: Origins<'a>,
+    jvm: jvm::Jvm,
+    outlines: outlines::Outlines,
     builder: Builder,
     /// The builder's number for each fact and scope of the messages.
     facts: Vec<FactId>,
@@ -42,6 +46,8 @@ impl<'a> Fingerprints<'a> {
             settings,
             prover: Prover::new(baseline),
             origins: Origins::new(&settings.project, previous),
+            jvm: jvm::Jvm::default(),
+            outlines: outlines::Outlines::default(),
             builder: Builder::new(recording),
             facts: Vec::new(),
             scopes: Vec::new(),
@@ -74,6 +80,7 @@ impl<'a> Fingerprints<'a> {
                     );
                 }
                 Message::Output { path, origins } => self.output(&path, &origins),
+                Message::UpToDate(path) => drop(self.jvm.up_to_date.insert(path)),
                 Message::End { interrupted, mut notes } => {
                     // Any origin may hold compiled code whose own origin is unknown.
                     if self.met_untracked_code || !self.previous.outputs.is_empty() {
@@ -96,11 +103,12 @@ impl<'a> Fingerprints<'a> {
         let stored = self.settings.project.shorten(&observed.path);
         let place = observed.now_at.as_ref().unwrap_or(&observed.path).to_path_lossy();
         let fingerprint = self.prover.fingerprint(observed, &stored, &place);
-        let (source, origin) = match observed.generated {
+        let of_jvm = self.jvm_origin(observed, &stored, &fingerprint);
+        let (source, origin) = of_jvm.unwrap_or_else(|| match observed.generated {
             true => (Source::Generated, self.origin_of_fresh_program(observed, &stored, &place)),
             false if is_use(observed.kind) => self.origin(&stored, &place, &fingerprint),
             false => (Source::Given, None),
-        };
+        });
         // A generated header with no origin leaves the code as much in the dark as no metadata.
         let is_dark = is_compiled_in && source == Source::Untracked && origin.is_none();
         let source = if is_dark { Source::UntrackedCode } else { source };
@@ -110,8 +118,21 @@ impl<'a> Fingerprints<'a> {
             Seen::Checked => Some(Fact::EXISTENCE.into()),
             _ => None,
         };
+        let code = match observed.seen {
+            Seen::Code(piece) => {
+                self.outlines.code(piece, &place, fingerprint.hash().filter(|_| origin.is_none()))
+            }
+            _ => None,
+        };
         let path = self.builder.path(&stored);
-        let fact = self.builder.fact(Fact { path, kind: observed.kind, part, source, fingerprint });
+        let fact = self.builder.fact(Fact {
+            path,
+            kind: observed.kind,
+            part,
+            source,
+            fingerprint,
+            code: code.map(Box::new),
+        });
         self.fact_origins
             .extend(origin.map(|scope| (fact, Use { scope, relation: Relation::Origin(path) })));
         fact
@@ -130,6 +151,7 @@ impl<'a> Fingerprints<'a> {
         for (used, relation) in additions.uses {
             contents.uses.push(Use { scope: self.scopes[used as usize], relation });
         }
+        contents.spared.extend(additions.spared.iter().map(|scope| self.scopes[*scope as usize]));
         for (used, path) in additions.origins {
             let relation =
                 Relation::Origin(self.builder.path(&self.settings.project.shorten(&path)));

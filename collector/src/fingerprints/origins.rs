@@ -28,7 +28,7 @@ pub struct Origins<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Role {
+pub(super) enum Role {
     Plain,
     Source,
     /// A source that is newer than what was built from it, which is therefore out of date.
@@ -50,6 +50,10 @@ impl<'a> Origins<'a> {
             by_size: None,
             read: HashMap::new(),
         }
+    }
+
+    pub fn is_installed(&mut self, stored: &[u8], place: &Path) -> bool {
+        self.provenance.is_installed(stored, place)
     }
 }
 
@@ -204,7 +208,7 @@ impl Fingerprints<'_> {
         scope
     }
 
-    fn input(&mut self, path: &Path, role: Role) -> Option<FactId> {
+    pub(super) fn input(&mut self, path: &Path, role: Role) -> Option<FactId> {
         let key = (path.canonicalize().unwrap_or_else(|_| path.into()), role);
         if self.settings.ignore_outside && !key.0.starts_with(&self.settings.project.root) {
             return None;

@@ -10,9 +10,16 @@ const SYSTEM_FOLDERS: [&str; 11] = [
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/opt", "/etc", "/nix", "/snap",
     "/var/lib",
 ];
-const PACKAGE_FOLDERS: [&str; 3] = ["site-packages", "dist-packages", "node_modules"];
+const PACKAGE_FOLDERS: [&str; 4] = ["site-packages", "dist-packages", "node_modules", "files-2.1"];
 /// A folder that holds one of these is an environment of installed packages.
-const ENVIRONMENT_SIGNS: [&str; 3] = ["pyvenv.cfg", "conda-meta", "lib/rustlib"];
+const ENVIRONMENT_SIGNS: [&str; 6] = [
+    "pyvenv.cfg",
+    "conda-meta",
+    "lib/rustlib",
+    "lib/jrt-fs.jar",
+    "bin/m2.conf",
+    "init.d/readme.txt",
+];
 
 #[derive(Default)]
 pub struct Provenance {
@@ -28,7 +35,11 @@ impl Provenance {
         let of_user = stored.starts_with(b"~/.") && !stored.starts_with(b"~/.cache/");
         let is_package_folder =
             |name: &std::ffi::OsStr| PACKAGE_FOLDERS.iter().any(|folder| name == *folder);
-        of_system || of_user || path.iter().any(is_package_folder) || self.is_in_environment(path)
+        of_system
+            || of_user
+            || path.iter().any(is_package_folder)
+            || self.is_in_environment(path)
+            || is_in_maven_repository(path)
     }
 
     fn is_in_environment(&mut self, path: &Path) -> bool {
@@ -43,6 +54,18 @@ impl Provenance {
         self.environments.insert(folder.into(), found);
         found
     }
+}
+
+/// As in `…/junit/4.13/junit-4.13.jar`, wherever the repository is.
+fn is_in_maven_repository(path: &Path) -> bool {
+    let mut names = path.iter().rev().map(OsStrExt::as_bytes);
+    let (Some(file), Some(version), Some(name)) = (names.next(), names.next(), names.next()) else {
+        return false;
+    };
+    let stem = [name, b"-", version].concat();
+    let descriptor = || [&stem, b".pom".as_slice()].concat();
+    file.starts_with(&stem)
+        && path.with_file_name(std::ffi::OsStr::from_bytes(&descriptor())).exists()
 }
 
 /// A program, library, object, class or JAR.

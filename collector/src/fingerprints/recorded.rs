@@ -59,6 +59,9 @@ impl<'a> Recorded<'a> {
         while let Some(old) = queue.pop() {
             let facts = graph.facts_of(old).map(|fact| copies.fact(fact, builder, newer)).collect();
             let mut contents = Contents { sets: Vec::new(), ..graph.scope(old).contents.clone() };
+            for spared in &mut contents.spared {
+                *spared = copies.scope(*spared, builder, &mut queue);
+            }
             for used in &mut contents.uses {
                 used.scope = copies.scope(used.scope, builder, &mut queue);
                 if let Relation::Origin(path) = &mut used.relation {

@@ -114,6 +114,7 @@ impl Loader {
                 let contents = &mut graph.scopes.get_mut(stream.scope(scope)? as usize)?.contents;
                 contents.sets.append(&mut more.sets);
                 contents.uses.append(&mut more.uses);
+                contents.spared.append(&mut more.spared);
                 contents.gaps.append(&mut more.gaps);
                 contents.notes.append(&mut more.notes);
             }
@@ -218,6 +219,9 @@ impl Stream {
     fn contents(&mut self, contents: &mut Contents, graph: &Graph) -> Option<()> {
         for set in &mut contents.sets {
             *set = self.set(*set, graph)?;
+        }
+        for spared in &mut contents.spared {
+            *spared = self.scope(*spared)?;
         }
         for used in &mut contents.uses {
             used.scope = self.scope(used.scope)?;

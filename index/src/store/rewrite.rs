@@ -53,14 +53,26 @@ fn marked(rows: usize, ids: impl Iterator<Item = u32>) -> Vec<u32> {
     (0..rows as u32).filter(|row| marks[*row as usize]).collect()
 }
 
+fn needed_scopes(graph: &Graph) -> Vec<ScopeId> {
+    let tests = graph.tests.iter().map(|test| test.scope);
+    let mut pending: Vec<_> = tests.chain(graph.outputs.iter().map(|o| o.origin)).collect();
+    let (mut seen, mut needed) = (vec![false; graph.scopes.len()], Vec::new());
+    while let Some(scope) = pending.pop() {
+        if !std::mem::replace(&mut seen[scope as usize], true) {
+            let Contents { uses, spared, .. } = &graph.scope(scope).contents;
+            pending.extend(uses.iter().map(|used| used.scope).chain(spared.iter().copied()));
+            needed.push(scope);
+        }
+    }
+    needed
+}
+
 pub fn canonical(graph: &Graph) -> io::Result<Vec<u8>> {
-    let starts = graph.tests.iter().map(|test| test.scope);
-    let routes = graph.reach(starts.chain(graph.outputs.iter().map(|output| output.origin)));
-    let mut reached: Vec<ScopeId> = routes.iter().map(|route| route.scope).collect();
+    let mut reached = needed_scopes(graph);
     // Of two copies of a scope, the one from a run that was still going may hold less.
     let size = |id: &ScopeId| {
-        let Contents { sets, uses, gaps, notes } = &graph.scope(*id).contents;
-        sets.len() + uses.len() + gaps.len() + notes.len()
+        let Contents { sets, uses, spared, gaps, notes } = &graph.scope(*id).contents;
+        sets.len() + uses.len() + spared.len() + gaps.len() + notes.len()
     };
     reached.sort_by_key(|id| std::cmp::Reverse(size(id)));
     let (scope_ids, scopes) = renumber(graph.scopes.len(), reached, |id| {
@@ -84,7 +96,8 @@ pub fn canonical(graph: &Graph) -> io::Result<Vec<u8>> {
     let (path_ids, paths) = renumber(graph.paths.len(), paths, |id| graph.path(id));
     let (fact_ids, facts) = renumber(graph.facts.len(), facts, |id| {
         let fact = graph.fact(id);
-        (path_ids[fact.path as usize], fact.kind, &fact.part, fact.source, &fact.fingerprint)
+        let Fact { path, kind, part, source, fingerprint, code } = fact;
+        (path_ids[*path as usize], kind, part, source, fingerprint, code)
     });
 
     let mut writer = Writer {
@@ -110,6 +123,7 @@ pub fn canonical(graph: &Graph) -> io::Result<Vec<u8>> {
     for mut scope in scopes().cloned() {
         scope.recording = recording_ids[scope.recording as usize];
         scope.contents.sets.iter_mut().for_each(|set| *set = writer.set(*set));
+        scope.contents.spared.iter_mut().for_each(|spared| *spared = scope_ids[*spared as usize]);
         for used in &mut scope.contents.uses {
             used.scope = scope_ids[used.scope as usize];
             if let Relation::Origin(path) = &mut used.relation {

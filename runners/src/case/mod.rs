@@ -7,8 +7,8 @@ use std::process::Command;
 use rtrace_index::internal::TestName;
 use rtrace_tracer::Exec;
 
-use crate::selection::{self, Handed};
-use crate::{Role, Runner};
+use crate::selection::Handed;
+use crate::{Role, Runner, additions};
 
 pub(crate) const VARIABLE: &str = "RTRACE_TEST";
 
@@ -28,8 +28,7 @@ pub(crate) fn inside_test() -> bool {
 
 /// Makes `command` the test `id`. Returns false if the selection skips that test.
 pub fn prepare(id: &OsStr, command: &mut Command) -> bool {
-    command.env(VARIABLE, id).env_remove(selection::VARIABLE);
+    additions::withdraw(command).env(VARIABLE, id);
     let name = TestName { id: id.as_bytes().into(), ..TestName::default() };
-    let handed = Handed::read(|_, known| known == name.id).filter(|_| !inside_test());
-    handed.is_none_or(|handed| handed.meet(&name))
+    Handed::runs(&name)
 }

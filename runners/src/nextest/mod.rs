@@ -1,15 +1,13 @@
 //! cargo nextest, which runs each test in a process of its own and names it in the environment.
 
-mod listing;
-
-use std::io;
+pub(crate) mod listing;
 
 use bstr::BString;
 use rtrace_index::internal::TestName;
 use rtrace_tracer::Exec;
 
 use crate::flags::{Essence, Flags};
-use crate::{Injection, Role, Runner, Selection, Wrapper, file_name};
+use crate::{Role, Runner, file_name};
 
 pub(crate) struct Nextest;
 
@@ -40,14 +38,6 @@ impl Runner for Nextest {
 
     fn builds_first(&self, exec: &Exec) -> bool {
         file_name(&exec.lookup.name) == b"cargo-nextest" && self.essence(&exec.arguments).is_some()
-    }
-
-    fn wrappers(&self) -> &'static [Wrapper] {
-        &[listing::WRAPPER]
-    }
-
-    fn hand_over(&self, injection: &mut Injection, selection: &Selection) -> io::Result<()> {
-        listing::install(injection, selection)
     }
 
     fn essence(&self, command: &[BString]) -> Option<Essence> {

@@ -1,13 +1,12 @@
 //! pytest, with xdist and under tox. The Python start-up hook loads the plugin.
 
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 
 use bstr::BString;
 use rtrace_tracer::Exec;
 
 use crate::flags::{Essence, Flags};
-use crate::{Injection, Role, Runner, file_name};
+use crate::{Injection, Occasion, Role, Runner, file_name, python};
 
 pub(crate) struct Pytest;
 
@@ -21,9 +20,6 @@ const FLAGS: Flags = Flags {
     words_filter: false,
 };
 
-const ADVICE: &str = "something replaced PYTHONPATH, or Python ran with -I, -E or -S. \
-                      Keep rtrace's entry, as in PYTHONPATH=$PYTHONPATH:src";
-
 fn is_pytest(word: &BString) -> bool {
     matches!(file_name(word), b"pytest" | b"py.test" | b"pytest-3")
 }
@@ -33,12 +29,11 @@ impl Runner for Pytest {
         let (program, rest) = exec.arguments.split_first()?;
         let script = rest.iter().find(|word| !word.starts_with(b"-"))?;
         (file_name(program).starts_with(b"python") && is_pytest(script))
-            .then_some(Role::Plugged { runner: "pytest", advice: ADVICE })
+            .then_some(Role::plugged("pytest", python::ADVICE))
     }
 
-    fn inject(&self, injection: &mut Injection) -> io::Result<()> {
+    fn inject(&self, injection: &mut Injection, _: Occasion) -> io::Result<()> {
         injection.write("python/_rtrace/pytest_plugin.py", include_str!("pytest_plugin.py"))?;
-        injection.write("python/start", std::env::current_dir()?.as_os_str().as_bytes())?;
         Ok(())
     }
 

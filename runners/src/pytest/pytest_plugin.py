@@ -10,11 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from _rtrace import selection
-from _rtrace.hooks import FOLDER
-from _rtrace.markers import Scan, mark
-
-_WORST_LAST = ["passed", "skipped", "failed"]
+from _pytest.assertion import rewrite
+from _rtrace import scopes, selection
+from _rtrace.markers import WORST_LAST, Scan, mark
 
 
 class _Session:
@@ -36,6 +34,11 @@ def _scanning(plain: Callable[..., Any], folder: Callable[..., str]) -> Callable
 
 
 def pytest_addoption(pluginmanager: Any) -> None:
+    # This is before any conftest or installed plugin is loaded.
+    if not scopes.runner and not scopes.watcher:
+        scopes.watch()
+        if scopes.watcher:
+            scopes.watcher.watch_loader(rewrite.AssertionRewritingHook)
     # pytest looks for test folders before it collects. A conftest's own listings do count.
     folders: dict[str, Callable[..., str]] = {
         "_set_initial_conftests": lambda *_: os.getcwd(),
@@ -51,23 +54,28 @@ def pytest_addoption(pluginmanager: Any) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if _Session.config is not None:
+    if scopes.runner:
         return
-    _Session.config = config
+    scopes.runner, _Session.config = "pytest", config
     mark("runner", name="pytest")
     # IDs are relative to pytest's root, so they need a unit where a script runs pytest elsewhere.
     root = Path(str(getattr(config, "rootpath", None) or getattr(config, "rootdir", "")))
-    start = Path(os.fsdecode(Path(FOLDER, "start").read_bytes()))
+    start = Path(scopes.place("start"))
     _Session.unit = "" if root in (start, *start.parents) else os.path.relpath(root, start)
 
 
 def pytest_unconfigure(config: pytest.Config) -> None:
     if _Session.config is config:
-        _Session.config = None
+        scopes.runner, _Session.config = "", None
 
 
 def _fixture_id(definition: Any) -> str:
     return f"{definition.baseid}::{definition.argname}"
+
+
+def _use_fixture(definition: Any) -> None:
+    if getattr(definition, "scope", "function") != "function":
+        mark("use", kind="fixture", id=_fixture_id(definition))
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -76,10 +84,16 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, A
         yield
         return
     walks = isinstance(collector, (pytest.Session, getattr(pytest, "Directory", pytest.Session)))
-    mark("begin", kind="collector", id=collector.nodeid)
-    with Scan(str(getattr(collector, "path", ""))) if walks else nullcontext():
+    path = getattr(collector, "path", "")
+    scopes.begin("collector", collector.nodeid)
+    # Under --doctest-modules, every module of the project has a collector of another class.
+    if scopes.watcher and type(collector) is pytest.Module:
+        scopes.watcher.test_module = Path(path).stem
+    with Scan(str(path)) if walks else nullcontext():
         yield
-    mark("end", kind="collector", id=collector.nodeid)
+    if scopes.watcher:
+        scopes.watcher.test_module = ""
+    scopes.end("collector", collector.nodeid)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -87,9 +101,19 @@ def pytest_fixture_setup(fixturedef: Any, request: Any) -> Generator[None, Any, 
     if request.config is not _Session.config or fixturedef.scope == "function":
         yield
         return
-    mark("begin", kind="fixture", id=_fixture_id(fixturedef))
+    scopes.begin("fixture", _fixture_id(fixturedef))
+    plain = request.getfixturevalue
+
+    def getfixturevalue(argname: str) -> Any:
+        __tracebackhide__ = True
+        value = plain(argname)
+        _use_fixture(getattr(request, "_fixture_defs", {}).get(argname))
+        return value
+
+    request.getfixturevalue = getfixturevalue
     yield
-    mark("end", kind="fixture", id=_fixture_id(fixturedef))
+    del request.getfixturevalue
+    scopes.end("fixture", _fixture_id(fixturedef))
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -97,20 +121,18 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, None]:
     if item.config is not _Session.config:
         yield
         return
-    # What a test starts is never skipped.
-    os.environ.pop(selection.VARIABLE, None)
-    test = {"kind": "test", "id": item.nodeid, "unit": _Session.unit}
+    name = item.nodeid
     outcomes = _Session.outcomes = []
-    mark("begin", **test)
+    scopes.begin("test", name, _Session.unit)
     for collector in item.listchain()[:-1]:
         mark("use", kind="collector", id=collector.nodeid)
     result = yield
     _Session.outcomes = None
     if result.excinfo is None:
-        outcome = max(outcomes, key=_WORST_LAST.index, default="unknown")
+        outcome = max(outcomes, key=WORST_LAST.index, default="unknown")
     else:
         outcome = "interrupted" if result.excinfo[0] is KeyboardInterrupt else "failed"
-    mark("end", outcome=outcome, **test)
+    scopes.end("test", name, _Session.unit, outcome)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -118,8 +140,7 @@ def pytest_runtest_teardown(item: pytest.Item) -> None:
     if item.config is _Session.config:
         # By now this holds the fixtures that the test asked for by name, too.
         for definition in getattr(getattr(item, "_request", None), "_fixture_defs", {}).values():
-            if getattr(definition, "scope", "function") != "function":
-                mark("use", kind="fixture", id=_fixture_id(definition))
+            _use_fixture(definition)
 
 
 class _Reports:
@@ -128,7 +149,7 @@ class _Reports:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if _Session.outcomes is not None:
             # A plugin that retries has an outcome of its own for an attempt that failed.
-            _Session.outcomes.append(report.outcome if report.outcome in _WORST_LAST else "failed")
+            _Session.outcomes.append(report.outcome if report.outcome in WORST_LAST else "failed")
 
     def pytest_deselected(self) -> None:
         if not _Session.skipped_any:
@@ -149,6 +170,11 @@ class _Reports:
             items[:] = [item for item in items if id(item) not in unwanted]
             config.hook.pytest_deselected(items=skipped)
             getattr(config, "workeroutput", {})["rtrace_skipped"] = True
+
+    @pytest.hookimpl(optionalhook=True, trylast=True)
+    def pytest_testnodeready(self) -> None:
+        # xdist's workers inherit from this process, which opens no more scopes.
+        scopes.speak()
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:

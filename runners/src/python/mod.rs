@@ -5,21 +5,38 @@
 
 use std::io;
 
-use crate::{Injection, Runner};
+use crate::{Injection, Occasion, Runner};
 
 pub(crate) struct Python;
 
-const FILES: [(&str, &str); 6] = [
-    ("sitecustomize.py", include_str!("sitecustomize.py")),
-    ("_rtrace/__init__.py", include_str!("_rtrace/__init__.py")),
-    ("_rtrace/hooks.py", include_str!("_rtrace/hooks.py")),
-    ("_rtrace/importer.py", include_str!("_rtrace/importer.py")),
-    ("_rtrace/markers.py", include_str!("_rtrace/markers.py")),
-    ("_rtrace/selection.py", include_str!("_rtrace/selection.py")),
+pub(crate) const ADVICE: &str = "something replaced PYTHONPATH, or Python ran with -I, -E or -S. \
+                      Keep rtrace's entry, as in PYTHONPATH=$PYTHONPATH:src";
+
+macro_rules! embedded {
+    ($($name:literal,)+) => { &[$(($name, include_str!($name)),)+] };
+}
+
+const FILES: &[(&str, &str)] = embedded![
+    "sitecustomize.py",
+    "_rtrace/__init__.py",
+    "_rtrace/hooks.py",
+    "_rtrace/importer.py",
+    "_rtrace/markers.py",
+    "_rtrace/scopes.py",
+    "_rtrace/selection.py",
+    "_rtrace/evidence/__init__.py",
+    "_rtrace/evidence/accesses.py",
+    "_rtrace/evidence/calls.py",
+    "_rtrace/evidence/frames.py",
+    "_rtrace/evidence/imports.py",
+    "_rtrace/evidence/memos.py",
+    "_rtrace/evidence/monitoring.py",
+    "_rtrace/evidence/profiling.py",
+    "_rtrace/evidence/watcher.py",
 ];
 
 impl Runner for Python {
-    fn inject(&self, injection: &mut Injection) -> io::Result<()> {
+    fn inject(&self, injection: &mut Injection, _: Occasion) -> io::Result<()> {
         for (name, source) in FILES {
             injection.write(&format!("python/{name}"), source)?;
         }

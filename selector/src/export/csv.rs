@@ -9,7 +9,7 @@ use crate::json::exact;
 use crate::manifest::{Manifest, State};
 
 const HEADER: &str =
-    "suite,unit,id,outcome,seconds,gaps,path,access,own,via,hash,id_exact,path_exact\n";
+    "suite,unit,id,outcome,seconds,gaps,path,access,own,via,hash,id_exact,path_exact,through\n";
 
 pub fn csv(graph: &Graph, all: bool, mut out: impl Write) -> io::Result<()> {
     out.write_all(HEADER.as_bytes())?;
@@ -28,20 +28,21 @@ pub fn csv(graph: &Graph, all: bool, mut out: impl Write) -> io::Result<()> {
         );
         let id_exact = exact_cell(&test.name.id);
         if manifest.files.is_empty() {
-            writeln!(out, "{start},,,,,,{id_exact},")?;
+            writeln!(out, "{start},,,,,,{id_exact},,")?;
         }
         for file in &manifest.files {
             let access: Vec<&str> = file.access.iter().map(|kind| kind.name()).collect();
             let state = State::of(&file.facts);
             writeln!(
                 out,
-                "{start},{},{},{},{},{},{id_exact},{}",
+                "{start},{},{},{},{},{},{id_exact},{},{}",
                 cell(file.path),
                 access.join(" "),
                 file.is_own(),
                 file.route.via.map(|via| cell(graph.path(via))).unwrap_or_default(),
                 state.hash.filter(|_| !state.unknown).unwrap_or_default(),
                 exact_cell(file.path),
+                file.through(graph).unwrap_or_default(),
             )?;
         }
     }

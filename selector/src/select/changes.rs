@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bstr::{BString, ByteSlice};
+use bstr::{BStr, BString, ByteSlice};
 use rtrace_index::internal::Project;
 
 #[derive(Debug, thiserror::Error)]
@@ -34,12 +34,19 @@ pub struct Changes {
     pub(super) named: BTreeMap<BString, Edit>,
     /// Other paths where the working tree differs from the base of the range, with the blob there.
     pub(super) drifted: BTreeMap<BString, (Edit, Option<String>)>,
+    /// The commits between which the named paths changed.
+    commits: Vec<String>,
     compares_tree: bool,
 }
 
 impl Changes {
     pub fn working_tree() -> Self {
-        Self { named: BTreeMap::new(), drifted: BTreeMap::new(), compares_tree: true }
+        Self {
+            named: BTreeMap::new(),
+            drifted: BTreeMap::new(),
+            commits: Vec::new(),
+            compares_tree: true,
+        }
     }
 
     /// What if these stored paths changed?
@@ -111,6 +118,7 @@ impl Changes {
                     Some(parent) => {
                         let mut changes = Self::between(project, &parent, None)?;
                         changes.named.extend(Self::between(project, &parent, Some(&only))?.named);
+                        changes.commits.push(only);
                         return Ok(changes);
                     }
                 }
@@ -153,7 +161,25 @@ impl Changes {
             raw(end)?.into_iter().map(|(path, (edit, _))| (path, edit)).collect();
         let mut drifted = if end.is_some() { raw(None)? } else { BTreeMap::new() };
         drifted.retain(|path, _| !named.contains_key(path));
-        Ok(Self { named, drifted, compares_tree: true })
+        let commits = [base].into_iter().chain(end).map(String::from).collect();
+        Ok(Self { named, drifted, commits, compares_tree: true })
+    }
+
+    /// Each text of a source file that a recording must agree with. `None` if it could be any.
+    pub(super) fn versions(&self, project: &Project, path: &BStr) -> Option<Vec<Vec<u8>>> {
+        let blob = |name: &str| project.git(&["cat-file", "blob", name], b"").ok();
+        let now = || rtrace_syntax::read(&project.locate(path));
+        match (self.named.get(path), self.drifted.get(path)) {
+            _ if !self.compares_tree => None,
+            (None, None) => Some(vec![now()?]),
+            (None, Some((_, at_base))) => Some(vec![blob(at_base.as_ref()?)?]),
+            (Some(_), _) => {
+                let path = path.to_str().ok()?;
+                let committed =
+                    self.commits.iter().map(|commit| blob(&format!("{commit}:./{path}")));
+                committed.chain([now()]).collect()
+            }
+        }
     }
 
     pub(super) fn compares_tree(&self) -> bool {

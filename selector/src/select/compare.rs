@@ -18,20 +18,30 @@ pub struct Difference {
     /// For a listing, the member.
     pub path: BString,
     pub what: &'static str,
+    /// Where in a source, worded to follow `what`.
+    pub detail: String,
     /// It matters only to whoever looked, as a change in size or mode does.
     pub only_for_a_look: bool,
 }
 
 const ADDED: &str = "was added";
 const REMOVED: &str = "was removed";
-const CHANGED: &str = "changed";
+pub const CHANGED: &str = "changed";
+const DRIFTED: &str = "differs at the start of the range";
 
-fn differs(path: &[u8], what: &'static str) -> Difference {
-    Difference { path: path.into(), what, only_for_a_look: false }
+impl Difference {
+    pub fn new(path: &[u8], what: &'static str) -> Self {
+        Self { path: path.into(), what, detail: String::new(), only_for_a_look: false }
+    }
+
+    /// Whether this file is still there, and holds something else.
+    pub fn is_edit_of(&self, path: &[u8]) -> bool {
+        self.path == path && matches!(self.what, CHANGED | DRIFTED)
+    }
 }
 
 fn looks_different(path: &[u8]) -> Difference {
-    Difference { only_for_a_look: true, ..differs(path, "changed in size or mode") }
+    Difference { only_for_a_look: true, ..Difference::new(path, "changed in size or mode") }
 }
 
 pub struct Comparison<'a> {
@@ -88,6 +98,7 @@ impl<'a> Comparison<'a> {
                 *known = difference;
             }
         }
+        super::pieces::narrow(graph, question, &mut differences);
         Self { differences, question, standing }
     }
 
@@ -169,7 +180,7 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn compare(&mut self, fact: &Fact, path: &[u8]) -> Vec<Difference> {
         if fact.fingerprint == Fingerprint::Unknown {
-            return vec![differs(path, "has no fingerprint, which counts as changed")];
+            return vec![Difference::new(path, "has no fingerprint, which counts as changed")];
         }
         if !self.question.changes.compares_tree() {
             return Vec::new();
@@ -181,29 +192,27 @@ impl Reader<'_> {
             let same = project
                 .git(&["cat-file", "blob", blob], b"")
                 .is_ok_and(|bytes| blake3::hash(&bytes) == *hash);
-            return Vec::from_iter(
-                (!same).then(|| differs(path, "differs at the start of the range")),
-            );
+            return Vec::from_iter((!same).then(|| Difference::new(path, DRIFTED)));
         }
         let place = project.locate(path);
         let found = match (place.symlink_metadata(), &fact.fingerprint) {
             (Ok(found), _) => found,
             (Err(_), Fingerprint::Absent) => return Vec::new(),
-            (Err(_), _) => return vec![differs(path, REMOVED)],
+            (Err(_), _) => return vec![Difference::new(path, REMOVED)],
         };
         let is_executable = found.mode() & 0o100 != 0;
         let difference = match &fact.fingerprint {
-            Fingerprint::Absent => Some(differs(path, ADDED)),
+            Fingerprint::Absent => Some(Difference::new(path, ADDED)),
             Fingerprint::Content { hash, executable, .. } => {
                 let now = self
                     .hashes
                     .entry(fact.path)
                     .or_insert_with(|| hash_file(&place).ok().map(|(hash, _)| hash));
                 let runs_as_before = fact.kind != AccessKind::Exec || is_executable == *executable;
-                (*now != Some(*hash) || !runs_as_before).then(|| differs(path, CHANGED))
+                (*now != Some(*hash) || !runs_as_before).then(|| Difference::new(path, CHANGED))
             }
             Fingerprint::Entry { file_type, .. } if FileType::of(found.mode()) != *file_type => {
-                Some(differs(path, "changed its type"))
+                Some(Difference::new(path, "changed its type"))
             }
             Fingerprint::Entry { size, executable, .. } => {
                 let same = size.is_none_or(|size| size == found.size())
@@ -212,19 +221,19 @@ impl Reader<'_> {
             }
             Fingerprint::Target(target) => {
                 let same = place.read_link().is_ok_and(|now| now.as_os_str().as_bytes() == target);
-                (!same).then(|| differs(path, "points elsewhere"))
+                (!same).then(|| Difference::new(path, "points elsewhere"))
             }
             Fingerprint::Members(then) => match members(&place, fact.part.as_deref()) {
                 Ok(now) => {
                     let missing = |names: &[Vec<u8>], from: &[Vec<u8>], what| -> Vec<Difference> {
                         let names = names.iter().filter(|name| from.binary_search(name).is_err());
-                        names.map(|name| differs(&join(path, name), what)).collect()
+                        names.map(|name| Difference::new(&join(path, name), what)).collect()
                     };
                     return [missing(&now, then, ADDED), missing(then, &now, REMOVED)].concat();
                 }
-                Err(_) => Some(differs(path, "cannot be listed")),
+                Err(_) => Some(Difference::new(path, "cannot be listed")),
             },
-            _ => Some(differs(path, CHANGED)),
+            _ => Some(Difference::new(path, CHANGED)),
         };
         Vec::from_iter(difference)
     }
@@ -265,12 +274,12 @@ fn suppose(graph: &Graph, question: Question, facts: &[FactId]) -> Vec<(FactId, 
                 && (fact.fingerprint != Fingerprint::Absent || may_hold_it())
         });
         let difference = match (&fact.fingerprint, edits.get(path), whole_folder) {
-            (_, _, Some(folder)) => Some(differs(folder, CHANGED)),
+            (_, _, Some(folder)) => Some(Difference::new(folder, CHANGED)),
             _ if is_compared => None,
-            (Fingerprint::Absent, Some(_), _) => Some(differs(path, ADDED)),
-            (_, Some(Edit::Removed), _) => Some(differs(path, REMOVED)),
+            (Fingerprint::Absent, Some(_), _) => Some(Difference::new(path, ADDED)),
+            (_, Some(Edit::Removed), _) => Some(Difference::new(path, REMOVED)),
             (Fingerprint::Entry { .. }, Some(Edit::Present), _) => Some(looks_different(path)),
-            (_, Some(_), _) => Some(differs(path, CHANGED)),
+            (_, Some(_), _) => Some(Difference::new(path, CHANGED)),
             (_, None, _) => None,
         };
         found.extend(difference.map(|difference| (id, difference)));
@@ -288,7 +297,7 @@ fn suppose(graph: &Graph, question: Question, facts: &[FactId]) -> Vec<(FactId, 
                 }
                 _ => continue,
             };
-            found.push((id, differs(member, what)));
+            found.push((id, Difference::new(member, what)));
         }
     }
     found

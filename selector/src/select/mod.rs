@@ -4,6 +4,7 @@ mod changes;
 mod compare;
 pub mod inputs;
 mod needs;
+mod pieces;
 mod reason;
 mod shard;
 mod tree;
@@ -131,8 +132,11 @@ impl Selection<'_> {
         }
         for ((only_a_look, _), facts) in groups {
             self.by_facts(&facts, only_a_look, |fact, _| {
-                let Difference { path, what, .. } = &differences[&fact];
-                Some(Reason::new(Code::Changed, format!("{path} {what}")).about(path.clone()))
+                let Difference { path, what, detail, .. } = &differences[&fact];
+                Some(
+                    Reason::new(Code::Changed, format!("{path} {what}{detail}"))
+                        .about(path.clone()),
+                )
             });
         }
     }

@@ -136,6 +136,12 @@ impl<'a> Trails<'a> {
         let who = match (first.relation, scope.kind) {
             (None, _) => "this test".into(),
             (Some(Relation::Declared), kind) => format!("its {} {}", kind.name(), scope.name),
+            (Some(Relation::Cache), ScopeKind::Cache) => {
+                format!("{}, which may have answered it from a cache", scope.name)
+            }
+            (Some(Relation::Cache), kind) => {
+                format!("the {} {}, for a cache that it may have hit", kind.name(), scope.name)
+            }
             (Some(Relation::Floor), ScopeKind::Process) => {
                 "its process, before the test ended".into()
             }
@@ -148,7 +154,8 @@ impl<'a> Trails<'a> {
             (Some(_), _) => format!("{}, which started it or ran beside it", scope.name),
         };
         let chain: String = reason.via.iter().map(|path| format!(" -> {path}")).collect();
-        let access = if reason.via.is_empty() { fact.kind.name() } else { "used" };
+        let access =
+            if reason.via.is_empty() && fact.code.is_none() { fact.kind.name() } else { "used" };
         reason.way = format!("{chain} -> {access} by {who}");
         reason
     }

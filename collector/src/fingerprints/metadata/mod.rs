@@ -16,6 +16,8 @@ use self::native::Compiled;
 
 const BUILD_FILES: &[u8] = b"Makefile|makefile|GNUmakefile|Makefile.*|*.mk|CMakeLists.txt|*.cmake|CMakePresets.json|\
 meson.build|meson_options.txt|meson.options|configure|configure.ac|*.in|*.gn|*.gni|*.ld|*.lds|*.map";
+/// CMake writes these for ctest, from the build files alone.
+const CONFIGURED: &[u8] = b"CTestTestfile.cmake|DartConfiguration.tcl|CTestConfiguration.ini";
 const C_FILES: &[u8] = b"*.h|*.hh|*.hpp|*.hxx|*.inc|*.c|*.cc|*.cpp|*.cxx";
 /// With more source folders than this, a new header is looked for only beside a file's own inputs.
 const SHADOW_FOLDERS: usize = 64;
@@ -111,7 +113,10 @@ impl Metadata {
 
     /// `None` unless the metadata covers all that went into the file.
     pub fn inputs(&mut self, file: &Path, is_compiled: bool) -> Option<Inputs> {
-        let mut inputs = if let Some(folder) = ninja::Build::folder_of(file) {
+        let name = file.file_name().unwrap_or_default().as_bytes();
+        let mut inputs = if name_matches(name, Some(CONFIGURED)) {
+            Inputs::default()
+        } else if let Some(folder) = ninja::Build::folder_of(file) {
             self.ninja
                 .entry(folder.into())
                 .or_insert_with(|| ninja::Build::read(folder))

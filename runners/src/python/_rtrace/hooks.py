@@ -20,6 +20,7 @@ FOLDER = os.path.dirname(os.path.dirname(__file__))
 def install() -> None:
     hooks = {
         "_pytest.config": _add_pytest_plugin,
+        "unittest": _add_unittest_plugin,
         "tox.tox_env.api": _pass_through_tox,
         "importlib.metadata": _narrow_metadata_scan,
         "importlib_metadata": _narrow_metadata_scan,
@@ -45,6 +46,10 @@ def _add_pytest_plugin(config: Any) -> None:
     config.default_plugins += ("_rtrace.pytest_plugin",)
 
 
+def _add_unittest_plugin(_: Any) -> None:
+    __import__("_rtrace.unittest_plugin", fromlist=["install"]).install()
+
+
 def _pass_through_tox(api: Any) -> None:
     plain = api.ToxEnv.environment_variables.fget
 
@@ -53,7 +58,7 @@ def _pass_through_tox(api: Any) -> None:
         theirs = [entry for entry in [variables.get("PYTHONPATH")] if entry]
         if not "".join(theirs).startswith(FOLDER):
             variables["PYTHONPATH"] = ":".join([FOLDER, *theirs])
-        for name in ("RTRACE_SELECTION", "RTRACE_TEST"):
+        for name in ("RTRACE_DETAIL", "RTRACE_SELECTION", "RTRACE_TEST"):
             if name in os.environ:
                 variables[name] = os.environ[name]
         return variables

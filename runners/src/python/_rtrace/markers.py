@@ -7,6 +7,7 @@ from posix import access
 
 _PREFIX = b"/dev/null/rtrace/1/"
 _PIECE = 3800
+WORST_LAST = ["passed", "skipped", "failed"]
 
 
 def encode(text: str) -> bytes:

@@ -1,0 +1,288 @@
+//! From classes, JARs and copied resources back to their sources, whether or not the build was traced.
+
+mod names;
+mod scopes;
+mod sources;
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use bstr::{BString, ByteSlice};
+use hashbrown::{HashMap, HashSet};
+use rtrace_index::internal::*;
+use rtrace_index::{AccessKind, Fingerprint};
+
+use self::scopes::Part;
+use self::sources::Sources;
+use super::Fingerprints;
+use super::origins::Role;
+use crate::jvm_layout::{self, Mirror, Place, has_extension, is_archive};
+use crate::ledger::{Observation, Seen};
+
+/// The entries of a JAR that its build files account for.
+const DESCRIPTORS: &[u8] = b"*/|META-INF/MANIFEST.MF|META-INF/INDEX.LIST|META-INF/maven/*";
+/// Where archives other than plain JARs keep their classes.
+const CLASS_FOLDERS: [&str; 2] = ["WEB-INF/classes/", "BOOT-INF/classes/"];
+
+type Origin = (Source, Option<ScopeId>);
+
+#[derive(Default)]
+pub struct Jvm {
+    /// The source sets and archives that Maven or Gradle has seen to in this run.
+    pub up_to_date: HashSet<PathBuf>,
+    sources: Option<Rc<Sources>>,
+    scopes: HashMap<Part, ScopeId>,
+    /// A JAR is looked at and opened many times.
+    archives: HashMap<(PathBuf, bool), Option<ScopeId>>,
+}
+
+impl Jvm {
+    fn is_module_up_to_date(&self, file: &Path) -> bool {
+        let build = file.ancestors().filter(|it| it.ends_with("target") || it.ends_with("build"));
+        let mut sources = build.map(|folder| folder.with_file_name("src"));
+        sources.any(|src| self.up_to_date.iter().any(|set| set.starts_with(&src)))
+    }
+}
+
+impl Fingerprints<'_> {
+    /// `None` for a path that is no JVM build's, or whose sources are not all known.
+    pub(super) fn jvm_origin(
+        &mut self,
+        observed: &Observation,
+        stored: &BString,
+        fingerprint: &Fingerprint,
+    ) -> Option<Origin> {
+        let path = Path::new(OsStr::from_bytes(&observed.path));
+        let is_code = is_archive(path) || has_extension(path, &["class"]);
+        let may_be_built =
+            || ["classes", "resources/"].iter().any(|name| stored.contains_str(name));
+        if matches!(observed.kind, AccessKind::Write | AccessKind::Link)
+            || !is_code && !may_be_built()
+        {
+            return None;
+        }
+        let place = jvm_layout::place(&self.settings.project.root, path);
+        if !is_code && !matches!(place, Place::Built(_)) || self.is_tracked(path) == Some(true) {
+            return None;
+        }
+        let scope = match &place {
+            Place::Built(mirror) => {
+                return self.in_class_folder(observed, stored, mirror, fingerprint);
+            }
+            _ if !path.is_file() || observed.kind == AccessKind::Absent => return None,
+            _ if !observed.generated && self.origins.is_installed(stored, path) => return None,
+            _ if is_archive(path) => self.archive(path, &place, observed.generated)?,
+            // The compiler was traced.
+            _ if observed.generated => return None,
+            _ => self.class(path, false)?,
+        };
+        Some((Source::Generated, Some(scope)))
+    }
+
+    fn in_class_folder(
+        &mut self,
+        observed: &Observation,
+        stored: &BString,
+        mirror: &Mirror,
+        fingerprint: &Fingerprint,
+    ) -> Option<Origin> {
+        let path = Path::new(OsStr::from_bytes(&observed.path));
+        let is_fresh = observed.generated || self.jvm.up_to_date.contains(&mirror.set);
+        let is_class = has_extension(path, &["class"]);
+        if observed.kind == AccessKind::Absent {
+            let parts = would_be_sources(mirror, is_class).into_iter().map(Part::Path).collect();
+            return Some((Source::Given, Some(self.scope_of(Vec::new(), parts, path))));
+        }
+        if path.is_dir() {
+            return self.folder(path, observed.kind, mirror);
+        }
+        let known = match mirror.places().find(|source| source.is_file()) {
+            Some(source) => Some(self.copy(observed, &source, is_fresh)),
+            None if is_class => self.class(path, is_fresh).map(|it| (Source::Generated, Some(it))),
+            None => None,
+        };
+        // No source was set aside, so the trace has all that went into it.
+        if known.is_some() || observed.generated && !self.jvm.up_to_date.contains(&mirror.set) {
+            return known;
+        }
+        let unknown = if is_class { Part::AllSources } else { Part::Everything };
+        let (source, traced) = match is_fresh && (is_class || observed.generated) {
+            true => (Source::Generated, None),
+            false if is_use(observed.kind) => self.origin(stored, path, fingerprint),
+            false => return None,
+        };
+        if source != Source::Generated {
+            // Like code, it may have been made from anything.
+            return Some((if traced.is_none() { Source::UntrackedCode } else { source }, traced));
+        }
+        let rest = self.scope_of(Vec::new(), vec![unknown], path);
+        let scope = self.builder.scope(ScopeKind::Origin, stored.clone());
+        let uses = traced
+            .into_iter()
+            .chain([rest])
+            .map(|scope| Use { scope, relation: Relation::Declared });
+        self.store(scope, Vec::new(), Contents { uses: uses.collect(), ..Contents::default() });
+        Some((source, Some(scope)))
+    }
+
+    fn folder(&mut self, path: &Path, kind: AccessKind, mirror: &Mirror) -> Option<Origin> {
+        let (mut facts, mut parts) = (Vec::new(), Vec::new());
+        if kind == AccessKind::List {
+            parts.extend(mirror.places().map(Part::Path));
+            // A source may gain a nested class.
+            let (sources, folder) = (self.sources(), mirror.set.join("java").join(&mirror.inner));
+            let is_here = |source: &usize| sources.all[*source].path.parent() == Some(&folder);
+            parts.extend((0..sources.all.len()).filter(is_here).map(Part::Source));
+        } else if let Some(source) = mirror.places().find(|source| source.is_dir()) {
+            facts.push(self.observe(
+                &source,
+                AccessKind::Stat,
+                Seen::Exists { permissions: false },
+            ));
+        } else if mirror.inner != Path::new("") {
+            return None;
+        }
+        Some((Source::Generated, Some(self.scope_of(facts, parts, path))))
+    }
+
+    fn copy(&mut self, observed: &Observation, source: &Path, is_fresh: bool) -> Origin {
+        let path = Path::new(OsStr::from_bytes(&observed.path));
+        // Other bytes mean that it was filtered, with values from who knows where, or is out of date.
+        let is_exact = is_fresh || self.prover.known_hash(path) == self.prover.known_hash(source);
+        let scope = if is_use(observed.kind) {
+            self.scope_of(Vec::new(), vec![Part::Path(source.into())], path)
+        } else {
+            let seen =
+                source.metadata().map_or(Seen::Unknown, |found| Seen::Inode((&found).into()));
+            let look = self.observe(source, AccessKind::Stat, seen);
+            self.scope_of(vec![look], Vec::new(), path)
+        };
+        (if is_exact { Source::Generated } else { Source::UntrackedCode }, Some(scope))
+    }
+
+    fn class(&mut self, path: &Path, is_fresh: bool) -> Option<ScopeId> {
+        let bytes = std::fs::read(path).ok()?;
+        // Its constant pool holds its own name, after the length.
+        let is_named =
+            |name: &[u8]| bytes.contains_str([&(name.len() as u16).to_be_bytes(), name].concat());
+        let sources = self.sources().of_class(path.as_os_str().as_bytes(), is_named);
+        (!sources.is_empty()).then(|| self.built_from(path, sources, Vec::new(), is_fresh))
+    }
+
+    fn built_from(
+        &mut self,
+        output: &Path,
+        sources: Vec<usize>,
+        mut parts: Vec<Part>,
+        is_fresh: bool,
+    ) -> ScopeId {
+        let modified = |path: &Path| path.metadata().and_then(|found| found.modified()).ok();
+        let mut stale = Vec::new();
+        if let Some(built) = modified(output).filter(|_| !is_fresh) {
+            stale.extend(self.sources().newer_than(built, &sources).map(|it| it.path.clone()));
+            stale.extend(parts.iter().filter_map(|part| match part {
+                Part::Path(path) if modified(path) > Some(built) => Some(path.clone()),
+                _ => None,
+            }));
+        }
+        let facts = stale.iter().filter_map(|path| self.input(path, Role::Stale)).collect();
+        parts.extend(sources.into_iter().map(Part::Source));
+        self.scope_of(facts, parts, output)
+    }
+
+    fn archive(&mut self, path: &Path, place: &Place, generated: bool) -> Option<ScopeId> {
+        let is_fresh = generated || self.jvm.up_to_date.contains(path);
+        let key = (path.to_owned(), is_fresh);
+        if let Some(known) = self.jvm.archives.get(&key) {
+            return *known;
+        }
+        let scope = self.look_into(path, place, generated, is_fresh);
+        *self.jvm.archives.entry(key).or_insert(scope)
+    }
+
+    fn look_into(
+        &mut self,
+        path: &Path,
+        place: &Place,
+        generated: bool,
+        is_fresh: bool,
+    ) -> Option<ScopeId> {
+        let all = self.sources();
+        let own_set =
+            path.ancestors().map(|it| it.join("src/main")).find(|it| all.sets.contains(it));
+        let (mut sources, mut files, mut sets) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
+        let mut is_all_known = true;
+        for entry in entries(path)?.iter().filter(|entry| !name_matches(entry, Some(DESCRIPTORS))) {
+            let inner =
+                CLASS_FOLDERS.iter().find_map(|folder| entry.strip_prefix(folder.as_bytes()));
+            let inner = inner.unwrap_or(entry);
+            let classes = all.of_class(inner, |name| inner.strip_suffix(b".class") == Some(name));
+            let resource = |set: &PathBuf| {
+                let file = set.join("resources").join(OsStr::from_bytes(inner));
+                (!inner.starts_with(b"/") && file.is_file())
+                    .then(|| (set.clone(), Part::Path(file)))
+            };
+            let mut copies = Vec::from_iter(own_set.as_ref().and_then(resource));
+            if classes.is_empty() && copies.is_empty() {
+                copies.extend(all.sets.iter().filter_map(resource));
+            }
+            is_all_known &= !classes.is_empty() || !copies.is_empty();
+            sources.extend(classes);
+            for (set, file) in copies {
+                sets.insert(set);
+                files.push(file);
+            }
+        }
+        // A download may share a resource's name by chance.
+        let is_own = !sources.is_empty() || matches!(place, Place::BuildFolder);
+        let is_copied_library = generated && sources.is_empty() && self.is_library(path);
+        if !is_own || is_copied_library || !is_all_known && !generated {
+            return None;
+        }
+        for source in sources.iter().map(|source| &all.all[*source]) {
+            match &source.set {
+                Some(set) => drop(sets.insert(set.clone())),
+                None if source.is_generated => {}
+                None => files.extend(source.path.parent().map(|folder| Part::Path(folder.into()))),
+            }
+        }
+        files.extend(sets.into_iter().map(Part::Members).chain([Part::Build]));
+        files.extend((!is_all_known).then_some(Part::Everything));
+        Some(self.built_from(path, Vec::from_iter(sources), files, is_fresh))
+    }
+
+    /// For an archive with no class from a Java source here: whether its classes are another project's.
+    fn is_library(&self, archive: &Path) -> bool {
+        let has_classes =
+            entries(archive).is_some_and(|all| all.iter().any(|it| it.ends_with(b".class")));
+        has_classes && !self.jvm.sources.as_ref().is_some_and(|all| all.has_other_languages())
+    }
+}
+
+/// The sources that would make a missing file appear.
+fn would_be_sources(mirror: &Mirror, is_class: bool) -> Vec<PathBuf> {
+    if !is_class {
+        return mirror.places().filter(|source| !source.is_file()).collect();
+    }
+    let name = mirror.inner.file_stem().unwrap_or_default().as_bytes();
+    let outer = name.split_str("$").next().unwrap_or(name);
+    let source = mirror.inner.with_file_name(OsStr::from_bytes(outer)).with_extension("java");
+    let source = mirror.set.join("java").join(source);
+    // Thousands of library classes are looked for here first. A missing folder stands for many.
+    let missing = source.ancestors().take_while(|it| *it != mirror.set && !it.exists()).last();
+    Vec::from_iter(mirror.kinds.contains(&"java").then(|| missing.unwrap_or(&source).into()))
+}
+
+fn entries(archive: &Path) -> Option<Vec<BString>> {
+    let mut buffer = vec![0; rawzip::RECOMMENDED_BUFFER_SIZE];
+    let file = std::fs::File::open(archive).ok()?;
+    let archive = rawzip::ZipArchive::from_file(file, &mut buffer).ok()?;
+    let (mut entries, mut names) = (archive.entries(&mut buffer), Vec::new());
+    while let Some(entry) = entries.next_entry().ok()? {
+        names.push(entry.file_path().as_bytes().into());
+    }
+    Some(names)
+}

@@ -1,0 +1,184 @@
+//! The scopes that classes share: one for each source, which uses those of the sources it names.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use bstr::BString;
+use rtrace_index::AccessKind;
+use rtrace_index::internal::*;
+use rtrace_tracer::Inode;
+
+use super::sources::{Source, Sources};
+use crate::fingerprints::Fingerprints;
+use crate::fingerprints::metadata::walk;
+use crate::fingerprints::origins::Role;
+use crate::ledger::{Observation, Seen};
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Part {
+    Source(usize),
+    /// That no new source hides an imported type in this package.
+    Package(Vec<BString>),
+    /// What may change any class.
+    Build,
+    AllSources,
+    /// All sources and resources, and that there are no others.
+    Everything,
+    /// That a `src/SET` has no other files.
+    Members(PathBuf),
+    /// A file's content, a folder's members, or that nothing is there.
+    Path(PathBuf),
+}
+
+impl Fingerprints<'_> {
+    pub(super) fn sources(&mut self) -> Rc<Sources> {
+        let root = &self.settings.project.root;
+        self.jvm.sources.get_or_insert_with(|| Rc::new(Sources::survey(root))).clone()
+    }
+
+    pub(super) fn scope_of(
+        &mut self,
+        facts: Vec<FactId>,
+        parts: Vec<Part>,
+        name: &Path,
+    ) -> ScopeId {
+        let mut queue = Vec::new();
+        let top = match &parts[..] {
+            [only] if facts.is_empty() => self.shared(only.clone(), &mut queue),
+            _ => {
+                let top = self.builder.scope(ScopeKind::Origin, self.shorten(name));
+                self.fill(top, facts, parts, &mut queue);
+                top
+            }
+        };
+        while let Some((part, scope)) = queue.pop() {
+            let (facts, parts) = self.contents(part);
+            self.fill(scope, facts, parts, &mut queue);
+        }
+        top
+    }
+
+    fn fill(
+        &mut self,
+        scope: ScopeId,
+        facts: Vec<FactId>,
+        parts: Vec<Part>,
+        queue: &mut Vec<(Part, ScopeId)>,
+    ) {
+        let used =
+            parts.into_iter().map(|part| self.shared(part, queue)).filter(|used| *used != scope);
+        let uses = used.map(|scope| Use { scope, relation: Relation::Declared }).collect();
+        self.store(scope, facts, Contents { uses, ..Contents::default() });
+    }
+
+    fn shared(&mut self, part: Part, queue: &mut Vec<(Part, ScopeId)>) -> ScopeId {
+        if let Some(known) = self.jvm.scopes.get(&part) {
+            return *known;
+        }
+        let name = match &part {
+            Part::Source(source) => self.sources().all[*source].path.clone(),
+            Part::Members(path) | Part::Path(path) => path.clone(),
+            _ => self.settings.project.root.clone(),
+        };
+        let scope = self.builder.scope(ScopeKind::Origin, self.shorten(&name));
+        self.jvm.scopes.insert(part.clone(), scope);
+        queue.push((part, scope));
+        scope
+    }
+
+    fn contents(&mut self, part: Part) -> (Vec<FactId>, Vec<Part>) {
+        let sources = self.sources();
+        match part {
+            Part::Source(source) => {
+                let source = &sources.all[source];
+                let mut parts = vec![Part::Build, Part::Package(source.names.package.clone())];
+                parts.extend(source.consults.iter().copied().map(Part::Source));
+                parts.extend(source.is_generated.then_some(Part::Everything));
+                (Vec::from_iter(self.source_file(source)), parts)
+            }
+            Part::Package(package) => {
+                let (folders, pattern) = sources.shadows(&package);
+                let listing = |folder| {
+                    self.observe(
+                        folder,
+                        AccessKind::List,
+                        Seen::Listing(Some(pattern.clone().into())),
+                    )
+                };
+                (folders.into_iter().map(listing).collect(), Vec::new())
+            }
+            Part::Build => {
+                let mut files = sources.build_files.clone();
+                files.retain(|file| self.is_tracked(file) != Some(false));
+                let facts =
+                    files.iter().filter_map(|file| self.unchanged(file, Role::Plain)).collect();
+                (facts, sources.plugins.iter().copied().map(Part::Source).collect())
+            }
+            Part::AllSources => {
+                let written = (0..sources.all.len()).filter(|it| !sources.all[*it].is_generated);
+                (Vec::new(), written.map(Part::Source).chain([Part::Build]).collect())
+            }
+            Part::Everything => {
+                let entries = sources.sets.iter().flat_map(|set| walk(&set.join("resources")));
+                // A look, since this does not show that anything uses them.
+                let look = |file: walkdir::DirEntry| {
+                    self.observe(file.path(), AccessKind::Stat, Seen::Timestamp)
+                };
+                let facts = entries.filter(|entry| entry.file_type().is_file()).map(look).collect();
+                (
+                    facts,
+                    sources
+                        .sets
+                        .iter()
+                        .cloned()
+                        .map(Part::Members)
+                        .chain([Part::AllSources])
+                        .collect(),
+                )
+            }
+            Part::Members(set) => {
+                let tops = ["java", "resources"].map(|kind| set.join(kind));
+                let below = tops
+                    .iter()
+                    .flat_map(|top| walk(top).skip(1))
+                    .filter(|it| it.file_type().is_dir());
+                let folders: Vec<_> =
+                    below.map(walkdir::DirEntry::into_path).chain(tops.clone()).collect();
+                (folders.iter().filter_map(|it| self.input(it, Role::Plain)).collect(), Vec::new())
+            }
+            Part::Path(path) => (Vec::from_iter(self.unchanged(&path, Role::Plain)), Vec::new()),
+        }
+    }
+
+    fn source_file(&mut self, source: &Source) -> Option<FactId> {
+        match (source.is_generated, &source.set) {
+            // The tool that brought it up to date has looked at what it is made from.
+            (true, _) if self.jvm.is_module_up_to_date(&source.path) => None,
+            (false, Some(_)) => self.unchanged(&source.path, Role::Plain),
+            _ => self.unchanged(&source.path, Role::Source),
+        }
+    }
+
+    /// A file that changed during the run may not be what the build saw.
+    pub(super) fn unchanged(&mut self, path: &Path, role: Role) -> Option<FactId> {
+        let started = self.prover.baseline.started();
+        let is_new =
+            path.metadata().is_ok_and(|it| it.is_file() && Inode::from(&it).changed >= started);
+        self.input(path, if is_new { Role::Stale } else { role })
+    }
+
+    pub(super) fn observe(&mut self, path: &Path, kind: AccessKind, seen: Seen) -> FactId {
+        let path = path.as_os_str().as_bytes().into();
+        self.fact(&Observation { path, now_at: None, kind, seen, generated: false }, false)
+    }
+
+    /// `None` without git.
+    pub(super) fn is_tracked(&self, path: &Path) -> Option<bool> {
+        Some(self.prover.baseline.tracked()?.contains_key(&self.shorten(path)))
+    }
+
+    fn shorten(&self, path: &Path) -> BString {
+        self.settings.project.shorten(path.as_os_str().as_bytes())
+    }
+}

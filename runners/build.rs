@@ -1,0 +1,30 @@
+//! Compiles the libraries that native runners preload.
+
+use std::path::PathBuf;
+
+const BASICS: &str = "src/preload/basics.c";
+const LIBRARIES: [(&str, &[&str]); 2] = [
+    ("preload.so", &[BASICS, "src/preload/core.c", "src/ctest/hooks.c", "src/gtest/hooks.c"]),
+    ("libtest.so", &[BASICS, "src/cargo/hooks.c"]),
+];
+
+fn main() {
+    let output = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    for (library, sources) in LIBRARIES {
+        for source in sources.iter().chain(&["src/preload/basics.h", "src/preload/core.h"]) {
+            println!("cargo::rerun-if-changed={source}");
+        }
+        // It names no C library, so that it loads beside any. The user's CFLAGS could undo that.
+        let status = std::process::Command::new(cc::Build::new().get_compiler().path())
+            .args(["-std=gnu11", "-O2", "-s", "-shared", "-fPIC", "-nostdlib", "-ffreestanding"])
+            .args(["-fno-stack-protector", "-U_FORTIFY_SOURCE", "-fvisibility=hidden"])
+            .args(sources)
+            .arg("-o")
+            .arg(output.join(library))
+            .status();
+        assert!(
+            status.as_ref().is_ok_and(|status| status.success()),
+            "cannot compile C: {status:?}"
+        );
+    }
+}

@@ -1,0 +1,116 @@
+//! ctest's command line. Its short flags have several letters, and most words after one are values.
+
+use bstr::BString;
+
+use crate::flags::{Essence, is_in};
+
+const FILTERS: &str = "-R --tests-regex -E --exclude-regex -L --label-regex -LE --label-exclude
+                       -I --tests-information --tests-from-file --exclude-from-file";
+const FILTER_SWITCHES: &str = "--rerun-failed --out-of-date -F";
+const WITH_VALUE: &str = "-O --output-log --output-junit --test-output-size-passed --max-width
+                          --test-output-size-failed --test-output-truncation --test-load";
+const SWITCHES: &str = "-V --verbose -VV --extra-verbose -Q --quiet --progress --debug -U --union
+                        --output-on-failure --stop-on-failure --no-label-summary --no-tests
+                        --no-subproject-summary --no-compress-output --force-new-ctest-process";
+const QUESTIONS: &str = "-N --show-only --print-labels --list-presets --version -version -h -H
+                         -help -usage --launch --instrument --collect-instrumentation";
+const DASHBOARDS: &str = "-S --script -SP --script-new-process -D --dashboard --build-and-test";
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Tests,
+    /// It runs no test.
+    Asks,
+    /// It may configure and build first, or run the tests under another program.
+    Other,
+}
+
+/// The words before `--`, and those from there on, which are the tests' own.
+fn own_and_passed(words: &[BString]) -> (&[BString], &[BString]) {
+    words.split_at(words.iter().position(|word| word == "--").unwrap_or(words.len()))
+}
+
+pub fn purpose(words: &[BString]) -> Purpose {
+    let words = own_and_passed(words).0;
+    let is_other_step = |pair: &[BString]| {
+        is_in("-T --test-action", &pair[0]) && !pair[1].eq_ignore_ascii_case(b"test")
+    };
+    if words.iter().any(|word| is_in(QUESTIONS, word) || word.starts_with(b"--help")) {
+        Purpose::Asks
+    } else if words.iter().any(|word| is_in(DASHBOARDS, word))
+        || words.windows(2).any(is_other_step)
+    {
+        Purpose::Other
+    } else {
+        Purpose::Tests
+    }
+}
+
+/// The words less some flags, each of which has a value.
+pub fn without(words: &[BString], flags: &str) -> Vec<BString> {
+    let (own, passed) = own_and_passed(words);
+    let (mut kept, mut rest) = (Vec::new(), own.iter());
+    while let Some(word) = rest.next() {
+        match is_in(flags, word) {
+            true if word.contains(&b'=') => {}
+            true => drop(rest.next()),
+            false => kept.push(word.clone()),
+        }
+    }
+    [&kept, passed].concat()
+}
+
+/// The words with more flags, which take the place of earlier ones of the same name.
+pub fn with(words: &[BString], more: &[&[u8]]) -> Vec<BString> {
+    let (own, passed) = own_and_passed(words);
+    [own, &Vec::from_iter(more.iter().map(|word| BString::from(*word))), passed].concat()
+}
+
+/// The first `kept` words name ctest.
+pub fn essence(command: &[BString], kept: usize) -> Essence {
+    let (own, passed) = own_and_passed(&command[kept..]);
+    let filtered = own.iter().any(|word| is_in(FILTERS, word) || is_in(FILTER_SWITCHES, word));
+    let own = without(&without(own, FILTERS), WITH_VALUE);
+    let (mut words, mut rest) = (command[..kept].to_vec(), own.into_iter().peekable());
+    while let Some(word) = rest.next() {
+        if word.starts_with(b"-j") || is_in("--parallel", &word) {
+            rest.next_if(|level| level.iter().all(u8::is_ascii_digit));
+        } else if !is_in(SWITCHES, &word) && !is_in(FILTER_SWITCHES, &word) {
+            words.push(word);
+        }
+    }
+    Essence { words: [&words, passed].concat(), filtered }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(line: &str) -> Vec<BString> {
+        line.split(' ').map(Into::into).collect()
+    }
+
+    #[test]
+    fn only_flags_that_cannot_change_a_result_are_left_out() {
+        for (command, kept, filtered) in [
+            ("ctest --test-dir b -j 4 -VV --output-junit r.xml", "ctest --test-dir b", false),
+            ("ctest -j8 -LE slow -C Debug --no-tests=error", "ctest -C Debug", true),
+            ("nice ctest -j --tests-regex=a --timeout 5", "nice ctest --timeout 5", true),
+            ("ctest -FA db --rerun-failed -- -V", "ctest -FA db -- -V", true),
+        ] {
+            assert_eq!(crate::essence(&words(command)), Essence { words: words(kept), filtered });
+        }
+    }
+
+    #[test]
+    fn only_a_plain_run_of_the_tests_is_planned() {
+        for (command, expected) in [
+            ("ctest -T Test --preset ci -- -N", Purpose::Tests),
+            ("ctest --show-only=json-v1", Purpose::Asks),
+            ("ctest -T memcheck", Purpose::Other),
+            ("ctest -S nightly.cmake", Purpose::Other),
+        ] {
+            assert_eq!(purpose(&words(command)), expected, "{command}");
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! `go test`. A test is a package, since its test functions may overlap on any thread.
+//!
+//! `-exec` puts a wrapper before each package's binary, and turns the cache of results off.
+
+mod sources;
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use bstr::{BString, ByteSlice};
+use rtrace_index::internal::{TestName, name_matches};
+use rtrace_tracer::Exec;
+
+use self::sources::Build;
+use crate::flags::{Essence, WordFlags, is_in};
+use crate::selection::Handed;
+use crate::{Injection, Occasion, Plugin, Role, Runner, Wrapper};
+use crate::{additions, file_name, injection, markers, wrapper};
+
+pub(crate) struct Go;
+
+const WRAPPER: Wrapper = Wrapper { name: "go", serve };
+const ADVICE: &str =
+    "keep rtrace's part of GOFLAGS, pass no -exec of your own, and set RTRACE_PLUGINS=go";
+
+const FLAGS: WordFlags = WordFlags {
+    filters: "-run -skip",
+    with_value: "-count -p -coverprofile -outputdir",
+    without_value: "-v -json -failfast -fullpath -x",
+};
+
+/// The flags of a test binary that leave out none of its tests.
+const HARMLESS: &str = "-test.paniconexit0 -test.timeout -test.v -test.count -test.parallel -test.cpu
+    -test.coverprofile -test.gocoverdir -test.outputdir -test.testlogfile -test.failfast -test.shuffle
+    -test.fullpath -test.cpuprofile -test.memprofile";
+
+fn start_of_test(command: &[BString]) -> Option<usize> {
+    Some(command.windows(2).position(|it| file_name(&it[0]) == b"go" && it[1] == "test")? + 2)
+}
+
+impl Runner for Go {
+    fn recognise(&self, exec: &Exec) -> Option<Role> {
+        if exec.arguments.iter().any(|word| word == sources::FIELDS) {
+            return Some(Role::Discovery);
+        }
+        let has = |flags| exec.arguments.iter().any(|word| is_in(flags, word));
+        // A binary that is kept needs the origin that tracing its build gives.
+        if !self.builds_first(exec) || has("-c -o -n -list") {
+            return None;
+        }
+        let last = exec.variable("GOFLAGS").and_then(|flags| flags.rsplit_once_str("-exec="));
+        let is_wrapped = last.is_some_and(|(_, rest)| {
+            Wrapper::named(rest.split_str(" ").next().unwrap_or(rest)).is_some()
+        });
+        Some(if is_wrapped && !has("-exec") {
+            Role::Dispatcher
+        } else {
+            Role::plugged("go test", ADVICE)
+        })
+    }
+
+    fn builds_first(&self, exec: &Exec) -> bool {
+        exec.arguments.get(..2).and_then(start_of_test).is_some()
+    }
+
+    fn wrappers(&self) -> &'static [Wrapper] {
+        &[WRAPPER]
+    }
+
+    fn plugin(&self) -> Option<Plugin> {
+        Some(Plugin { name: "go", signs: b"go|go.mod|go.work" })
+    }
+
+    fn inject(&self, injection: &mut Injection, _: Occasion) -> io::Result<()> {
+        // The variable would hide what `go env -w` has stored.
+        if injection.variable("GOFLAGS").is_none_or(|flags| flags.is_empty()) {
+            let stored =
+                settings_file().and_then(|file| std::fs::read(file).ok()).unwrap_or_default();
+            let flags =
+                stored.lines().filter_map(|line| line.strip_prefix(b"GOFLAGS=")).next_back();
+            injection.set("GOFLAGS", flags.unwrap_or_default().to_os_str_lossy());
+        }
+        injection.prepend("GOFLAGS", format!("-exec={}", WRAPPER.link(injection)?.display()), " ");
+        Ok(())
+    }
+
+    fn essence(&self, command: &[BString]) -> Option<Essence> {
+        let start = start_of_test(command)?;
+        let mut essence = FLAGS.strip(command, start);
+        let flags = essence.words.split_off(start).into_iter();
+        essence.words.extend(flags.filter(|word| !name_matches(word, Some(b".|./*|../*|*/..."))));
+        Some(essence)
+    }
+}
+
+fn settings_file() -> Option<PathBuf> {
+    let given = |name| std::env::var_os(name).filter(|it| !it.is_empty()).map(PathBuf::from);
+    let folder = given("XDG_CONFIG_HOME").or_else(|| Some(std::env::home_dir()?.join(".config")));
+    given("GOENV").or_else(|| Some(folder?.join("go/env")))
+}
+
+/// A run with a filter is another test, so that it cannot pass for the whole package.
+fn name(arguments: &[BString], build: &Build) -> io::Result<TestName> {
+    let (here, start) = (std::env::current_dir()?, wrapper::place(injection::START)?);
+    let folder = pathdiff::diff_paths(&here, start).unwrap_or(here);
+    let folder = match folder.as_os_str().as_bytes() {
+        b"" => b".".to_vec(),
+        path @ [b'.', b'.', ..] => path.to_vec(),
+        path => [b"./", path].concat(),
+    };
+    let filters = arguments.iter().filter(|word| !is_in(HARMLESS, word)).cloned();
+    let words = [folder.into()].into_iter().chain(build.named_files()).chain(filters);
+    Ok(TestName { unit: "go".into(), id: bstr::join(" ", words).into() })
+}
+
+fn serve(words: Vec<OsString>) -> i32 {
+    let [program, rest @ ..] = words.as_slice() else { return 127 };
+    let (mut command, arguments) = (Command::new(program), wrapper::words(rest));
+    command.args(rest);
+    // `go run` comes through here too.
+    let is_test = program.as_bytes().ends_with(b".test")
+        && !arguments.iter().any(|it| is_in("-test.list", it));
+    let build = Build::of_parent(program.as_ref());
+    let Some(name) = is_test.then(|| name(&arguments, &build).ok()).flatten() else {
+        return wrapper::exec(&mut command);
+    };
+    if !Handed::runs(&name) {
+        // go sums this up as "[no tests to run]".
+        println!("testing: warning: no tests to run\nPASS");
+        return 0;
+    }
+    if std::env::var_os(injection::DETAIL).is_some() {
+        let packages = build.packages();
+        markers::send("runner", &[("name", b"go")]);
+        let test = [
+            ("kind", b"test".as_slice()),
+            ("unit", &name.unit),
+            ("id", &name.id),
+            ("until", b"exit"),
+        ];
+        markers::send("begin", &test);
+        if let Err(why) = packages.and_then(|packages| build.touch(&packages)) {
+            markers::send("gap", &[("message", why.to_string().as_bytes())]);
+        }
+    }
+    wrapper::exec(additions::withdraw(&mut command))
+}

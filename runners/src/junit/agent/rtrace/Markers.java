@@ -1,0 +1,50 @@
+package rtrace;
+
+import java.io.File;
+import java.nio.charset.StandardCharsets;
+
+/** Version 1 of the marker protocol. */
+public final class Markers {
+    static final String PREFIX = "/dev/null/rtrace/1/";
+    private static final int PIECE = 3800;
+
+    private Markers() {}
+
+    /** {@code fields} holds each key, and then its value. */
+    public static void mark(String verb, String... fields) {
+        StringBuilder text = new StringBuilder(verb);
+        for (int at = 0; at < fields.length; at += 2) {
+            escape(fields[at + 1], text.append('/').append(fields[at]).append('='));
+        }
+        int start = 0;
+        while (text.length() - start > PIECE) {
+            int end = start + PIECE;
+            // Java would drop a slash at either end of a piece.
+            while (text.charAt(end - 1) == '/' || text.charAt(end) == '/') {
+                end--;
+            }
+            send("more/" + text.substring(start, end));
+            start = end;
+        }
+        send(text.substring(start));
+    }
+
+    /** Only ASCII gets through in every locale. */
+    private static void escape(String value, StringBuilder text) {
+        for (byte part : value.getBytes(StandardCharsets.UTF_8)) {
+            if (part > ' ' && part != '%' && part != '/') {
+                text.append((char) part);
+            } else {
+                text.append('%').append(Integer.toHexString(part & 0xff | 0x100), 1, 3);
+            }
+        }
+    }
+
+    private static void send(String text) {
+        try {
+            new File(PREFIX + text).exists();
+        } catch (SecurityException refused) {
+            // Then no test has an ID, or an end, and none is skipped.
+        }
+    }
+}

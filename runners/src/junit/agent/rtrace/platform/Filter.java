@@ -1,0 +1,79 @@
+package rtrace.platform;
+
+import java.lang.annotation.Annotation;
+import java.util.Collections;
+import java.util.IdentityHashMap;
+import java.util.Map;
+import java.util.Set;
+import org.junit.platform.engine.FilterResult;
+import org.junit.platform.engine.TestDescriptor;
+import org.junit.platform.engine.TestSource;
+import org.junit.platform.engine.support.descriptor.ClassSource;
+import org.junit.platform.launcher.PostDiscoveryFilter;
+import rtrace.Markers;
+import rtrace.Run;
+import rtrace.Selection;
+
+/** Leaves out the tests that the selection skips. The user's own filters apply as well. */
+public final class Filter implements PostDiscoveryFilter {
+    private final Selection selection = Run.selection();
+    private final String unit = Run.unit();
+    private final Map<TestDescriptor, Boolean> runsWhole = new IdentityHashMap<>();
+    private final Set<TestDescriptor> suites = Collections.newSetFromMap(new IdentityHashMap<>());
+    private boolean maySkip;
+
+    @Override
+    public synchronized FilterResult apply(TestDescriptor test) {
+        try {
+            return FilterResult.includedIf(Run.PLANS.get() > 0 || !isTest(test) || !skips(test));
+        } catch (RuntimeException | LinkageError stepAside) {
+            return FilterResult.includedIf(true);
+        }
+    }
+
+    private static boolean isTest(TestDescriptor test) {
+        return Names.isTest(test.isTest(), test.getSource());
+    }
+
+    private boolean skips(TestDescriptor test) {
+        selection.meet(unit, Names.of(test.getUniqueId()));
+        String engine = Names.engine(test.getUniqueId());
+        // Another engine's tests may build on each other, or change their IDs as they run.
+        if (!engine.equals(Names.JUPITER) && !engine.equals(Names.VINTAGE) || isSelected(test)) {
+            return false;
+        }
+        boolean isNeeded = false;
+        for (TestDescriptor above = test; above != null; above = above.getParent().orElse(null)) {
+            // A suite that is left with no test fails.
+            isNeeded |= above.getUniqueId().getLastSegment().getType().equals("suite") && suites.add(above);
+            isNeeded |= above != test && runsWhole.computeIfAbsent(above, this::mustRunWhole);
+        }
+        if (!isNeeded && !maySkip) {
+            // Without this Surefire would fail a run that is left with no test.
+            maySkip = Run.noteSkipping();
+            Markers.mark("runner", "name", "junit");
+        }
+        return !isNeeded && maySkip;
+    }
+
+    private boolean isSelected(TestDescriptor test) {
+        return isTest(test) && selection.runs(unit, Names.of(test.getUniqueId()));
+    }
+
+    /** The methods of a class that puts them in order usually build on each other. */
+    private boolean mustRunWhole(TestDescriptor container) {
+        TestSource source = container.getSource().orElse(null);
+        return source instanceof ClassSource && isOrdered(((ClassSource) source).getJavaClass())
+            && container.getDescendants().stream().anyMatch(this::isSelected);
+    }
+
+    private static boolean isOrdered(Class<?> type) {
+        for (Annotation annotation : type.getAnnotations()) {
+            String name = annotation.annotationType().getSimpleName();
+            if (name.equals("TestMethodOrder") || name.equals("FixMethodOrder")) {
+                return true;
+            }
+        }
+        return false;
+    }
+}

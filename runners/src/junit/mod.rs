@@ -1,0 +1,80 @@
+//! The JUnit Platform under Maven, Gradle and the console launcher, through a Java agent.
+//!
+//! `cargo xtask agent` builds the JAR from `agent/`.
+
+mod essence;
+
+use std::io;
+
+use bstr::BString;
+use rtrace_index::internal::name_matches;
+use rtrace_tracer::Exec;
+
+use crate::flags::Essence;
+use crate::{Injection, Occasion, Plugin, Role, Runner, Steps, file_name};
+
+pub(crate) struct Junit;
+
+/// How the arguments of a JVM start if it is a build tool, or compiles for one.
+const BUILDERS: &[u8] = b"org.codehaus.plexus.classworlds.launcher.Launcher|\
+org.apache.maven.wrapper.MavenWrapperMain|org.gradle.launcher.*|org.gradle.wrapper.*|\
+gradle-wrapper.jar|gradle-gradle-cli-main-*|'Gradle Worker Daemon *";
+const TEST_JVMS: &[u8] = b"surefirebooter*|*.surefire.booter.ForkedBooter|'Gradle Test Executor *|\
+org.junit.platform.console.ConsoleLauncher|junit-platform-console*.jar|org.junit.runner.JUnitCore";
+
+const ADVICE: &str = "JUnit 4 and TestNG get IDs on the JUnit Platform, so add junit-vintage-engine \
+or testng-engine. If they run on it already, keep rtrace's part of JAVA_TOOL_OPTIONS, and set \
+RTRACE_PLUGINS=java";
+
+fn is_jvm_with(exec: &Exec, patterns: &[u8]) -> bool {
+    // A class path may end with any JAR.
+    let is_it = |pair: &[BString]| {
+        !matches!(pair[0].as_slice(), b"-cp" | b"-classpath" | b"--class-path")
+            && !pair[1].starts_with(b"-")
+            && name_matches(file_name(&pair[1]), Some(patterns))
+    };
+    file_name(&exec.lookup.name) == b"java" && exec.arguments.windows(2).any(is_it)
+}
+
+impl Runner for Junit {
+    fn recognise(&self, exec: &Exec) -> Option<Role> {
+        if is_jvm_with(exec, TEST_JVMS) {
+            return Some(Role::plugged("JUnit", ADVICE));
+        }
+        is_jvm_with(exec, BUILDERS).then_some(Role::BuildTool(Steps::InProcess))
+    }
+
+    fn builds_first(&self, exec: &Exec) -> bool {
+        is_jvm_with(exec, BUILDERS)
+    }
+
+    fn plugin(&self) -> Option<Plugin> {
+        let signs = b"java|mvn|mvnw|gradle|gradlew|pom.xml|*.gradle|*.gradle.kts|*.java";
+        Some(Plugin { name: "java", signs })
+    }
+
+    fn inject(&self, injection: &mut Injection, _: Occasion) -> io::Result<()> {
+        injection.write("init.gradle", include_str!("init.gradle"))?;
+        let agent = injection.write("rtrace-agent.jar", include_bytes!("rtrace-agent.jar"))?;
+        injection.prepend("JAVA_TOOL_OPTIONS", format!("-javaagent:{}", agent.display()), " ");
+        // For a Gradle that the agent does not reach.
+        injection.prepend("GRADLE_OPTS", "-Dorg.gradle.daemon=false", " ");
+        Ok(())
+    }
+
+    fn essence(&self, command: &[BString]) -> Option<Essence> {
+        essence::of(command)
+    }
+
+    fn caches(&self) -> &'static [&'static str] {
+        &[
+            "hsperfdata_*",
+            ".attach_pid*",
+            ".java_pid*",
+            ".surefire-*",
+            "maven-status",
+            "_remote.repositories",
+            "resolver-status.properties",
+        ]
+    }
+}

@@ -1,0 +1,69 @@
+#define _GNU_SOURCE
+#include "basics.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#pragma weak dlsym
+
+#define MARKER "/dev/null/rtrace/1/"
+#define MORE MARKER "more/"
+#define PIECE 4000
+
+char *after(const char *text, const char *start) {
+    for (; *start; text++, start++) {
+        if (*text != *start) return NULL;
+    }
+    return (char *)text;
+}
+
+bool equal(const char *one, const char *other) {
+    const char *rest = after(one, other);
+    return rest && !*rest;
+}
+
+char *copy(char *to, const char *from) {
+    while ((*to = *from++)) to++;
+    return to;
+}
+
+char *variable(const char *name) {
+    for (char **entry = environ; entry && *entry && *name; entry++) {
+        char *rest = after(*entry, name);
+        if (rest && *rest == '=') return rest + 1;
+    }
+    return NULL;
+}
+
+void *hidden(const char *name) { return dlsym ? dlsym(RTLD_NEXT, name) : NULL; }
+
+static char piece[PIECE + 1];
+static size_t piece_length;
+
+static void send_piece(const char *prefix) {
+    static char path[sizeof MORE + PIECE];
+    piece[piece_length] = '\0';
+    piece_length = 0;
+    copy(copy(path, prefix), piece);
+    int saved = errno;
+    syscall(SYS_access, path, F_OK);
+    errno = saved;
+}
+
+void add(const char *text) {
+    for (; *text; text++) {
+        if (piece_length == PIECE) send_piece(MORE);
+        piece[piece_length++] = *text;
+    }
+}
+
+void add_escaped(const char *text) {
+    for (; *text; text++) {
+        const char plain[] = {*text, '\0'};
+        add(*text == '%' ? "%25" : *text == '/' ? "%2F" : plain);
+    }
+}
+
+void send_marker(void) { send_piece(MARKER); }

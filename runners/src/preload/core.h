@@ -1,0 +1,26 @@
+// The library that gives CTest and GoogleTest a plugin. `mod.rs` says how it gets there.
+//
+// Every program of the run may load it, so it does as little as it can: it notices a runner, asks
+// rtrace what to do, and sends markers.
+
+#include "basics.h"
+
+// The program's arguments, or NULL in a process that the library must leave alone.
+char **arguments(void);
+
+// Whether this process is the one that `RTRACE_CTEST` names.
+bool is_planned_ctest(void);
+
+// Takes the library and the selection out of the environment, for the children's sake.
+void withdraw(void);
+
+// Runs a helper with the program's path and `words`, and sends the markers in its reply. `reply.rs`
+// describes the rest. Returns the first instruction, or NULL.
+char *ask(const char *helper, char *const *words);
+// The first instruction with this tag, from `from` on. Gives its text, or NULL.
+char *find(char *from, char tag);
+// The instruction after the one whose text this is.
+char *next(char *text);
+
+// Replaces the program with itself, with the arguments in `reply`. Returns if there are none.
+void restart(char *reply);

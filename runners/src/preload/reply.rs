@@ -1,0 +1,66 @@
+//! What a helper tells the library: instructions, each a letter and a text that ends with NUL.
+
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+
+use crate::additions;
+use crate::markers::{self, Fields, escape};
+
+#[derive(Default)]
+pub struct Reply(Vec<u8>);
+
+impl Reply {
+    fn push(&mut self, tag: u8, text: &[u8]) {
+        self.0.extend([&[tag], text, b"\0"].concat());
+    }
+
+    /// Has the asking process send a marker.
+    pub fn marker(&mut self, verb: &str, fields: Fields) {
+        self.push(b'M', markers::text(verb, fields).as_bytes());
+    }
+
+    /// Keeps the other plugins from the tests. The library takes itself out when it can.
+    pub fn withdraw_others(&mut self) {
+        for (name, theirs) in additions::leftovers().filter(|(name, _)| *name != "LD_PRELOAD") {
+            match theirs {
+                Some(it) => self.push(b'E', &[name.as_bytes(), b"=", it.as_bytes()].concat()),
+                None => self.remove_variable(name),
+            }
+        }
+    }
+
+    pub fn set_variable(&mut self, name: &str, value: &str) {
+        self.push(b'E', format!("{name}={value}").as_bytes());
+    }
+
+    pub fn remove_variable(&mut self, name: &str) {
+        self.push(b'U', name.as_bytes());
+    }
+
+    /// Has ctest start again, with these words.
+    pub fn restart<'a>(&mut self, words: impl IntoIterator<Item = &'a [u8]>) {
+        words.into_iter().for_each(|word| self.push(b'A', word));
+    }
+
+    /// Makes GoogleTest's cases tests, in this unit.
+    pub fn name_cases(&mut self, unit: &[u8]) {
+        self.push(b'N', escape(unit).as_bytes());
+    }
+
+    /// What GoogleTest finds in `GTEST_FILTER`. No child inherits it, so it may be of any length.
+    pub fn filter(&mut self, filter: &[u8]) {
+        self.push(b'F', filter);
+    }
+
+    /// Changes one of GoogleTest's arguments. With `needs_flag_files`, only if it has those.
+    pub fn replace_argument(&mut self, old: &[u8], new: &[u8], needs_flag_files: bool) {
+        self.push(if needs_flag_files { b'L' } else { b'R' }, old);
+        self.push(b'=', new);
+    }
+
+    /// The library ignores a reply that lacks its last instruction.
+    pub(super) fn send(mut self) -> io::Result<()> {
+        self.push(b'.', b"");
+        io::stdout().write_all(&self.0).and_then(|()| io::stdout().flush())
+    }
+}

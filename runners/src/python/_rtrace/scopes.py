@@ -1,0 +1,79 @@
+"""The scopes that a runner opens. The watcher, if there is one, speaks before each change."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from .markers import mark
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .evidence.watcher import Watcher
+
+_DETAIL = "RTRACE_DETAIL"
+_INJECTION = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+# Each with the sign between its entries.
+_SHARED_VARIABLES = {"JAVA_TOOL_OPTIONS": " ", "NODE_OPTIONS": " ", "GOFLAGS": " ", "LD_PRELOAD": ":"}
+
+# The runner that has this process. One that it or its tests start names no tests.
+runner = ""
+watcher: Watcher | None = None
+# Whether each open scope is on the floor.
+shared: list[bool] = []
+_has_run_a_test = False
+
+
+def place(name: str) -> str:
+    """The folder where rtrace started, or the project's root."""
+    with open(os.path.join(_INJECTION, name), "rb") as file:
+        return os.fsdecode(file.read())
+
+
+def watch() -> None:
+    """Starts to gather evidence, if rtrace asks for it and this Python can."""
+    global watcher
+    detail = os.environ.get(_DETAIL)
+    if watcher or detail not in ("files", "functions") or os.environ.get("RTRACE_TEST"):
+        return
+    if sys.version_info >= (3, 9) and sys.implementation.name == "cpython":  # noqa: UP036
+        try:
+            from . import evidence
+
+            watcher = evidence.start(place("root"), detail)
+        except Exception as error:
+            mark("gap", message=f"the Python watcher failed, so use --detail kernel: {error!r}")
+
+
+def speak() -> None:
+    if watcher:
+        watcher.speak()
+
+
+def begin(kind: str, id: str, unit: str = "", *, is_shared: bool = False) -> None:
+    if kind == "test" and not _has_run_a_test:
+        _withdraw()
+    speak()
+    shared.append(is_shared)
+    mark("begin", kind=kind, id=id, unit=unit, shared="1" if is_shared else "")
+
+
+def end(kind: str, id: str, unit: str = "", outcome: str = "") -> None:
+    speak()
+    shared.pop()
+    mark("end", kind=kind, id=id, unit=unit, outcome=outcome)
+
+
+def _withdraw() -> None:
+    """What a test starts belongs to it, so it needs no plugin and is never skipped."""
+    global _has_run_a_test
+    _has_run_a_test = True
+    for name in ("RTRACE_SELECTION", _DETAIL):
+        os.environ.pop(name, None)
+    for name, sign in _SHARED_VARIABLES.items():
+        entries = os.environ.get(name, "").split(sign)
+        theirs = [entry for entry in entries if "/.rtrace-" not in entry]
+        if not theirs:
+            del os.environ[name]
+        elif theirs != entries:
+            os.environ[name] = sign.join(theirs)

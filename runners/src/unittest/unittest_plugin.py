@@ -1,0 +1,244 @@
+"""Marks where unittest's tests and fixtures begin and end, and applies a selection."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+import unittest
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from _rtrace import scopes, selection
+from _rtrace.markers import WORST_LAST, Scan, mark
+
+# Keeps these frames out of unittest's tracebacks.
+__unittest = True
+
+_NOTHING_RAN = 5
+_OUTCOMES = {
+    "addSuccess": "passed",
+    "addExpectedFailure": "passed",
+    "addSkip": "skipped",
+    "addError": "failed",
+    "addFailure": "failed",
+    "addUnexpectedSuccess": "failed",
+    "addSubTest": "failed",
+}
+
+
+class _Run:
+    """The outermost suite of this process. One that a test runs belongs to that test."""
+
+    result: Any = None
+    test: tuple[str, str] | None = None
+    outcomes: list[str] = []  # noqa: RUF012
+    # How the set-up of each class and module went, where it raised.
+    set_ups: dict[tuple[str, str], list[str]] = {}  # noqa: RUF012
+    # The modules that gave each test, by its ID.
+    modules: dict[str, list[str]] = {}  # noqa: RUF012
+    start = ""
+    folder = ""
+    skipped_any = False
+
+
+def _around(owner: type, name: str) -> Callable[[Callable[..., Any]], None]:
+    """The decorated function gets the plain call, the object and the arguments."""
+    plain = getattr(owner, name)
+
+    def install(hook: Callable[..., Any]) -> None:
+        @functools.wraps(plain)
+        def method(self: Any, *arguments: Any, **options: Any) -> Any:
+            call = functools.partial(plain, self, *arguments, **options)
+            return call() if scopes.runner == "pytest" else hook(call, self, *arguments, **options)
+
+        setattr(owner, name, method)
+
+    return install
+
+
+def _is_loading() -> bool:
+    if _Run.result is None:
+        scopes.watch()
+    return _Run.result is None
+
+
+def _leaves(suite: Any) -> Iterator[Any]:
+    if isinstance(suite, unittest.BaseTestSuite):
+        for member in vars(suite).get("_tests", ()):
+            yield from _leaves(member)
+    # A module that failed to load has a stand-in, which no later run would replace.
+    elif isinstance(suite, unittest.TestCase) and type(suite).__module__ != "unittest.loader":
+        yield suite
+
+
+def _name(test: Any) -> tuple[str, str]:
+    """The ID and the unit. Scripts, and projects in other folders, may repeat an ID."""
+    is_script = type(test).__module__ == "__main__"
+    place = getattr(sys.modules["__main__"], "__file__", "") if is_script else ""
+    place = os.path.normpath(os.path.join(_Run.folder, place))
+    return test.id(), "" if place == _Run.start else os.path.relpath(place, _Run.start)
+
+
+def _discover(call: Any, _: Any, start_dir: Any, *__: Any, **___: Any) -> Any:
+    with Scan(os.path.abspath(start_dir) if _is_loading() else ""):
+        return call()
+
+
+def _load_names(call: Any, *_: Any, **__: Any) -> Any:
+    _is_loading()
+    return call()
+
+
+def _import_test_module(call: Any, _: Any, name: str) -> Any:
+    watcher = scopes.watcher if _Run.result is None else None
+    if watcher:
+        watcher.test_module = name.rpartition(".")[2]
+    try:
+        with Scan():
+            return call()
+    finally:
+        if watcher:
+            watcher.test_module = ""
+
+
+def _load_module(call: Any, _: Any, module: Any, *__: Any, **___: Any) -> Any:
+    with Scan():
+        suite = call()
+    if scopes.watcher and _Run.result is None:
+        for test in _leaves(suite):
+            _Run.modules.setdefault(test.id(), []).append(getattr(module, "__name__", ""))
+    return suite
+
+
+def _prune(suite: Any, unwanted: set[int]) -> None:
+    if isinstance(suite, unittest.BaseTestSuite) and "_tests" in vars(suite):
+        members = vars(suite)["_tests"] = [it for it in suite._tests if id(it) not in unwanted]
+        for member in members:
+            _prune(member, unwanted)
+
+
+def _select(suite: Any) -> None:
+    units: dict[str, list[Any]] = {}
+    for test in _leaves(suite):
+        units.setdefault(_name(test)[1], []).append(test)
+    for unit, tests in units.items():
+        verdicts = selection.choose(unit, [test.id() for test in tests]) or []
+        unwanted = {id(test) for test, runs in zip(tests, verdicts) if not runs}
+        _Run.skipped_any |= bool(unwanted)
+        _prune(suite, unwanted)
+
+
+def _listen(result: Any, name: str) -> None:
+    plain = getattr(result, name)
+
+    def add(*arguments: Any, **options: Any) -> Any:
+        if name != "addSubTest" or arguments[-1] is not None:
+            _Run.outcomes.append(_OUTCOMES[name])
+        return plain(*arguments, **options)
+
+    vars(result)[name] = add
+
+
+def _run_suite(call: Any, suite: Any, result: Any, *_: Any, **__: Any) -> Any:
+    if _Run.result is not None or not hasattr(result, "__dict__"):
+        return call()
+    scopes.runner, _Run.result = "unittest", result
+    _Run.start, _Run.folder = scopes.place("start"), os.getcwd()
+    mark("runner", name="unittest")
+    _select(suite)
+    theirs = {name: vars(result).get(name) for name in _OUTCOMES if hasattr(result, name)}
+    for name in theirs:
+        _listen(result, name)
+    try:
+        return call()
+    except BaseException as error:
+        _end_test("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
+        raise
+    finally:
+        _end_test()
+        scopes.runner, _Run.result = "", None
+        for name, method in theirs.items():
+            vars(result).pop(name, None)
+            vars(result).update({name: method} if method else {})
+
+
+def _end_test(outcome: str = "") -> None:
+    """The last test of a class or module also holds its tear-down."""
+    if _Run.test:
+        worst = max(_Run.outcomes, key=WORST_LAST.index, default="unknown")
+        scopes.end("test", *_Run.test, outcome=outcome or worst)
+    _Run.test, _Run.outcomes = None, []
+
+
+def _fixtures(test: Any) -> list[tuple[str, str]]:
+    owner = type(test)
+    return [("fixture", owner.__module__), ("class", f"{owner.__module__}.{owner.__qualname__}")]
+
+
+def _set_up_module(call: Any, suite: Any, test: Any, result: Any) -> None:
+    if result is not _Run.result or suite._get_previous_module(result) == type(test).__module__:
+        call()
+        return
+    suite._handleModuleTearDown(result)
+    # The plain call would tear the previous module down a second time.
+    previous, result._previousTestClass = result._previousTestClass, None
+    try:
+        _set_up(call, _fixtures(test)[0])
+    finally:
+        result._previousTestClass = previous
+
+
+def _set_up(call: Any, fixture: tuple[str, str]) -> None:
+    _end_test()
+    scopes.begin(*fixture)
+    try:
+        call()
+    finally:
+        scopes.end(*fixture)
+        _Run.set_ups[fixture], _Run.outcomes = _Run.outcomes, []
+
+
+def _set_up_class(call: Any, _: Any, test: Any, result: Any) -> None:
+    if result is not _Run.result:
+        call()
+        return
+    if getattr(result, "_previousTestClass", None) is type(test):
+        call()
+        _end_test()
+    else:
+        _set_up(call, _fixtures(test)[1])
+    if any(True for _ in _leaves(test)):
+        _Run.test = _name(test)
+        scopes.begin("test", *_Run.test)
+        for kind, name in _fixtures(test):
+            mark("use", kind=kind, id=name)
+            _Run.outcomes += _Run.set_ups.get((kind, name), [])
+        if scopes.watcher:
+            modules = [type(test).__module__, *_Run.modules.get(test.id(), [])]
+            scopes.watcher.note_import(modules, by_name=True)
+
+
+def _run_program(call: Any, _: Any) -> None:
+    try:
+        call()
+    except SystemExit as error:
+        if _Run.skipped_any and error.code == _NOTHING_RAN:
+            sys.exit(0)
+        raise
+
+
+def install() -> None:
+    hooks: list[tuple[type, str, Callable[..., Any]]] = [
+        (unittest.TestLoader, "discover", _discover),
+        (unittest.TestLoader, "loadTestsFromNames", _load_names),
+        (unittest.TestLoader, "_get_module_from_name", _import_test_module),
+        (unittest.TestLoader, "loadTestsFromModule", _load_module),
+        (unittest.TestSuite, "run", _run_suite),
+        (unittest.TestSuite, "_handleModuleFixture", _set_up_module),
+        (unittest.TestSuite, "_handleClassSetUp", _set_up_class),
+        (unittest.TestProgram, "runTests", _run_program),
+    ]
+    # An unknown version gets none of them.
+    for wrap, hook in [(_around(owner, name), hook) for owner, name, hook in hooks]:
+        wrap(hook)

@@ -1,0 +1,205 @@
+//! Narrows a change in a source file to the pieces of it that changed. `docs/narrowing.md` states
+//! the rule.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
+
+use bstr::{BStr, BString, ByteSlice};
+use rtrace_index::internal::{Code, Digest, FactId, Graph, PathId, split_path};
+use rtrace_syntax::{Outline, Piece, REFLECTION};
+
+use super::Question;
+use super::compare::{CHANGED, Difference};
+
+/// A file that was run as code.
+struct Source<'a> {
+    path: &'a BStr,
+    facts: Vec<(FactId, &'a Code)>,
+}
+
+pub fn narrow(graph: &Graph, question: Question, differences: &mut BTreeMap<FactId, Difference>) {
+    let mut sources: BTreeMap<PathId, Source> = BTreeMap::new();
+    for (fact, id) in graph.facts.iter().zip(0..) {
+        if let Some(code) = &fact.code {
+            let new = || Source { path: graph.path(fact.path), facts: Vec::new() };
+            sources.entry(fact.path).or_insert_with(new).facts.push((id, code));
+        }
+    }
+    let mut edits = Vec::new();
+    for source in sources.values() {
+        edits.extend(source.narrow(question, differences));
+    }
+    if edits.is_empty() {
+        return;
+    }
+    let readers =
+        Vec::from_iter(
+            sources.values().map(|source| Reader {
+                source,
+                text: question
+                    .changes
+                    .versions(question.project, source.path)
+                    .and_then(|mut it| it.pop()),
+                outline: OnceCell::new(),
+            }),
+        );
+    for mut edit in edits {
+        while readers.iter().fold(false, |grew, reader| edit.follow_imports(reader) | grew) {}
+        readers.iter().for_each(|reader| edit.mark_users(reader, differences));
+    }
+}
+
+impl Source<'_> {
+    /// Drops the differences of the pieces that are the same. Returns the declarations that are not.
+    fn narrow(
+        &self,
+        question: Question,
+        differences: &mut BTreeMap<FactId, Difference>,
+    ) -> Option<Edit> {
+        let is_edited =
+            |id: &FactId| differences.get(id).is_some_and(|it| it.is_edit_of(self.path));
+        let edited = Vec::from_iter(self.facts.iter().filter(|(id, _)| is_edited(id)));
+        edited.first()?;
+        let texts = question.changes.versions(question.project, self.path)?;
+        let outlines = texts.iter().map(|text| Outline::of(self.path, text));
+        let outlines = outlines.collect::<Option<Vec<_>>>()?;
+        let mut edit = Edit::of(self.path);
+        for (id, code) in edited {
+            if let Code::TopLevel { declarations, .. } = code {
+                outlines.iter().for_each(|now| edit.compare(declarations, now));
+            }
+            if outlines.iter().all(|now| holds(code, now)) {
+                differences.remove(id);
+            } else if let Some(difference) = differences.get_mut(id) {
+                difference.detail = match code {
+                    Code::TopLevel { .. } => " at its top level".into(),
+                    Code::Declarations(_) => " in a declaration".into(),
+                    Code::Bodies(_) => " in a function".into(),
+                    Code::Function { name, .. } => format!(" in {name}"),
+                };
+            }
+        }
+        (!edit.names.is_empty()).then_some(edit)
+    }
+}
+
+fn holds(then: &Code, now: &Outline) -> bool {
+    match then {
+        Code::TopLevel { digest, .. } => *digest == now.top.digest,
+        Code::Declarations(_) => *then == now.all_declarations(),
+        Code::Bodies(_) => *then == now.all_bodies(),
+        Code::Function { name, .. } => now.function(name).as_ref() == Some(then),
+    }
+}
+
+/// A source as it is now. Most never need to be parsed.
+struct Reader<'a> {
+    source: &'a Source<'a>,
+    text: Option<Vec<u8>>,
+    outline: OnceCell<Option<Outline>>,
+}
+
+impl Reader<'_> {
+    fn outline(&self) -> Option<&Outline> {
+        self.outline.get_or_init(|| Outline::of(self.source.path, self.text.as_ref()?)).as_ref()
+    }
+}
+
+/// The changed declarations of one file, and the names by which other code can reach them.
+struct Edit {
+    path: BString,
+    /// As they are in the file.
+    declared: BTreeSet<String>,
+    /// With their aliases.
+    names: BTreeSet<String>,
+    /// Those that came or went, so that to import one works or fails.
+    unsteady: BTreeSet<String>,
+    /// The modules and packages that hold one of the names.
+    holders: BTreeSet<String>,
+}
+
+impl Edit {
+    fn of(path: &BStr) -> Self {
+        let none = BTreeSet::new;
+        let holders = module_names(path).collect();
+        Self { path: path.into(), declared: none(), names: none(), unsteady: none(), holders }
+    }
+
+    fn compare(&mut self, then: &[(String, Digest)], now: &Outline) {
+        let then = BTreeMap::from_iter(then.iter().map(|(name, digest)| (name, digest)));
+        for name in then.keys().copied().chain(now.declarations.keys()) {
+            let (then, now) = (then.get(name).copied(), now.declarations.get(name));
+            if then != now.map(|piece| &piece.digest) {
+                self.declared.insert(name.clone());
+                self.names.insert(name.clone());
+                self.unsteady.extend((then.is_none() || now.is_none()).then(|| name.clone()));
+            }
+        }
+    }
+
+    fn may_concern(&self, reader: &Reader) -> bool {
+        let words = self.names.iter().chain(&self.holders).map(String::as_str);
+        let mut words = words.chain(REFLECTION.iter().copied());
+        reader.text.as_ref().is_none_or(|text| words.any(|word| text.contains_str(word)))
+    }
+
+    /// Whether it learned a name.
+    fn follow_imports(&mut self, reader: &Reader) -> bool {
+        let before = self.names.len() + self.holders.len();
+        let outline = self.may_concern(reader).then(|| reader.outline()).flatten();
+        for (theirs, here) in outline.into_iter().flat_map(|outline| &outline.imports) {
+            if self.names.contains(theirs) {
+                self.names.insert(here.clone());
+                self.holders.extend(module_names(reader.source.path));
+            }
+            if self.holders.contains(theirs) {
+                self.holders.insert(here.clone());
+            }
+        }
+        self.names.len() + self.holders.len() > before
+    }
+
+    fn reaches(&self, piece: &Piece) -> bool {
+        piece.reflects
+            || !piece.words.is_disjoint(&self.names)
+            || !piece.values.is_disjoint(&self.holders)
+    }
+
+    fn mark_users(&self, reader: &Reader, differences: &mut BTreeMap<FactId, Difference>) {
+        let is_own = reader.source.path == self.path;
+        if !is_own && !self.may_concern(reader) {
+            return;
+        }
+        let is_user = |name: &String, outline: &Outline| {
+            is_own && self.declared.contains(name)
+                || outline.functions.get(name).is_none_or(|it| self.reaches(&it.body))
+        };
+        let uses_it = |code: &Code, outline: &Outline| match code {
+            Code::TopLevel { .. } => {
+                self.reaches(&outline.top)
+                    || outline.imports.iter().any(|(name, _)| self.unsteady.contains(name))
+            }
+            Code::Declarations(_) => outline.imports.iter().any(|it| self.names.contains(&it.0)),
+            Code::Bodies(_) => outline.functions.keys().any(|name| is_user(name, outline)),
+            Code::Function { name, .. } => is_user(name, outline),
+        };
+        let names = Vec::from_iter(self.declared.iter().take(3).map(String::as_str)).join(", ");
+        for (id, code) in &reader.source.facts {
+            if reader.outline().is_none_or(|outline| uses_it(code, outline)) {
+                let user = format!("{} {}", reader.source.path, code.name());
+                differences.entry(*id).or_insert_with(|| Difference {
+                    detail: format!(" in {names} -> {user} may use that"),
+                    ..Difference::new(&self.path, CHANGED)
+                });
+            }
+        }
+    }
+}
+
+/// The last name of the module in this file, and those of the packages that may be around it.
+fn module_names(path: &[u8]) -> impl Iterator<Item = String> {
+    let (folder, file) = split_path(path);
+    let stem = file.split_str(".").next().filter(|stem| !stem.starts_with(b"__"));
+    let names = folder.split_str("/").filter(|name| *name != b".").chain(stem);
+    names.map(|name| name.to_str_lossy().into())
+}

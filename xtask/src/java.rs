@@ -1,0 +1,88 @@
+//! `cargo xtask agent`: the committed Java agent, byte for byte the same from any checkout.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::shell::{Run, command, empty_folder, repository, target};
+use crate::tools;
+
+const SOURCE: &str = "runners/src/junit/agent";
+const JAR: &str = "runners/src/junit/rtrace-agent.jar";
+const MANIFEST: &str = "Manifest-Version: 1.0\r\nPremain-Class: rtrace.Agent\r\n\r\n";
+/// Another release of the compiler may give other bytes.
+pub const JDK: &str = "/usr/lib/jvm/java-17-openjdk-amd64";
+
+/// Rebuild the Java agent that rtrace embeds.
+#[derive(clap::Args)]
+pub struct Agent {
+    /// Write nothing, and fail if the committed agent does not match its source.
+    #[arg(long)]
+    check: bool,
+}
+
+impl Agent {
+    pub fn execute(self) -> Result<()> {
+        let (built, committed) = (build()?, repository().join(JAR));
+        if fs::read(&committed).is_ok_and(|committed| committed == built) {
+            eprintln!("{JAR} matches its source");
+            return Ok(());
+        }
+        ensure!(!self.check, "{JAR} does not match its source. Run `cargo xtask agent`");
+        fs::write(&committed, &built).with_context(|| format!("cannot write {JAR}"))?;
+        eprintln!("Wrote {JAR} ({} bytes)", built.len());
+        Ok(())
+    }
+}
+
+/// The compiler, with JUnit on its class path and every warning an error.
+pub fn javac(output: &Path) -> Result<Command> {
+    tools::debian(&["junit5", "openjdk-17-jdk-headless"])?;
+    let program = Path::new(JDK).join("bin/javac");
+    ensure!(program.exists(), "the agent is built with Debian's OpenJDK 17, and {JDK} is missing");
+    let libraries = "junit-platform-launcher junit-platform-engine junit-platform-commons \
+                     junit-jupiter-api opentest4j apiguardian-api";
+    let jars = libraries.split_whitespace().map(|name| format!("/usr/share/java/{name}.jar"));
+    let mut javac = command(program);
+    javac.args(["-Xlint:all,-path,-serial", "-Werror", "-proc:none", "-encoding", "UTF-8"]);
+    javac.arg("-cp").arg(Vec::from_iter(jars).join(":")).arg("-d").arg(output);
+    Ok(javac)
+}
+
+/// The files below a folder, sorted.
+pub fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        files.extend(if path.is_dir() { files_below(&path)? } else { vec![path] });
+    }
+    files.sort();
+    Ok(files)
+}
+
+/// The entries have no times and are not compressed, so only the compiler decides the bytes.
+fn build() -> Result<Vec<u8>> {
+    let classes = empty_folder(target("agent"))?;
+    javac(&classes)?
+        .args(["--release", "8"])
+        .args(files_below(&repository().join(SOURCE))?)
+        .read()?;
+    let mut entries = vec![("META-INF/MANIFEST.MF".to_owned(), MANIFEST.as_bytes().to_vec())];
+    for class in files_below(&classes)? {
+        entries.push((class.strip_prefix(&classes)?.display().to_string(), fs::read(&class)?));
+    }
+    let mut jar = Vec::new();
+    let mut archive = rawzip::ZipArchiveWriter::new(&mut jar);
+    for (name, bytes) in &entries {
+        let (mut entry, settings) = archive.new_file(name.as_str()).start()?;
+        let mut writer = settings.wrap(&mut entry);
+        writer.write_all(bytes)?;
+        let (_, descriptor) = writer.finish()?;
+        entry.finish(descriptor)?;
+    }
+    archive.finish()?;
+    Ok(jar)
+}
