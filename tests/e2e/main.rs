@@ -8,6 +8,7 @@ mod conformance;
 mod exports;
 mod manuals;
 mod merging;
+mod narrowing;
 mod published;
 mod recording;
 mod report;

@@ -43,6 +43,11 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+/// A path in the folder where `cargo xtask test` installs the tools.
+pub fn tool(path: &str) -> PathBuf {
+    repository().join("target/tools").join(path)
+}
+
 pub struct Sandbox {
     /// Holds the root, and is the place for files outside it.
     pub folder: TempDir,
@@ -119,9 +124,10 @@ impl Sandbox {
     /// A command in the root. It finds `rtrace` and the test tools, and nothing of the outer run.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        let tools = [binary().parent().unwrap().into(), repository().join("target/tools/venv/bin")];
+        let tools = ["venv/bin", "go/go/bin", "gradle/bin", "node/node_modules/.bin"].map(tool);
+        let tools = [binary().parent().unwrap().into()].into_iter().chain(tools);
         let path = std::env::var_os("PATH").unwrap_or_default();
-        let path = std::env::join_paths(tools.into_iter().chain(std::env::split_paths(&path)));
+        let path = std::env::join_paths(tools.chain(std::env::split_paths(&path)));
         for (name, _) in std::env::vars_os() {
             let outer = [
                 "RTRACE_",
@@ -140,6 +146,7 @@ impl Sandbox {
         command
             .env("PATH", path.unwrap())
             .env("RTRACE_BACKEND", self.backend)
+            .env("TOOLS", tool(""))
             .env_remove("LD_LIBRARY_PATH");
         command.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(&self.root).stdin(Stdio::null());
         command

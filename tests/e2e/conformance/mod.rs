@@ -6,7 +6,13 @@ use std::fs;
 
 use crate::sandbox::{Ran, Sandbox};
 
-mod pytest;
+mod compiled;
+mod depot;
+mod java;
+mod mixed;
+mod native;
+mod node;
+mod python;
 
 /// Makes the test `with_tools::NAME` for each row.
 macro_rules! rows {
@@ -22,8 +28,21 @@ macro_rules! rows {
 }
 
 rows! {
-    pytest: pytest::SERIAL,
-    pytest_xdist: pytest::PARALLEL,
+    pytest: python::PYTEST,
+    pytest_xdist: python::XDIST,
+    unittest: python::UNITTEST,
+    maven_surefire: java::SUREFIRE,
+    gradle: java::GRADLE,
+    junit_console: java::CONSOLE,
+    ctest: native::CTEST,
+    googletest: native::GOOGLETEST,
+    googletest_under_ctest: native::GOOGLETEST_UNDER_CTEST,
+    cargo_test: compiled::CARGO,
+    nextest: compiled::NEXTEST,
+    go_test: compiled::GO,
+    jest: node::JEST,
+    jest_with_workers: node::JEST_WITH_WORKERS,
+    node_test: node::NODE,
 }
 
 /// Each test of a row's project has a token, and creates the file `$RAN/TOKEN` when it runs.

@@ -1,0 +1,38 @@
+//! `examples/depot`: JUnit, a C++ program, a shared library, a CSV file and two databases.
+
+mod with_tools {
+    use crate::sandbox::{Sandbox, repository};
+
+    const TEST: &str = "./test.sh -B -o -Dmaven.repo.local=$TOOLS/maven";
+    const LOADERS: [&str; 2] =
+        ["depot.LoaderTest#fillsPostgres", "depot.LoaderTest#fillsSqlite(java.nio.file.Path)"];
+
+    #[test]
+    fn a_change_in_any_language_selects_the_tests_that_depend_on_it() {
+        let project = Sandbox::new();
+        project.sh(&format!(
+            "cp -r '{}/examples/depot/.' .; rm -rf build target",
+            repository().display()
+        ));
+        // The second recording has nothing to build.
+        for _ in 0..2 {
+            project.commit().sh(&format!("rtrace run --strict -- {TEST}")).says("3 passed");
+            project.selects_nothing();
+            for path in ["loader/pricing.h", "data/stock.csv"] {
+                project.sh(&format!("cp -p {path} ../kept; echo >> {path}"));
+                assert_eq!(
+                    project.selected(&[]),
+                    LOADERS,
+                    "{}",
+                    project.sh("rtrace select --explain").stdout
+                );
+                project.sh(&format!("cp -p ../kept {path}"));
+            }
+        }
+        assert_eq!(project.selected(&["--changed", "src/main/java/depot/Loader.java"]).len(), 3);
+        let broken = project
+            .try_sh(&format!("sed -i s/20/25/ loader/pricing.h; rtrace select -- {TEST}"))
+            .exits(1);
+        assert!(broken.stdout.contains("Tests run: 2, Failures: 2"), "{}", broken.stdout);
+    }
+}

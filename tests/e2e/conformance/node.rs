@@ -1,0 +1,45 @@
+use super::Row;
+use crate::sandbox::Sandbox;
+
+fn create(project: &Sandbox) {
+    project.write("package.json", "{\"name\": \"shop\"}\n").write("data.txt", "ok\n");
+    project.write("price.js", "exports.total = () => 1;\n");
+    for (token, body) in [
+        ("bystander", ""),
+        ("user", "assert(require('./price.js').total());"),
+        ("reader", "assert(fs.readFileSync('data.txt', 'utf8').startsWith('ok\\n'));"),
+    ] {
+        let test = format!(
+            "const [assert, fs] = [require('assert'), require('fs')];
+             (globalThis.test || require('node:test'))('it', () => {{
+                 fs.writeFileSync(process.env.RAN + '/{token}', ''); {body}
+             }});\n"
+        );
+        project.write(format!("{token}.test.js"), test);
+    }
+}
+
+pub const NODE: Row = Row {
+    create,
+    build: "",
+    command: "node --test",
+    tests: &[
+        ("bystander", "bystander.test.js"),
+        ("user", "user.test.js"),
+        ("reader", "reader.test.js"),
+    ],
+    fixture: "data.txt",
+    fixture_selects: &["reader"],
+    edit_source: "sed -i s/1/22/ price.js",
+    source_selects: &["user"],
+    add_test: "sed s/bystander/added/ bystander.test.js > added.test.js",
+    addition_selects: &[],
+};
+
+pub const JEST: Row = Row { command: "jest -i --cacheDirectory ../cache", ..NODE };
+
+// The limit makes Jest use workers however quick the tests are.
+pub const JEST_WITH_WORKERS: Row = Row {
+    command: "jest -w2 --config '{\"workerIdleMemoryLimit\": \"4GB\"}' --cacheDirectory ../cache",
+    ..NODE
+};
