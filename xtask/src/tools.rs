@@ -140,7 +140,14 @@ fn once(name: &str, wanted: &[&str], install: impl FnOnce(&Path) -> Result<()>) 
 }
 
 fn pip(prefix: &Path, packages: &[&str]) -> Result<()> {
-    let pip = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check"];
+    let pip = [
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--root-user-action=ignore",
+        "--disable-pip-version-check",
+    ];
     command(prefix.join("bin/python")).args(pip).args(packages).run()
 }
 
@@ -158,12 +165,12 @@ pub fn python() -> Result<PathBuf> {
     Ok(venv?.join("bin"))
 }
 
-/// Installs a Python from conda-forge, with pytest, and gives its `bin` folder.
-pub fn python_release(version: &str) -> Result<PathBuf> {
+/// Installs a Python from conda-forge, with packages, and gives its `bin` folder.
+pub fn python_release(name: &str, version: &str, packages: &[&str]) -> Result<PathBuf> {
     let python = format!("python={version}");
-    let prefix = once(&format!("python-{version}"), PLUGIN_HOSTS, |prefix| {
+    let prefix = once(name, packages, |prefix| {
         micromamba(prefix, &[&python, "pip"])?;
-        pip(prefix, PLUGIN_HOSTS)
+        pip(prefix, packages)
     });
     Ok(prefix?.join("bin"))
 }
@@ -196,7 +203,7 @@ pub fn runners() -> Result<()> {
     conda_forge("go", "1.26.3=h1a1113d_0")?;
     conda_forge("gradle", "9.3.1")?;
     for version in PYTHONS {
-        python_release(version)?;
+        python_release(&format!("python-{version}"), version, PLUGIN_HOSTS)?;
     }
     node()?;
     maven_repository().map(drop)

@@ -89,6 +89,8 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, A
     # Under --doctest-modules, every module of the project has a collector of another class.
     if scopes.watcher and type(collector) is pytest.Module:
         scopes.watcher.test_module = Path(path).stem
+        # pytest looks at the file before it imports it.
+        walks = True
     with Scan(str(path)) if walks else nullcontext():
         yield
     if scopes.watcher:

@@ -49,12 +49,12 @@ on_each_python! {
 
     fn warnings_and_import_errors_point_where_they_do_untraced(suite) {
         suite.module("old.py", "import warnings\nwarnings.warn('old', stacklevel=2)").module("test_it.py", "
-            import pytest, traceback
+            import pytest, sys, traceback
             def test_a():
                 with pytest.warns(UserWarning) as seen: import old
                 assert seen[0].filename == __file__
                 with pytest.raises(ImportError) as error: import missing
-                assert len(traceback.extract_tb(error.tb)) == 1");
+                assert len(traceback.extract_tb(error.tb)) == 1 + (sys.version_info < (3, 11))");
         assert_eq!(suite.record("files").after("echo > missing.py"), "a");
     }
 

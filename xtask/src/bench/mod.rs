@@ -144,7 +144,7 @@ impl Rig {
         };
         let mut command = self.start(tracer, &project);
         match work {
-            Work::Tomlkit => command.args(TOMLKIT.command()?).arg("-q"),
+            Work::Tomlkit => command.args(TOMLKIT.command(suites::PYTHON)?).arg("-q"),
             Work::Open => command.arg(&self.workload).arg("open").arg("file"),
             Work::Getppid => command.arg(&self.workload).arg("getppid"),
             Work::Start => command.arg("true"),

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use fastrand::Rng;
 
-/// Most of these keep Python and Rust well-formed.
+/// Most of these keep the code well-formed.
 const SWAPS: &[(&str, &str)] = &[
     (" == ", " != "),
     (" != ", " == "),
@@ -22,6 +22,13 @@ const SWAPS: &[(&str, &str)] = &[
     (" False", " True"),
     (" true", " false"),
     (" false", " true"),
+    (" = 0", " = 1"),
+    (" = 1", " = 2"),
+    (" = \"", " = \"x"),
+    (" = r\"", " = r\"x"),
+    (" = r'", " = r'x"),
+    (" = '", " = 'x"),
+    ("return 0", "return 1"),
 ];
 
 pub struct Change {
@@ -44,16 +51,22 @@ impl Change {
     fn pick(root: &Path, files: &[String], seed: u64, earlier: &[Self]) -> Result<Self> {
         let number = earlier.len() as u64;
         let mut random = Rng::with_seed(seed << 32 ^ number);
-        for _ in 0..10_000 {
+        for _ in 0..100_000 {
             let path = random.choice(files).context("the project has no files")?;
             // Most other files are documentation, which would make the trial easy.
-            if !number.is_multiple_of(3) && !path.contains("tests/") && random.u8(..8) != 0 {
+            if !number.is_multiple_of(3)
+                && !path.contains("tests/")
+                && !path.contains("test/")
+                && random.u8(..8) != 0
+            {
                 continue;
             }
             let contents = std::fs::read(root.join(path))?;
-            let is_code = path.ends_with(".py") || path.ends_with(".rs");
+            let is_code = [".c", ".h", ".java", ".py", ".rs"].iter().any(|it| path.ends_with(it));
+            // Each line of code has about the same chance.
+            let is_hit = is_code && random.usize(..100_000) < contents.len();
             let change = match number % 6 {
-                0 | 3 if is_code => edit_code(path, &contents, &mut random),
+                0 | 3 if is_hit => edit_code(path, &contents, &mut random),
                 1 | 4 if !is_code => Some(edit_data(path, contents, &mut random)),
                 2 => add(path, contents, files, &mut random),
                 5 => Some(Self::new("delete", path, "", None)),
@@ -86,7 +99,7 @@ fn edit_code(path: &str, contents: &[u8], random: &mut Rng) -> Option<Change> {
     let line_of = |at: usize| text[..at].rsplit('\n').next().unwrap_or_default().trim_start();
     let places: Vec<_> = (SWAPS.iter())
         .flat_map(|(old, new)| text.match_indices(old).map(move |(at, _)| (at, *old, *new)))
-        .filter(|(at, ..)| !line_of(*at).starts_with(['#', '/']))
+        .filter(|(at, ..)| !line_of(*at).starts_with(['#', '/', '*']))
         .collect();
     let (at, old, new) = random.choice(places)?;
     text.replace_range(at..at + old.len(), new);

@@ -9,7 +9,7 @@ use crate::suites::{self, PythonSuite, quietly};
 
 pub fn fetch(suite: &PythonSuite, parent: &Path) -> Result<Subject> {
     let root = suite.unpack(parent)?;
-    let mut command = suite.command()?;
+    let mut command = suite.command(suites::PYTHON)?;
     let options = ["--tb=no", "--color=no", "-rE", "--continue-on-collection-errors", "-v"];
     command.extend(options.map(String::from));
     command.push("--override-ini=console_output_style=classic".into());
@@ -27,14 +27,8 @@ pub fn fetch(suite: &PythonSuite, parent: &Path) -> Result<Subject> {
 
 impl Subject {
     fn testmon(&self, data: &Path) -> Result<std::process::Command> {
-        let plugin = suites::downloads().join("testmon");
-        if !plugin.exists() {
-            let mut pip = crate::shell::command(suites::python()?);
-            pip.args(["-m", "pip", "install", "--no-deps", "pytest-testmon==2.4.2", "coverage"]);
-            quietly(pip.arg("--target").arg(&plugin))?;
-        }
         let mut command = self.limited();
-        command.env("PYTHONPATH", plugin).env("TESTMON_DATAFILE", data);
+        command.env("PYTHONPATH", suites::testmon(suites::PYTHON)?).env("TESTMON_DATAFILE", data);
         command.arg("--testmon-forceselect");
         Ok(command)
     }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use super::{own, python};
+use super::{cjson, commons_csv, own, python};
 use crate::shell;
 use crate::suites::{self, git};
 
@@ -16,6 +16,10 @@ use crate::suites::{self, git};
 pub enum Name {
     Tomlkit,
     Sqlparse,
+    Jinja,
+    CommonsCsv,
+    CjsonO0,
+    CjsonO2,
     Rtrace,
 }
 
@@ -25,6 +29,10 @@ impl Name {
         match self {
             Self::Tomlkit => python::fetch(&suites::TOMLKIT, parent),
             Self::Sqlparse => python::fetch(&suites::SQLPARSE, parent),
+            Self::Jinja => python::fetch(&suites::JINJA, parent),
+            Self::CommonsCsv => commons_csv::fetch(parent),
+            Self::CjsonO0 => cjson::fetch("O0", parent),
+            Self::CjsonO2 => cjson::fetch("O2", parent),
             Self::Rtrace => own::fetch(revision, parent),
         }
     }

@@ -51,7 +51,12 @@ def install(watcher: Watcher) -> None:
         fromlist: Sequence[str] | None = (),
         level: int = 0,
     ) -> Any:
-        module = plain_import(name, globals, locals, fromlist, level)
+        try:
+            module = plain_import(name, globals, locals, fromlist, level)
+        except BaseException as error:
+            # Takes this frame out of the traceback, from Python 3.11.
+            BaseException.with_traceback(error, error.__traceback__ and error.__traceback__.tb_next)
+            raise
         # A statement always passes its globals, and never an empty list.
         is_statement = globals is not None and (fromlist is None or bool(fromlist))
         whole = _absolute(name, level and globals.get("__package__"), level)

@@ -1,11 +1,15 @@
-//! Real pytest suites for the benchmark and the safety trial, downloaded under `target/`.
+//! Real suites for the benchmark and the safety trial, downloaded under `target/`.
+
+mod debian;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
+pub use self::debian::{CJSON, COMMONS_CSV};
 use crate::shell::{self, Run};
+use crate::tools;
 
 pub struct PythonSuite {
     pub name: &'static str,
@@ -22,6 +26,9 @@ pub const TOMLKIT: PythonSuite = PythonSuite {
 
 pub const SQLPARSE: PythonSuite =
     PythonSuite { name: "sqlparse", version: "0.5.3", arguments: &["tests"] };
+
+pub const JINJA: PythonSuite =
+    PythonSuite { name: "jinja2", version: "3.1.6", arguments: &["-opythonpath=src", "tests"] };
 
 pub fn downloads() -> PathBuf {
     shell::target("suites")
@@ -56,16 +63,40 @@ pub fn rtrace_binary(named: Option<&Path>) -> Result<PathBuf> {
     Ok(shell::target("release/rtrace"))
 }
 
+/// The Python that the safety trial uses.
+pub const PYTHON: &str = "3.13";
+
 /// A Python with pytest and no plugin.
-pub fn python() -> Result<PathBuf> {
-    let environment = downloads().join("venv");
-    let python = environment.join("bin/python");
-    if !environment.join("bin/pytest").exists() {
-        quietly(shell::command("python3").args(["-m", "venv"]).arg(&environment))?;
-        let install = ["-m", "pip", "install", "pytest==8.4.2", "PyYAML"];
-        quietly(shell::command(&python).args(install))?;
+pub fn python(version: &str) -> Result<PathBuf> {
+    let packages = ["MarkupSafe==2.1.5", "pytest==8.4.2", "PyYAML", "trio"];
+    Ok(tools::python_release(&format!("plain-{version}"), version, &packages)?.join("python"))
+}
+
+/// The folder that holds pytest-testmon for this Python, for `PYTHONPATH`.
+pub fn testmon(version: &str) -> Result<PathBuf> {
+    let plugin = downloads().join(format!("testmon-{version}"));
+    if !plugin.exists() {
+        let mut pip = shell::command(python(version)?);
+        pip.args(["-m", "pip", "install", "--no-deps", "pytest-testmon==2.4.2", "coverage"]);
+        quietly(pip.arg("--target").arg(&plugin))?;
     }
-    Ok(python)
+    Ok(plugin)
+}
+
+/// Makes `folder` a git repository with an archive's files, unless it is one.
+fn import(archive: &Path, folder: PathBuf) -> Result<PathBuf> {
+    if !folder.join(".git/index").exists() {
+        std::fs::create_dir_all(&folder)?;
+        let flags = ["--no-same-owner", "--strip-components=1", "-xf"];
+        quietly(shell::command("tar").current_dir(&folder).args(flags).arg(archive))?;
+        git(&folder, &["init", "-q"])?;
+        let made = "__pycache__\n.pytest_cache\n/build\n/target\n";
+        std::fs::write(folder.join(".git/info/exclude"), made)?;
+        git(&folder, &["add", "--all", "--force"])?;
+        git(&folder, &["commit", "-qm", "Import"])?;
+    }
+    reset(&folder)?;
+    Ok(folder)
 }
 
 impl PythonSuite {
@@ -74,28 +105,17 @@ impl PythonSuite {
         let Self { name, version, .. } = self;
         let archive = downloads().join(format!("{name}-{version}.tar.gz"));
         if !archive.exists() {
-            let mut pip = shell::command(python()?);
+            let mut pip = shell::command(python(PYTHON)?);
             pip.args(["-m", "pip", "download", "--no-deps", "--no-binary", name, "--dest"]);
             quietly(pip.arg(downloads()).arg(format!("{name}=={version}")))?;
         }
-        let folder = parent.join(format!("{name}-{version}"));
-        if !folder.join(".git/index").exists() {
-            std::fs::create_dir_all(parent)?;
-            let mut tar = shell::command("tar");
-            quietly(tar.current_dir(parent).args(["--no-same-owner", "-xf"]).arg(archive))?;
-            git(&folder, &["init", "-q"])?;
-            std::fs::write(folder.join(".git/info/exclude"), "__pycache__\n.pytest_cache\n")?;
-            git(&folder, &["add", "--all", "--force"])?;
-            git(&folder, &["commit", "-qm", "Import"])?;
-        }
-        reset(&folder)?;
-        Ok(folder)
+        import(&archive, parent.join(format!("{name}-{version}")))
     }
 
     /// The words of the test command.
-    pub fn command(&self) -> Result<Vec<String>> {
+    pub fn command(&self, version: &str) -> Result<Vec<String>> {
         // A user's machine caches bytecode.
-        let python = python()?.display().to_string();
+        let python = python(version)?.display().to_string();
         let start = ["env", "-u", "PYTHONDONTWRITEBYTECODE", &python, "-m", "pytest"];
         Ok(start.iter().chain(self.arguments).map(|word| word.to_string()).collect())
     }
