@@ -17,7 +17,7 @@ fn a_cached_module_and_a_memoised_file_select_their_later_users() {
     );
     project.sh("python3 -c 'import m'");
     project.pytest_suite();
-    for change in ["echo '#' >> m.py", "echo 1 >> rates.csv"] {
+    for change in ["echo 'print()' >> m.py", "echo 1 >> rates.csv"] {
         assert_eq!(project.selected_after(change), ["test_m.py::test_a", "test_m.py::test_b"]);
     }
 }

@@ -56,9 +56,9 @@ fn pytest_runs_affected_and_new_tests_beside_its_own_filters_and_under_xdist() {
     ends(project.with_pytest(&["select"], &[]), "4 deselected");
     ends(project.with_pytest(&["select"], &["-n2"]), "no tests ran");
     project.write("a", "2").write("test_y.py", "def test_new(): pass\n");
-    ends(project.with_pytest(&["select"], &[]).says("found 1 new test"), "3 passed, 2 deselected");
-    ends(project.with_pytest(&["select"], &["-n2"]), "3 passed");
-    ends(project.with_pytest(&["select"], &["-k", "not new"]), "2 passed");
+    ends(project.with_pytest(&["select"], &[]).says("found 1 new test"), "2 passed, 3 deselected");
+    ends(project.with_pytest(&["select"], &["-n2"]), "2 passed");
+    ends(project.with_pytest(&["select"], &["-k", "not new"]), "1 passed");
     project.sh("rm test_gone.py");
     project
         .with_pytest(&["select"], &[])

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::shell::{Run, cargo, command, empty_folder, on_path, repository, target};
-use crate::{probes, tools};
+use crate::{java, probes, tools};
 
 const ACTIONLINT: &str = "1.7.12";
 
@@ -24,6 +24,9 @@ enum Check {
     Mypy,
     Shellcheck,
     Actionlint,
+    C,
+    Java,
+    Javascript,
     Clippy,
     ClippyProbes,
 }
@@ -55,6 +58,16 @@ impl Check {
                 command("shellcheck").args(files(&["*.sh", ".ci/run"])?).run()
             }
             Self::Actionlint => actionlint(),
+            Self::C => {
+                tools::debian(&["g++", "libpq-dev", "libsqlite3-dev"])?;
+                let mut gcc = command("gcc");
+                gcc.args(["-fsyntax-only", "-Wall", "-Wextra", "-Wshadow", "-Werror"]);
+                gcc.arg("-I/usr/include/postgresql").args(files(&["*.c", "*.cpp"])?).run()
+            }
+            Self::Java => {
+                java::javac(&empty_folder(target("javac"))?)?.args(files(&["*.java"])?).run()
+            }
+            Self::Javascript => javascript(),
             Self::Clippy => {
                 let everything = ["clippy", "--locked", "--workspace", "--all-targets"];
                 cargo().args(everything).arg("--keep-going").args(DENY).run()
@@ -83,16 +96,45 @@ fn mypy() -> Result<()> {
 
     // Laid out as in a run, where each runner's plugin joins the `_rtrace` package.
     let plugins = empty_folder(target("mypy/plugins"))?;
-    fs::create_dir(plugins.join("_rtrace"))?;
     for file in files(&["runners/src/*.py"])? {
         let joined = Path::new("_rtrace").join(file.file_name().context("a file has no name")?);
         let place = file.strip_prefix("runners/src/python").unwrap_or(&joined);
+        fs::create_dir_all(plugins.join(place).with_file_name(""))?;
         fs::copy(repository().join(&file), plugins.join(place))?;
     }
     strict(&plugins).arg(".").run()?;
     strict(&repository().join("examples/shop")).arg(".").run()?;
     for script in files(&["*.py", ":!runners/src", ":!examples/shop"])? {
         strict(repository()).arg(script).run()?;
+    }
+    Ok(())
+}
+
+fn javascript() -> Result<()> {
+    let programs = tools::node()?;
+    let modules = programs.join("..");
+    let mut eslint = command(programs.join("eslint"));
+    eslint
+        .env("NODE_PATH", &modules)
+        .args(["--max-warnings=0", "--config=xtask/eslint.config.cjs"]);
+    eslint.args(files(&["*.js", "*.cjs"])?).run()?;
+
+    // Laid out as in a run, where the plugins share a folder.
+    let plugins = empty_folder(target("tsc"))?;
+    let mut sources = Vec::new();
+    for file in files(&["runners/src/*.cjs"])? {
+        sources.push(plugins.join(file.file_name().context("a file has no name")?));
+        fs::copy(repository().join(file), &sources[sources.len() - 1])?;
+    }
+    let page = files(&["selector/src/*.js"])?;
+    for (sources, flags) in [
+        (sources, ["--strict", "--lib", "es2022"]),
+        (page, ["--alwaysStrict", "--lib", "es2022,dom,dom.iterable"]),
+    ] {
+        let mut tsc = command(programs.join("tsc"));
+        tsc.args(["--noEmit", "--checkJs", "--skipLibCheck", "--target", "es2022"]);
+        tsc.args(["--moduleDetection", "legacy", "--module", "node16", "--typeRoots"]).arg(modules.join("@types"));
+        tsc.args(flags).args(sources).run()?;
     }
     Ok(())
 }

@@ -141,7 +141,8 @@ impl Validate {
             .context("cannot make a temporary folder. Check TMPDIR")?;
         let (index, list) = (folder.path().join("index"), folder.path().join("only"));
         std::fs::write(&list, serde_json::to_vec(&only)?)?;
-        let mut arguments = vec![std::env::current_exe()?.into(), "run".into()];
+        let mut arguments =
+            vec![std::env::current_exe()?.into(), "run".into(), "--detail=kernel".into()];
         for (flag, path) in
             [("--index", &index), ("--root", &workspace.project.root), ("--trial", &list)]
         {

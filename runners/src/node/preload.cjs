@@ -18,7 +18,9 @@ function waitForJest() {
     const result = load.call(this, file);
     const found = JEST.exec(file);
     try {
-      const adapt = found && require("./jest.cjs")[`${found[1]}/${found[2]}`];
+      /** @type {Record<string, Function>} */
+      const adapters = found ? require("./jest.cjs") : {};
+      const adapt = found && adapters[`${found[1]}/${found[2]}`];
       if (adapt) this.exports = adapt(this.exports) || this.exports;
     } catch (error) {
       stepAside(error);

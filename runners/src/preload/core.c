@@ -161,7 +161,7 @@ char *ask(const char *helper, char *const *words) {
         send_marker();
     }
     for (char *entry = find(reply, 'E'); entry; entry = find(next(entry), 'E')) putenv(entry);
-    for (char *name = find(reply, 'U'); name; name = find(next(name), 'U')) unsetenv(name);
+    for (char *gone = find(reply, 'U'); gone; gone = find(next(gone), 'U')) unsetenv(gone);
     return reply;
 }
 

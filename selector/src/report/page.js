@@ -10,6 +10,7 @@ const STATUS = {
   "outside-tests": "A run used it, though no test depends on that",
 };
 
+/** @type {(id: string) => any} */
 const byId = (id) => document.getElementById(id);
 const folders = buildFolders();
 const filesByPath = new Map(files.map((file) => [file.path, file]));

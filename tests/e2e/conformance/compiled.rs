@@ -87,3 +87,21 @@ pub const GO: Row = Row {
     add_test: "mkdir added; sed s/bystander/added/ bystander/it_test.go > added/it_test.go",
     addition_selects: &[],
 };
+
+fn create_one_binary(project: &Sandbox) {
+    create_crates(project);
+    project.sh("for name in bystander reader; do sed s/it\\(/$name\\(/ tests/$name.rs; done > all
+        rm tests/*; mv all tests/all.rs");
+}
+
+pub const CARGO_WITH_ONE_THREAD: Row = Row {
+    create: create_one_binary,
+    command: "cargo test --workspace --offline --tests -- --test-threads=1",
+    tests: &[
+        ("bystander", "shop tests/all.rs bystander"),
+        ("reader", "shop tests/all.rs reader"),
+        ("user", "price price/tests/user.rs it"),
+    ],
+    add_test: "sed s/user/added/ price/tests/user.rs > price/tests/added.rs",
+    ..NEXTEST
+};

@@ -38,6 +38,7 @@ rows! {
     googletest: native::GOOGLETEST,
     googletest_under_ctest: native::GOOGLETEST_UNDER_CTEST,
     cargo_test: compiled::CARGO,
+    cargo_test_with_one_thread: compiled::CARGO_WITH_ONE_THREAD,
     nextest: compiled::NEXTEST,
     go_test: compiled::GO,
     jest: node::JEST,

@@ -107,7 +107,7 @@ def test_b(db): import m; load()
             assert_eq!(project.who(path), [a, b], "{path}");
         }
         assert_eq!(project.who_owns("rates.csv"), [a]);
-        assert_eq!(through(project, b, "template"), "collector");
+        assert_eq!(through(project, b, "template"), "module");
         assert_eq!([through(project, a, "seed"), through(project, b, "seed")], ["fixture"; 2]);
         assert!(project.who("README.md").is_empty() && project.who("docs/unread.md").is_empty());
         assert!(!accesses(&project.manifest(a)).contains_key("docs"));
@@ -118,7 +118,7 @@ def test_b(db): import m; load()
 def test_a():
     with pytest.raises(ImportError): import speedups");
         pytest(project).exits(0);
-        assert_eq!(project.who_owns("speedups.py"), ["test_a.py::test_a"]);
+        assert_eq!(project.who("speedups.py"), ["test_a.py::test_a"]);
     }
 
     fn a_pytest_that_a_test_starts_belongs_to_that_test(project) {

@@ -23,6 +23,7 @@ pub fn fetch(optimisation: &str, parent: &Path) -> Result<Subject> {
         limits: &["--cpu=20", "--data=2000000000"],
         parse: |output, _| parse_ctest(output),
         is_python: false,
+        has_testmon: false,
     })
 }
 

@@ -18,6 +18,7 @@ pub fn fetch(parent: &Path) -> Result<Subject> {
         limits: &["--cpu=60"],
         parse: |output, _| parse_report(output),
         is_python: false,
+        has_testmon: false,
     })
 }
 

@@ -73,7 +73,9 @@ impl Safety {
                     rows.push((format!("`{detail}`"), trial.judge(rtrace, detail)?));
                 }
                 misses += rows.iter().map(|(_, score)| score.missed_tests).sum::<usize>();
-                rows.extend(subject.is_python.then(|| ("pytest-testmon".into(), trial.testmon())));
+                rows.extend(
+                    subject.has_testmon.then(|| ("pytest-testmon".into(), trial.testmon())),
+                );
                 let mut start = trial.describe();
                 for (selector, score) in rows {
                     table.push_str(&format!("{start} | {selector} | {score} |\n"));
@@ -104,7 +106,7 @@ impl Safety {
             let passes = !run.broken && run.failed.values().all(|failed| !failed);
             let command = subject.command.join(" ");
             ensure!(passes, "`{command}` fails in {} with no change", subject.root.display());
-            if subject.is_python {
+            if subject.has_testmon {
                 subject.record_with_testmon(&testmon)?;
             }
             suites::reset(&subject.root)?;
@@ -118,7 +120,7 @@ impl Safety {
                 eprintln!("{} {number}: running after {}", subject.title, change.description);
                 change.apply(&subject.root)?;
                 let testmon =
-                    subject.is_python.then(|| subject.ask_testmon(&testmon)).transpose()?;
+                    subject.has_testmon.then(|| subject.ask_testmon(&testmon)).transpose()?;
                 let full = subject.run_in_full()?;
                 suites::reset(&subject.root)?;
                 Ok(Truth { full, testmon })

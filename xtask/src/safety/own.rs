@@ -32,6 +32,7 @@ pub fn fetch(revision: &str, parent: &Path) -> Result<Subject> {
         limits: &["--cpu=100", "--data=8000000000"],
         parse: |_, messages| parse_nextest(messages),
         is_python: false,
+        has_testmon: false,
     })
 }
 

@@ -22,6 +22,8 @@ pub fn fetch(suite: &PythonSuite, parent: &Path) -> Result<Subject> {
         limits: &["--cpu=40", "--data=2000000000"],
         parse: |output, _| parse_pytest(output),
         is_python: true,
+        // It crashes on the code of templates.
+        has_testmon: suite.name != suites::JINJA.name,
     })
 }
 

@@ -54,6 +54,7 @@ pub struct Subject {
     /// Reads the standard output and error of the command.
     pub parse: fn(&str, &str) -> Run,
     pub is_python: bool,
+    pub has_testmon: bool,
 }
 
 /// What a runner printed.

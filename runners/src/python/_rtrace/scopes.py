@@ -14,7 +14,12 @@ if TYPE_CHECKING:
 _DETAIL = "RTRACE_DETAIL"
 _INJECTION = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 # Each with the sign between its entries.
-_SHARED_VARIABLES = {"JAVA_TOOL_OPTIONS": " ", "NODE_OPTIONS": " ", "GOFLAGS": " ", "LD_PRELOAD": ":"}
+_SHARED_VARIABLES = {
+    "JAVA_TOOL_OPTIONS": " ",
+    "NODE_OPTIONS": " ",
+    "GOFLAGS": " ",
+    "LD_PRELOAD": ":",
+}
 
 # The runner that has this process. One that it or its tests start names no tests.
 runner = ""
@@ -36,7 +41,7 @@ def watch() -> None:
     detail = os.environ.get(_DETAIL)
     if watcher or detail not in ("files", "functions") or os.environ.get("RTRACE_TEST"):
         return
-    if sys.version_info >= (3, 9) and sys.implementation.name == "cpython":  # noqa: UP036
+    if sys.version_info >= (3, 9) and sys.implementation.name == "cpython":
         try:
             from . import evidence
 

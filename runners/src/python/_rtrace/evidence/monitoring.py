@@ -1,4 +1,4 @@
-"""Sees calls with `sys.monitoring`, from Python 3.12. Code that is not followed runs at full speed."""
+"""Sees calls with `sys.monitoring`, from Python 3.12. Unfollowed code runs at full speed."""
 
 from __future__ import annotations
 

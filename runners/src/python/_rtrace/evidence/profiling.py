@@ -1,4 +1,4 @@
-"""Sees calls with the C half of cProfile, before Python 3.12. A callback in Python costs twice as much."""
+"""Sees calls with the C half of cProfile, before Python 3.12. A callback costs twice as much."""
 
 from __future__ import annotations
 
