@@ -3,10 +3,13 @@
 use std::path::PathBuf;
 
 const BASICS: &str = "src/preload/basics.c";
-const LIBRARIES: [(&str, &[&str]); 2] = [
+const LIBRARIES: [(&str, &[&str]); 3] = [
     ("preload.so", &[BASICS, "src/preload/core.c", "src/ctest/hooks.c", "src/gtest/hooks.c"]),
     ("libtest.so", &[BASICS, "src/cargo/hooks.c"]),
+    ("functions.so", &["src/functions/breakpoints.c"]),
 ];
+/// For code that runs before the C library has started, and between any two functions.
+const SELF_CONTAINED: [&str; 3] = ["-mgeneral-regs-only", "-fno-builtin", "-Wl,-z,initfirst"];
 
 fn main() {
     let output = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
@@ -18,6 +21,7 @@ fn main() {
         let status = std::process::Command::new(cc::Build::new().get_compiler().path())
             .args(["-std=gnu11", "-O2", "-s", "-shared", "-fPIC", "-nostdlib", "-ffreestanding"])
             .args(["-fno-stack-protector", "-U_FORTIFY_SOURCE", "-fvisibility=hidden"])
+            .args(SELF_CONTAINED.iter().filter(|_| !sources.contains(&BASICS)))
             .args(sources)
             .arg("-o")
             .arg(output.join(library))

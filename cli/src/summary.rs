@@ -60,6 +60,12 @@ pub fn warn(findings: &Findings) {
     for (runner, advice) in &findings.unplugged {
         say!("{runner} ran without rtrace's plugin, so its tests have no IDs: {advice}");
     }
+    if !findings.unwatched.is_empty() {
+        say!(
+            "these stay at file level, being stripped, static or built without -g: {}",
+            some_of(&findings.unwatched)
+        );
+    }
     for disturbance in &findings.disturbances {
         say!(
             "warning: {}",

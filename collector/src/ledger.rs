@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use bstr::BString;
-use hashbrown::{HashMap, HashSet};
+use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
 use indexmap::IndexSet;
 use rtrace_index::internal::{FactId, Note, Relation, ScopeId, ScopeKind, TestName};
 use rtrace_index::{AccessKind, Gap, Outcome};
@@ -72,6 +72,29 @@ pub enum Item {
     /// The part of the floor that evidence lets a scope do without.
     Spared(ScopeId),
     Remark(u32),
+    /// A program's scope, and the site of a breakpoint that was hit in it.
+    Call(ScopeId, u32),
+}
+
+/// A class or another entry in a file of JVM code, used in one way.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Part {
+    /// The read of the whole file.
+    pub file: FactId,
+    pub entry: Option<BString>,
+    pub usage: Usage,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Usage {
+    /// The names of an archive's entries.
+    Names,
+    Data,
+    /// All of a class but its code.
+    Members,
+    Code,
+    /// The code of a class that may remember what other code did for it.
+    Memory,
 }
 
 #[derive(Default)]
@@ -82,6 +105,7 @@ pub struct Additions {
     /// Each with the absolute path of the generated file.
     pub origins: Vec<(ScopeId, BString)>,
     pub remarks: Vec<Remark>,
+    pub calls: Vec<(ScopeId, u32)>,
 }
 
 /// Facts and scopes are numbered by the order of their messages.
@@ -100,6 +124,18 @@ pub enum Message {
         path: BString,
         origins: Vec<ScopeId>,
     },
+    /// The scope holds this program as it ran, whose functions are watched.
+    Program {
+        scope: ScopeId,
+        path: std::path::PathBuf,
+        inode: Option<Inode>,
+    },
+    /// The scope is for this part. `whole` has all of its file.
+    Part {
+        scope: ScopeId,
+        whole: ScopeId,
+        part: Part,
+    },
     /// Maven or Gradle has seen to this source set or archive.
     UpToDate(std::path::PathBuf),
     End {
@@ -117,7 +153,7 @@ struct Growing {
 #[derive(Default)]
 pub struct Ledger {
     pub messages: Vec<Message>,
-    facts: HashMap<(NodeId, u32, AccessKind, Seen), FactId>,
+    facts: IndexSet<(NodeId, u32, AccessKind, Seen), DefaultHashBuilder>,
     remarks: IndexSet<Remark>,
     scopes: ScopeId,
     growing: HashMap<ScopeId, Growing>,
@@ -128,18 +164,22 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn fact(&mut self, touch: Touch, tree: &Tree) -> Item {
-        let next = self.facts.len() as FactId;
-        let key = (touch.node, tree.version(touch.node), touch.kind, touch.seen);
-        Item::Fact(*self.facts.entry(key).or_insert_with_key(|(.., seen)| {
-            self.messages.push(Message::Fact(Observation {
-                path: tree.path(touch.node),
-                now_at: touch.now_at.map(|node| tree.path(node)),
-                kind: touch.kind,
-                seen: seen.clone(),
-                generated: touch.generated,
-            }));
-            next
-        }))
+        let Touch { node, kind, seen, generated, now_at } = touch;
+        let (fact, is_new) = self.facts.insert_full((node, tree.version(node), kind, seen));
+        if is_new {
+            let (path, now_at) = (tree.path(node), now_at.map(|node| tree.path(node)));
+            let seen = self.facts[fact].3.clone();
+            self.messages.push(Message::Fact(Observation { path, now_at, kind, seen, generated }));
+        }
+        Item::Fact(fact as FactId)
+    }
+
+    pub fn node_of(&self, fact: FactId) -> NodeId {
+        self.facts[fact as usize].0
+    }
+
+    pub fn inode_of(&self, fact: FactId) -> Option<Inode> {
+        if let Seen::Inode(inode) = self.facts[fact as usize].3 { Some(inode) } else { None }
     }
 
     pub fn remark(&mut self, remark: Remark) -> Item {
@@ -211,6 +251,7 @@ impl Ledger {
         for item in items {
             match item {
                 Item::Fact(fact) => additions.facts.push(fact),
+                Item::Call(program, site) => additions.calls.push((program, site)),
                 Item::Spared(spared) => additions.spared.push(spared),
                 Item::Remark(remark) => {
                     additions.remarks.push(self.remarks[remark as usize].clone())

@@ -59,6 +59,8 @@ pub struct Findings {
     pub malformed_marker: Option<(BString, &'static str)>,
     /// Runners that ran without their plugin, with advice.
     pub unplugged: BTreeSet<(&'static str, &'static str)>,
+    /// The project's programs whose functions could not be watched.
+    pub unwatched: Vec<BString>,
     pub disturbances: BTreeSet<Disturbance>,
 }
 

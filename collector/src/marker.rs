@@ -40,6 +40,37 @@ pub enum Marker {
     Verdict(TestName, Outcome),
     Evidence(Detail),
     Testimony(Testimony),
+    Helper,
+    Program {
+        number: u32,
+        file: BString,
+    },
+    FunctionCalled {
+        number: u32,
+        site: u32,
+    },
+    Rearmed,
+    Classes,
+    Archive(BString),
+    Entry {
+        archive: BString,
+        name: BString,
+    },
+    Class(Class),
+    ClassCalled {
+        number: u32,
+        shared: bool,
+    },
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Class {
+    pub number: u32,
+    /// A folder or an archive.
+    pub from: BString,
+    pub entry: BString,
+    pub has_tests: bool,
+    pub keeps_state: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -126,6 +157,10 @@ impl Fields<'_> {
         let numbers = text.split_str(",").filter(|number| !number.is_empty());
         let numbers: Option<_> = numbers.map(|number| number.to_str().ok()?.parse().ok()).collect();
         numbers.ok_or("numbers must be decimal, with commas between them")
+    }
+
+    fn number(&self, key: &str) -> Result<u32, &'static str> {
+        self.numbers(key)?.first().copied().ok_or("a number is missing")
     }
 
     fn pair(&self, key: &str) -> Result<[u32; 2], &'static str> {
@@ -251,6 +286,25 @@ pub fn parse(text: &[u8], earlier: &mut Vec<u8>) -> Result<Option<Marker>, &'sta
         }
         b"evidence" if field("detail") == "functions" => Marker::Evidence(Detail::Functions),
         b"evidence" => Marker::Evidence(Detail::Files),
+        b"helper" => Marker::Helper,
+        b"program" => Marker::Program { number: fields.number("object")?, file: field("file") },
+        b"called" if field("at").is_empty() => {
+            Marker::ClassCalled { number: fields.number("object")?, shared: field("shared") == "1" }
+        }
+        b"called" => {
+            Marker::FunctionCalled { number: fields.number("object")?, site: fields.number("at")? }
+        }
+        b"rearmed" => Marker::Rearmed,
+        b"classes" => Marker::Classes,
+        b"archive" => Marker::Archive(field("file")),
+        b"entry" => Marker::Entry { archive: field("from"), name: field("entry") },
+        b"class" => Marker::Class(Class {
+            number: fields.number("object")?,
+            from: field("from"),
+            entry: field("entry"),
+            has_tests: field("tests") == "1",
+            keeps_state: field("state") == "1",
+        }),
         verb => Marker::Testimony(fields.testimony(verb)?),
     }))
 }

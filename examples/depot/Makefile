@@ -1,4 +1,4 @@
-CXXFLAGS = -Wall -Wextra -Werror -MD -fPIC -I/usr/include/postgresql
+CXXFLAGS = -g -Wall -Wextra -Werror -MD -fPIC -I/usr/include/postgresql
 
 build/loader: build/main.o build/libpricing.so
 	$(CXX) $< -o $@ -Lbuild -lpricing -lpq -lsqlite3 -Wl,-rpath,'$$ORIGIN'

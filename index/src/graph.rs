@@ -2,6 +2,7 @@
 #![allow(missing_docs, reason = "not API")]
 
 use std::collections::VecDeque;
+use std::sync::OnceLock;
 
 use bstr::{BStr, BString};
 use hashbrown::HashSet;
@@ -23,6 +24,40 @@ pub struct Graph {
     pub tests: Vec<TestEntry>,
     /// The newest output for each path, sorted by path.
     pub outputs: Vec<Output>,
+    pub(crate) users: OnceLock<Users>,
+}
+
+/// The uses of each scope, with the scopes that make them.
+#[derive(Debug)]
+pub(crate) struct Users {
+    /// Where each scope's users end.
+    ends: Vec<usize>,
+    all: Vec<(ScopeId, Relation)>,
+}
+
+impl Users {
+    fn of(scopes: &[Scope]) -> Self {
+        let uses = || {
+            scopes
+                .iter()
+                .zip(0..)
+                .flat_map(|(it, id)| it.contents.uses.iter().map(move |used| (id, used)))
+        };
+        let mut ends = vec![0; scopes.len() + 1];
+        uses().for_each(|(_, used)| ends[used.scope as usize + 1] += 1);
+        (1..ends.len()).for_each(|at| ends[at] += ends[at - 1]);
+        let mut all = vec![(0, Relation::Declared); ends[scopes.len()]];
+        for (user, used) in uses() {
+            all[ends[used.scope as usize]] = (user, used.relation);
+            ends[used.scope as usize] += 1;
+        }
+        Self { ends, all }
+    }
+
+    fn get(&self, scope: ScopeId) -> &[(ScopeId, Relation)] {
+        let start = scope.checked_sub(1).map_or(0, |before| self.ends[before as usize]);
+        &self.all[start..self.ends[scope as usize]]
+    }
 }
 
 /// How a test reaches a scope.
@@ -80,6 +115,7 @@ impl Graph {
 
     /// Gives every scope its whole floor, as if no plugin had given evidence.
     pub fn distrust_evidence(&mut self) {
+        self.users.take();
         for Scope { contents, .. } in &mut self.scopes {
             let floor =
                 contents.spared.drain(..).map(|scope| Use { scope, relation: Relation::Floor });
@@ -139,10 +175,11 @@ impl Graph {
     }
 
     /// For each scope, how it depends on a seed, if it does through uses that `follow` accepts.
+    /// That gets the user, and the use.
     pub fn spread(
         &self,
         seeds: impl IntoIterator<Item = ScopeId>,
-        follow: impl Fn(&Use) -> bool,
+        follow: impl Fn(ScopeId, &Use) -> bool,
     ) -> Vec<Option<Hop>> {
         let mut hops = vec![None; self.scopes.len()];
         let mut queue: VecDeque<ScopeId> = seeds.into_iter().collect();
@@ -150,17 +187,13 @@ impl Graph {
             return hops;
         }
         queue.iter().for_each(|seed| hops[*seed as usize] = Some(Hop::Seed));
-        let mut users: Vec<(Use, ScopeId)> = (self.scopes.iter().zip(0..))
-            .flat_map(|(scope, user)| scope.contents.uses.iter().map(move |used| (*used, user)))
-            .filter(|(used, _)| follow(used))
-            .collect();
-        users.sort_unstable();
+        let users = self.users.get_or_init(|| Users::of(&self.scopes));
         while let Some(scope) = queue.pop_front() {
-            let first = users.partition_point(|(used, _)| used.scope < scope);
-            for (used, user) in users[first..].iter().take_while(|(used, _)| used.scope == scope) {
-                if hops[*user as usize].is_none() {
-                    hops[*user as usize] = Some(Hop::Through(*used));
-                    queue.push_back(*user);
+            for &(user, relation) in users.get(scope) {
+                let used = Use { scope, relation };
+                if hops[user as usize].is_none() && follow(user, &used) {
+                    hops[user as usize] = Some(Hop::Through(used));
+                    queue.push_back(user);
                 }
             }
         }
@@ -171,14 +204,17 @@ impl Graph {
     pub fn tests_with(&self, wanted: impl Fn(&Fact) -> bool) -> Vec<&TestEntry> {
         let holders = self.holders(&self.facts.iter().map(wanted).collect::<Vec<_>>());
         let seeds = (holders.iter().zip(0..)).filter_map(|(fact, scope)| fact.and(Some(scope)));
-        let hops = self.spread(seeds, |_| true);
+        let hops = self.spread(seeds, |_, _| true);
         self.tests.iter().filter(|test| hops[test.scope as usize].is_some()).collect()
     }
 
     /// For each scope, how it reaches a scope with a gap, if it does.
     pub fn spread_gaps(&self) -> Vec<Option<Hop>> {
         let scopes = self.scopes.iter().zip(0..);
-        self.spread(scopes.filter(|(s, _)| !s.contents.gaps.is_empty()).map(|(_, id)| id), |_| true)
+        self.spread(
+            scopes.filter(|(s, _)| !s.contents.gaps.is_empty()).map(|(_, id)| id),
+            |_, _| true,
+        )
     }
 
     /// The distinct gaps of some scopes.

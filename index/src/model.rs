@@ -128,7 +128,7 @@ pub enum Source {
 pub struct Fact {
     pub path: PathId,
     pub kind: AccessKind,
-    /// For a listing, the pattern of the names that were wanted.
+    /// For a listing, the pattern of the names that were wanted. For an archive, an entry.
     pub part: Option<Box<[u8]>>,
     pub source: Source,
     pub fingerprint: Fingerprint,
@@ -167,6 +167,9 @@ impl Fact {
     /// The part of a `stat` with which a build tool checks a file that may be out of date.
     pub const EXISTENCE: &[u8] = b"existence";
 
+    /// The part of an archive that is the names of its entries.
+    pub const NAMES: &[u8] = b"(names)";
+
     /// Whether `who` names the tests that reach it. make checks every source for every target.
     pub fn is_dependency(&self) -> bool {
         let is_check =
@@ -188,11 +191,14 @@ pub enum ScopeKind {
     Origin,
     /// What was read or run beneath a function that may have kept the result.
     Cache,
+    /// An executable or library whose functions were watched. It holds the top level of each source
+    /// whose functions have facts of their own.
+    Program,
 }
 
 impl ScopeKind {
     pub fn name(self) -> &'static str {
-        ["process", "test", "collector", "fixture", "module", "class", "origin", "cache"]
+        ["process", "test", "collector", "fixture", "module", "class", "origin", "cache", "program"]
             [self as usize]
     }
 }

@@ -42,6 +42,7 @@ pub struct Occasion<'a> {
 /// The files go away when this is dropped.
 pub struct Injection {
     folder: TempDir,
+    other_folders: Vec<TempDir>,
     places: [PathBuf; 2],
     names: OnceCell<Vec<Vec<u8>>>,
     pub environment: Vec<(OsString, OsString)>,
@@ -57,6 +58,7 @@ impl Injection {
         let folder = tempfile::Builder::new().prefix(".rtrace-").permissions(readable).tempdir()?;
         let mut injection = Self {
             folder,
+            other_folders: Vec::new(),
             places: [std::env::current_dir()?, occasion.root.into()],
             names: OnceCell::new(),
             environment: std::env::vars_os().collect(),
@@ -136,7 +138,15 @@ impl Injection {
         self.folder.path()
     }
 
-    pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> io::Result<PathBuf> {
+    pub(crate) fn keep(&mut self, folder: TempDir) {
+        self.other_folders.push(folder);
+    }
+
+    pub(crate) fn write(
+        &self,
+        name: impl AsRef<Path>,
+        contents: impl AsRef<[u8]>,
+    ) -> io::Result<PathBuf> {
         let path = self.folder().join(name);
         std::fs::create_dir_all(path.parent().unwrap_or(self.folder()))?;
         std::fs::write(&path, contents)?;

@@ -7,6 +7,7 @@ mod cargo;
 pub mod case;
 mod ctest;
 mod flags;
+pub mod functions;
 mod go;
 mod gtest;
 mod injection;
@@ -40,6 +41,7 @@ pub use crate::wrapper::Wrapper;
 /// The first that recognises a process or a command decides.
 const RUNNERS: &[&dyn Runner] = &[
     &case::Case,
+    &functions::Functions,
     &preload::Preload,
     &ctest::CTest,
     &gtest::GoogleTest,
@@ -160,7 +162,7 @@ pub fn essence(command: &[BString]) -> Essence {
 /// Whether a file or folder with this name belongs to git, rtrace or a runner, not to the tests.
 pub fn is_cache(name: &[u8]) -> bool {
     let matches = |pattern: &&str| name_matches(name, Some(pattern.as_bytes()));
-    [".git", ".rtrace", ".rtrace-*"].iter().any(matches)
+    [".git", ".rtrace", ".rtrace-*", ".rtrace.*"].iter().any(matches)
         || RUNNERS.iter().any(|runner| runner.caches().iter().any(matches))
 }
 

@@ -37,9 +37,13 @@ impl Wrapper {
         std::process::exit((self.serve)(std::env::args_os().skip(1).collect()))
     }
 
+    pub(crate) fn file_name(&self) -> String {
+        format!("{PREFIX}{}", self.name)
+    }
+
     /// The program to give the runner.
     pub(crate) fn link(&self, injection: &Injection) -> io::Result<PathBuf> {
-        let link = injection.folder().join(format!("{PREFIX}{}", self.name));
+        let link = injection.folder().join(self.file_name());
         if !link.is_symlink() {
             std::os::unix::fs::symlink(std::env::current_exe()?, &link)?;
         }

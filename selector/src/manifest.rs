@@ -80,10 +80,13 @@ impl File<'_> {
         self.route.relation.is_none()
     }
 
-    /// The pieces of a source that the test ran, unless it depends on the whole.
+    /// The pieces of a source or entries of an archive that the test used, unless it depends on the whole.
     pub fn parts(&self) -> Vec<String> {
         let uses = self.facts.iter().filter(|fact| is_use(fact.kind));
-        let parts = uses.map(|fact| Some(fact.code.as_ref()?.name().to_owned()));
+        let parts = uses.map(|fact| match &fact.code {
+            Some(code) => Some(code.name().to_owned()),
+            None => Some(fact.part.as_ref()?.to_str_lossy().into_owned()),
+        });
         Vec::from_iter(parts.collect::<Option<BTreeSet<_>>>().unwrap_or_default())
     }
 
@@ -105,7 +108,7 @@ pub fn ways(
     let seeds = || holders.iter().zip(0..).filter_map(|(fact, scope)| fact.and(Some(scope)));
     let mut ways = vec![None; graph.tests.len()];
     for worst in Relation::FROM_DIRECT_TO_REMOTE {
-        let hops = graph.spread(seeds(), |used| used.relation <= worst);
+        let hops = graph.spread(seeds(), |_, used| used.relation <= worst);
         let nearest = |scope: ScopeId| match hops[scope as usize]? {
             Hop::Seed => None,
             Hop::Through(used) => Some(used.scope),

@@ -4,6 +4,8 @@
 //! Digests are stored. A change to how they are made selects the tests of every edited file until
 //! they are recorded again, which is wide but safe.
 
+mod archive;
+mod braces;
 mod python;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,8 +14,34 @@ use std::path::Path;
 
 use rtrace_index::internal::{Code, Digest};
 
-/// A larger file is judged as a whole.
-const SIZE_LIMIT: u64 = 4 << 20;
+use crate::braces::Language;
+
+#[derive(Clone, Copy)]
+enum Kind {
+    Python,
+    Braces(Language),
+    Archive,
+}
+
+impl Kind {
+    fn of(name: &[u8]) -> Option<Self> {
+        Some(match name.rsplit(|byte| *byte == b'.').next()? {
+            b"py" => Self::Python,
+            b"c" | b"cc" | b"cpp" | b"cxx" | b"h" | b"hh" | b"hpp" | b"hxx" | b"inl" | b"ipp" => {
+                Self::Braces(Language::Cpp)
+            }
+            b"java" => Self::Braces(Language::Java),
+            b"rs" => Self::Braces(Language::Rust),
+            b"jar" => Self::Archive,
+            _ => return None,
+        })
+    }
+
+    /// A larger file is judged as a whole.
+    fn size_limit(self) -> u64 {
+        if matches!(self, Self::Archive) { 64 << 20 } else { 4 << 20 }
+    }
+}
 
 #[derive(Debug, Default)]
 pub struct Outline {
@@ -25,14 +53,25 @@ pub struct Outline {
     pub functions: BTreeMap<String, Function>,
     /// The names that it takes from other files, each with the name that it has here.
     pub imports: BTreeSet<(String, String)>,
+    /// Macros and globals, each with the words that to name it may stand for.
+    pub aliases: Vec<(String, BTreeSet<String>)>,
 }
 
 #[derive(Debug, Default)]
 pub struct Function {
     /// From 1, with the decorators.
     pub lines: Option<RangeInclusive<u32>>,
+    /// Where it starts in its first line, and ends in its last. A macro before that may expand to
+    /// other functions.
+    pub columns: (u32, u32),
     /// Less the bodies of the functions in it.
     pub body: Piece,
+    /// In compiled code, the word by which others call it.
+    pub called_as: String,
+    /// It can be called without that word, as an operator or a destructor is.
+    pub is_implicit: bool,
+    /// It may keep what it computes for later calls.
+    pub keeps_state: bool,
 }
 
 #[derive(Debug, Default)]
@@ -49,22 +88,31 @@ pub struct Piece {
 /// Words, one of which is in the text of any piece that [reflects](Piece::reflects).
 pub const REFLECTION: &[&str] = python::REFLECTION;
 
-/// Whether a file of this name is in a language that has outlines.
-pub fn is_source(name: &[u8]) -> bool {
-    name.ends_with(b".py")
+/// Whether a file of this name is a source that runs as it is.
+pub fn is_script(name: &[u8]) -> bool {
+    matches!(Kind::of(name), Some(Kind::Python))
 }
 
-/// The text of a source file, unless it is too large to have an outline.
+/// Whether a file of this name is C, C++ or Rust.
+pub fn is_native(name: &[u8]) -> bool {
+    matches!(Kind::of(name), Some(Kind::Braces(Language::Cpp | Language::Rust)))
+}
+
+/// The contents of a file, unless it can have no outline.
 pub fn read(path: &Path) -> Option<Vec<u8>> {
-    path.metadata().ok().filter(|found| found.is_file() && found.len() <= SIZE_LIMIT)?;
+    let limit = Kind::of(path.as_os_str().as_encoded_bytes())?.size_limit();
+    path.metadata().ok().filter(|found| found.is_file() && found.len() <= limit)?;
     std::fs::read(path).ok()
 }
 
 impl Outline {
-    /// `None` unless the whole text parses.
-    pub fn of(name: &[u8], text: &[u8]) -> Option<Self> {
-        let fits = is_source(name) && text.len() as u64 <= SIZE_LIMIT;
-        python::outline(str::from_utf8(text).ok().filter(|_| fits)?)
+    /// `None` for a file that can only be judged as a whole.
+    pub fn of(name: &[u8], bytes: &[u8]) -> Option<Self> {
+        match Kind::of(name).filter(|kind| bytes.len() as u64 <= kind.size_limit())? {
+            Kind::Python => python::outline(str::from_utf8(bytes).ok()?),
+            Kind::Braces(language) => braces::outline(language, str::from_utf8(bytes).ok()?),
+            Kind::Archive => archive::outline(bytes),
+        }
     }
 
     /// The name of the innermost function around a line.

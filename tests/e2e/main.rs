@@ -4,6 +4,7 @@
 mod sandbox;
 
 mod anywhere;
+mod compiled;
 mod conformance;
 mod exports;
 mod manuals;

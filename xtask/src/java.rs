@@ -12,7 +12,9 @@ use crate::tools;
 
 const SOURCE: &str = "runners/src/junit/agent";
 const JAR: &str = "runners/src/junit/rtrace-agent.jar";
-const MANIFEST: &str = "Manifest-Version: 1.0\r\nPremain-Class: rtrace.Agent\r\n\r\n";
+/// On the boot class path, the agent can be called from any class, even the JDK's.
+const MANIFEST: &str = "Manifest-Version: 1.0\r\nPremain-Class: rtrace.Agent\r\n\
+                        Boot-Class-Path: rtrace-agent.jar\r\nCan-Retransform-Classes: true\r\n\r\n";
 /// Another release of the compiler may give other bytes.
 pub const JDK: &str = "/usr/lib/jvm/java-17-openjdk-amd64";
 
@@ -72,7 +74,10 @@ fn build() -> Result<Vec<u8>> {
         .read()?;
     let mut entries = vec![("META-INF/MANIFEST.MF".to_owned(), MANIFEST.as_bytes().to_vec())];
     for class in files_below(&classes)? {
-        entries.push((class.strip_prefix(&classes)?.display().to_string(), fs::read(&class)?));
+        let name = class.strip_prefix(&classes)?.display().to_string();
+        // The boot class loader must not find these, since it does not have JUnit.
+        let folder = if name.starts_with("rtrace/platform/") { "hidden/" } else { "" };
+        entries.push((format!("{folder}{name}"), fs::read(&class)?));
     }
     let mut jar = Vec::new();
     let mut archive = rawzip::ZipArchiveWriter::new(&mut jar);

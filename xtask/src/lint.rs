@@ -133,7 +133,8 @@ fn javascript() -> Result<()> {
     ] {
         let mut tsc = command(programs.join("tsc"));
         tsc.args(["--noEmit", "--checkJs", "--skipLibCheck", "--target", "es2022"]);
-        tsc.args(["--moduleDetection", "legacy", "--module", "node16", "--typeRoots"]).arg(modules.join("@types"));
+        tsc.args(["--moduleDetection", "legacy", "--module", "node16", "--typeRoots"])
+            .arg(modules.join("@types"));
         tsc.args(flags).args(sources).run()?;
     }
     Ok(())

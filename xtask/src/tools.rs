@@ -202,6 +202,8 @@ pub fn runners() -> Result<()> {
     // This is the build that needs no C compiler of conda's.
     conda_forge("go", "1.26.3=h1a1113d_0")?;
     conda_forge("gradle", "9.3.1")?;
+    // The oldest Java that the agent supports.
+    conda_forge("openjdk", "8")?;
     for version in PYTHONS {
         python_release(&format!("python-{version}"), version, PLUGIN_HOSTS)?;
     }

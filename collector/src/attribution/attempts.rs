@@ -213,6 +213,7 @@ impl Attribution {
     }
 
     fn inherit(&mut self, test: ScopeId, from: &Process, relation: Relation) {
+        self.release_programs(from);
         if let Some(scope) = from.seal(&mut self.ledger, &self.files.tree) {
             self.ledger.add(test, Item::Use(scope, relation));
         }

@@ -4,6 +4,8 @@ use rtrace_index::AccessKind;
 use rtrace_index::internal::name_matches;
 use rtrace_runners::{Role, Steps};
 
+use rtrace_tracer::Exec;
+
 use super::Attribution;
 use super::process::Process;
 use crate::files::{NodeId, Touch};
@@ -22,6 +24,7 @@ impl Attribution {
         match (&*process.discovers.borrow(), &*process.role.borrow()) {
             _ if !process.is_free() || kind == AccessKind::Write => false,
             (Some(exceptions), _) => !is_in(exceptions, usize::MAX),
+            (_, Some(Role::Wrapper)) => true,
             (_, Some(Role::Plugged { records, .. })) => is_in(records, RECORD_DEPTH),
             _ => false,
         }
@@ -34,6 +37,17 @@ impl Attribution {
         }
     }
 
+    /// lld opens its old output before it replaces it.
+    pub(super) fn note_output(&mut self, process: &Process, exec: &Exec) {
+        let named =
+            exec.arguments.windows(2).find(|pair| pair[0] == "-o" && process.compiles.get());
+        let output = named.map(|pair| match pair[1].starts_with(b"/") {
+            true => pair[1].clone(),
+            false => [&exec.lookup.base, b"/".as_slice(), &pair[1]].concat().into(),
+        });
+        process.output.set(output.map(|path| self.nodes_of(path)[0]));
+    }
+
     pub(super) fn is_bookkeeping(
         &mut self,
         process: &Process,
@@ -42,6 +56,9 @@ impl Attribution {
     ) -> bool {
         if !process.is_free() || kind == AccessKind::Write {
             return false;
+        }
+        if process.output.get() == Some(node) && !self.files.was_made(node) {
+            return true;
         }
         let tree = &self.files.tree;
         let Some(steps) = process.steps() else {

@@ -214,6 +214,7 @@ impl Attribution {
         while let Some(maker) = queue.pop() {
             scopes.extend(maker.scopes.iter());
             let Some(process) = maker.process else { continue };
+            self.release(&process);
             scopes.extend(process.seal(&mut self.ledger, &self.files.tree));
             for channel in process.channels.borrow().iter() {
                 if !visited.iter().any(|known| Rc::ptr_eq(known, channel)) {

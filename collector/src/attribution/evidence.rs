@@ -151,7 +151,7 @@ impl Attribution {
     }
 
     /// A path's file, and the symlinks on the way to it.
-    fn nodes_of(&mut self, path: BString) -> Vec<NodeId> {
+    pub(super) fn nodes_of(&mut self, path: BString) -> Vec<NodeId> {
         let lookup = Lookup { base: BString::default(), name: path, follow: true };
         let file = self.files.resolve(&lookup, None, false);
         let links = self.files.effects.drain(..).filter_map(|effect| match effect {
@@ -179,9 +179,7 @@ impl Attribution {
             return;
         }
         let users = *evidence.sources.entry(node).or_insert_with(|| {
-            let tree = &self.files.tree;
-            let (path, root) = (tree.path(node), tree.path(tree.root));
-            self.ledger.scope(ScopeKind::Module, path.get(root.len() + 1..).unwrap_or(&path).into())
+            self.ledger.scope(ScopeKind::Module, self.files.tree.short_path(node))
         });
         if evidence.detail == Detail::Files {
             let bodies = self.piece(node, Piece::Bodies);

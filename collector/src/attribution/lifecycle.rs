@@ -12,6 +12,8 @@ use rtrace_tracer::{Exec, View};
 use super::Attribution;
 use super::attempts::{Attempt, Unsplit};
 use super::process::{Maker, Process};
+use crate::files::NodeId;
+use crate::fingerprints::is_own_program;
 use crate::ledger::Message;
 use crate::{Findings, Purpose, Settings};
 
@@ -44,6 +46,12 @@ impl Attribution {
         self.began.get_or_insert(exec.time);
         process.began.set(exec.time);
         process.has_run_program.set(true);
+        self.release(process);
+        process.classes.take();
+        process
+            .programs
+            .borrow_mut()
+            .for_new_program(rtrace_runners::functions::has_breakpoints(exec));
         self.drop_evidence(process);
         self.channels.note_program(process, exec);
         process.libraries.take();
@@ -65,6 +73,7 @@ impl Attribution {
             process.role.replace(rtrace_runners::build_tool(exec));
         }
         self.note_jvm_build(process, exec);
+        self.note_output(process, exec);
         if !process.maker().scopes.is_empty() && !self.tests.processes.contains_key(&id) {
             process.output_pipes.take();
         }
@@ -127,6 +136,8 @@ impl Attribution {
             self.ended = Some((status, time));
         }
         let outcome = self.outcome_of(status);
+        self.release(process);
+        process.classes.take();
         self.drop_evidence(process);
         self.end_process_tests(id, process, (outcome, status.code()), time);
         self.end_stand_in(process, status, time);
@@ -214,6 +225,10 @@ impl Attribution {
             }
         }
         self.ledger.flush(&self.files.tree);
+        let tree = &self.files.tree;
+        let is_built = |node: &&NodeId| is_own_program(&tree.os_path(**node));
+        self.findings.unwatched =
+            self.unwatched.iter().filter(is_built).map(|it| tree.short_path(*it)).collect();
         let killed = self.ended.is_none_or(|(status, _)| status.code().is_none());
         let notes = self.notes.into_iter().collect();
         self.ledger.messages.push(Message::End { interrupted: outcome.is_none() || killed, notes });
@@ -223,6 +238,7 @@ impl Attribution {
     /// Ends the tests that the command left running, or whose end was lost.
     fn end_unfinished(&mut self, outcome: Option<Outcome>, time: Duration) {
         for (id, process) in std::mem::take(&mut self.processes) {
+            self.release(&process);
             self.drop_evidence(&process);
             self.end_process_tests(id, &process, (outcome, None), time);
             for open in process.open.take() {

@@ -102,6 +102,9 @@ impl Attribution {
                 let gap = self.ledger.gap("plugin", message.to_string());
                 self.charge(process, gap);
             }
+            Marker::Helper => process.programs.borrow_mut().starts_helper = Some(thread),
+            Marker::Program { number, file } => self.watch_program(process, number, file),
+            Marker::FunctionCalled { number, site } => self.function_called(process, number, site),
             // A runner that a test starts belongs to that test.
             _ if !process.is_free() => {}
             Marker::Runner { name, exit_judges } => {
@@ -109,6 +112,15 @@ impl Attribution {
                 process.runner.replace(Some(name.to_string()));
                 process.judged_by_exit.replace(exit_judges.then(Vec::new));
             }
+            Marker::Rearmed => process.programs.borrow_mut().rearm(),
+            Marker::Classes => {
+                process.classes.replace(Some(Box::default()));
+                process.names_its_code.set(true);
+            }
+            Marker::Archive(file) => self.archive_opens(process, thread, file),
+            Marker::Entry { archive, name } => self.entry_read(process, thread, archive, name),
+            Marker::Class(class) => self.class_loaded(process, class),
+            Marker::ClassCalled { number, shared } => self.class_called(process, number, shared),
             Marker::Discover(exceptions) => drop(process.discovers.replace(exceptions)),
             Marker::CacheFolder(folder) => {
                 self.folder(folder).into_iter().for_each(|folder| self.files.leave_out(folder))
@@ -126,8 +138,13 @@ impl Attribution {
             }
             Marker::Deselected(runner) => self.notes.extend([Note::new(Note::DESELECTED, runner)]),
             Marker::Begin { kind, name, shared } => {
+                self.release(process);
                 self.settle_stretch(process);
-                let is_shared = shared || process.evidence.borrow().is_none();
+                if kind == ScopeKind::Test {
+                    Self::keep_unarmed_calls(process);
+                }
+                let is_shared =
+                    shared || process.evidence.borrow().is_none() && !process.names_its_code.get();
                 let (scope, born) = (self.begin(process, kind, &name, is_shared), self.tick());
                 let open = OpenScope {
                     scope,
@@ -142,6 +159,7 @@ impl Attribution {
                 process.open.borrow_mut().push(open);
             }
             Marker::End(kind, name, outcome) => {
+                self.release(process);
                 self.settle_stretch(process);
                 let mut open = process.open.borrow_mut();
                 let place = open.iter().rposition(|open| open.kind == kind && open.name == name);

@@ -3,12 +3,15 @@
 mod attempts;
 mod builds;
 mod channels;
+mod classes;
 mod evidence;
 mod expected;
+mod held;
 mod jvm;
 mod lifecycle;
 mod markers;
 mod process;
+mod programs;
 mod timeline;
 
 use std::collections::BTreeSet;
@@ -18,7 +21,7 @@ use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
 use rtrace_index::AccessKind;
-use rtrace_index::internal::{Note, Relation, split_path};
+use rtrace_index::internal::{FactId, Note, Relation, ScopeId, split_path};
 use rtrace_tracer::{Action, Blind, Event};
 
 use self::attempts::Tests;
@@ -27,7 +30,7 @@ use self::markers::Thread;
 pub use self::process::Maker;
 use self::process::Process;
 use crate::files::{Effect, Files, NodeId};
-use crate::ledger::{Item, Ledger, Seen};
+use crate::ledger::{Item, Ledger, Part, Seen};
 use crate::{Findings, Purpose, Settings};
 
 pub struct Attribution {
@@ -42,6 +45,11 @@ pub struct Attribution {
     tests: Tests,
     channels: Channels,
     jvm: jvm::JvmBuilds,
+    /// The scopes of the files of code that are used in parts, by a fact about each.
+    wholes: HashMap<FactId, ScopeId>,
+    parts: HashMap<Part, ScopeId>,
+    /// The project's programs that ran with no breakpoints, though those were asked for.
+    unwatched: BTreeSet<NodeId>,
     root: (u32, Rc<Process>),
     /// The inodes of the descriptors that the command got from its caller.
     inherited: HashSet<u64>,
@@ -67,6 +75,9 @@ impl Attribution {
             tests: Tests::default(),
             channels: Channels::default(),
             jvm: jvm::JvmBuilds::default(),
+            wholes: HashMap::new(),
+            parts: HashMap::new(),
+            unwatched: BTreeSet::new(),
             root,
             inherited: HashSet::new(),
             began: None,
@@ -94,6 +105,9 @@ impl Attribution {
             // Its fork was lost, which has left gaps.
             (None, _) => self.fork(&self.root.1.clone(), id),
         };
+        if self.is_for_breakpoints((id, thread), &process, &action) {
+            return;
+        }
         let view = view.as_deref();
         match action {
             Action::Fork { child } => drop(self.fork(&process, child)),
@@ -153,7 +167,7 @@ impl Attribution {
                     if let Some(touch) = touch {
                         let (node, kind) = (touch.node, touch.kind);
                         let fact = self.ledger.fact(touch, &self.files.tree);
-                        self.charge_access(process, (fact, node, kind));
+                        self.charge_access(process, thread, (fact, node, kind));
                     }
                 }
                 Effect::Origin { node, kind, mut makers } => {
@@ -164,6 +178,7 @@ impl Attribution {
                     for scope in self.inputs_of_file(node, &makers) {
                         self.charge_access(
                             process,
+                            thread,
                             (Item::Use(scope, Relation::Origin(node)), node, kind),
                         );
                     }
@@ -191,7 +206,13 @@ impl Attribution {
             .extend(names.map(|node| (name(node), (touch.node, touch.seen.clone()))));
     }
 
-    fn charge_access(&mut self, process: &Process, access: evidence::Access) {
+    fn charge_access(&mut self, process: &Process, thread: u32, access: evidence::Access) {
+        if !self.hold_program(process, access) && !self.hold_class(process, thread, access) {
+            self.charge_unheld(process, access);
+        }
+    }
+
+    fn charge_unheld(&mut self, process: &Process, access: evidence::Access) {
         if let Some(evidence) = &mut *process.evidence.borrow_mut()
             && !process.open.borrow().is_empty()
         {
@@ -210,6 +231,9 @@ impl Attribution {
                 if let Some(evidence) = &mut *host.evidence.borrow_mut() {
                     evidence.note_item_of_child(item);
                 }
+                if host.shares_all_but_code() && !matches!(item, Item::Call(..)) {
+                    host.remember(item);
+                }
                 let is_open =
                     |scope: &_| host.open.borrow().iter().any(|open| open.scope == *scope);
                 if !owner.scopes.iter().all(is_open) {
@@ -225,6 +249,7 @@ impl Attribution {
         let scopes = process.current_scopes();
         // No evidence speaks for a gap.
         if scopes.is_empty()
+            || process.shares_all_but_code()
             || matches!(item, Item::Remark(_)) && process.evidence.borrow().is_some()
         {
             process.remember(item);

@@ -10,8 +10,10 @@ use rtrace_index::internal::{ScopeId, ScopeKind, TestName};
 use rtrace_runners::{Role, Steps};
 
 use super::channels::Channel;
+use super::classes::Classes;
 use super::evidence::Evidence;
 use super::expected::Expectations;
+use super::programs::Programs;
 use super::timeline::Timeline;
 use crate::files::{NodeId, Tree};
 use crate::ledger::{Item, Ledger, Seen};
@@ -32,6 +34,10 @@ pub struct Process {
     /// What would be on the timeline too, but for the evidence.
     spared: RefCell<Timeline>,
     pub evidence: RefCell<Option<Box<Evidence>>>,
+    pub programs: RefCell<Programs>,
+    pub classes: RefCell<Option<Box<Classes>>>,
+    /// It tells which compiled code runs, so its scopes stay off the floor. All else in them joins it.
+    pub names_its_code: Cell<bool>,
     pub has_run_program: Cell<bool>,
     /// While set, only what it touches in folders of these names counts.
     pub discovers: RefCell<Option<BString>>,
@@ -56,6 +62,8 @@ pub struct Process {
     pub is_step: Cell<bool>,
     /// It is a compiler, or works for one.
     pub compiles: Cell<bool>,
+    /// The file that a compiler was told to write.
+    pub output: Cell<Option<NodeId>>,
     /// It or a helper made a file that is not temporary.
     pub made_lasting_file: Cell<bool>,
     /// It or a helper talked to a server, so not all of its effect is in files.
@@ -116,6 +124,9 @@ impl Process {
             timeline: RefCell::default(),
             spared: RefCell::default(),
             evidence: RefCell::default(),
+            programs: parent.map(|it| it.programs.borrow().for_child()).unwrap_or_default().into(),
+            classes: RefCell::default(),
+            names_its_code: Cell::new(false),
             has_run_program: Cell::new(false),
             discovers: parent.map(|parent| parent.discovers.clone()).unwrap_or_default(),
             expectations: RefCell::default(),
@@ -129,6 +140,7 @@ impl Process {
             launches_tests: Cell::new(false),
             compiles: Cell::new(parent.is_some_and(|parent| parent.compiles.get())),
             is_step: Cell::new(false),
+            output: Cell::default(),
             made_lasting_file: Cell::new(false),
             connected: Cell::new(false),
             output_pipes: parent.map(|parent| parent.output_pipes.clone()).unwrap_or_default(),
@@ -143,6 +155,11 @@ impl Process {
             let scopes: Rc<[ScopeId]> = self.current_scopes().into();
             (!scopes.is_empty()).then(|| Owner { scopes, host: Some(self.clone()) })
         })
+    }
+
+    /// Whether all that is charged to its scopes must join the floor, with no evidence to say otherwise.
+    pub fn shares_all_but_code(&self) -> bool {
+        self.names_its_code.get() && self.evidence.borrow().is_none()
     }
 
     pub fn is_free(&self) -> bool {

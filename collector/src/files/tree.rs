@@ -164,6 +164,13 @@ impl Tree {
         path.into()
     }
 
+    /// From the root, for a path inside it.
+    pub fn short_path(&self, node: NodeId) -> BString {
+        let (path, root) = (self.path(node), self.path(self.root));
+        let inner = path.strip_prefix(root.as_slice()).and_then(|rest| rest.strip_prefix(b"/"));
+        inner.unwrap_or(&path).into()
+    }
+
     pub fn os_path(&self, node: NodeId) -> PathBuf {
         std::ffi::OsString::from_vec(self.path(node).into()).into()
     }

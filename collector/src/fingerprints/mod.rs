@@ -5,6 +5,7 @@ mod jvm;
 mod metadata;
 mod origins;
 mod outlines;
+mod programs;
 mod proof;
 mod provenance;
 mod recorded;
@@ -16,6 +17,7 @@ use rtrace_index::internal::*;
 pub use self::baseline::Baseline;
 use self::origins::Origins;
 use self::proof::Prover;
+pub use self::provenance::is_own_program;
 use crate::ledger::{Additions, Message, Observation, Remark, Seen};
 use crate::{Purpose, Settings};
 
@@ -25,6 +27,7 @@ pub struct Fingerprints<'a> {
     origins: Origins<'a>,
     jvm: jvm::Jvm,
     outlines: outlines::Outlines,
+    programs: programs::Programs,
     builder: Builder,
     /// The builder's number for each fact and scope of the messages.
     facts: Vec<FactId>,
@@ -48,6 +51,7 @@ impl<'a> Fingerprints<'a> {
             origins: Origins::new(&settings.project, previous),
             jvm: jvm::Jvm::default(),
             outlines: outlines::Outlines::default(),
+            programs: programs::Programs::default(),
             builder: Builder::new(recording),
             facts: Vec::new(),
             scopes: Vec::new(),
@@ -80,6 +84,12 @@ impl<'a> Fingerprints<'a> {
                     );
                 }
                 Message::Output { path, origins } => self.output(&path, &origins),
+                Message::Program { scope, path, inode } => {
+                    self.program(self.scopes[scope as usize], &path, inode)
+                }
+                Message::Part { scope, whole, part } => {
+                    self.part(self.scopes[scope as usize], self.scopes[whole as usize], &part)
+                }
                 Message::UpToDate(path) => drop(self.jvm.up_to_date.insert(path)),
                 Message::End { interrupted, mut notes } => {
                     // Any origin may hold compiled code whose own origin is unknown.
@@ -125,14 +135,11 @@ impl<'a> Fingerprints<'a> {
             _ => None,
         };
         let path = self.builder.path(&stored);
-        let fact = self.builder.fact(Fact {
-            path,
-            kind: observed.kind,
-            part,
-            source,
-            fingerprint,
-            code: code.map(Box::new),
-        });
+        let fact =
+            Fact { path, kind: observed.kind, part, source, fingerprint, code: code.map(Box::new) };
+        let code_file = jvm::CodeFile::of(observed, &place, &fact);
+        let fact = self.builder.fact(fact);
+        self.jvm.files.extend(code_file.map(|file| (fact, file)));
         self.fact_origins
             .extend(origin.map(|scope| (fact, Use { scope, relation: Relation::Origin(path) })));
         fact
@@ -163,7 +170,8 @@ impl<'a> Fingerprints<'a> {
                 Remark::Note(note) => contents.notes.push(note),
             }
         }
-        let facts = additions.facts.iter().map(|fact| self.facts[*fact as usize]).collect();
+        let mut facts = self.called(additions.calls);
+        facts.extend(additions.facts.iter().map(|fact| self.facts[*fact as usize]));
         self.store(self.scopes[scope as usize], facts, contents);
     }
 

@@ -68,6 +68,11 @@ fn is_in_maven_repository(path: &Path) -> bool {
         && path.with_file_name(std::ffi::OsStr::from_bytes(&descriptor())).exists()
 }
 
+/// For a path in the project.
+pub fn is_own_program(path: &Path) -> bool {
+    is_compiled(path) && !Provenance::default().is_installed(b"", path)
+}
+
 /// A program, library, object, class or JAR.
 pub fn is_compiled(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default().as_bytes();

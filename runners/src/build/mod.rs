@@ -8,13 +8,18 @@ use crate::{Role, Runner, Steps, file_name};
 
 pub(crate) struct Build;
 
-const COMPILERS: &str = "cc c++ gcc g++ clang clang++ as ld ld.lld ar ranlib rustc javac ccache";
+const COMPILERS: &str =
+    "cc c++ gcc g++ clang clang++ as ld ld.lld ar ranlib rustc javac jar ccache cp";
 
 impl Runner for Build {
     fn recognise(&self, exec: &Exec) -> Option<Role> {
         let name = file_name(&exec.lookup.name).to_str().ok()?;
         match name {
             "make" | "gmake" => Some(Role::BuildTool(Steps::Uncaptured)),
+            // What it looks at is gone before it has a fingerprint, and with -f makes no difference.
+            "rm" if exec.arguments.iter().any(|it| it.starts_with(b"-") && it.contains(&b'f')) => {
+                Some(Role::Discovery)
+            }
             "ninja" => Some(Role::BuildTool(Steps::All)),
             "cargo" | "cargo-nextest" => Some(Role::BuildTool(Steps::OnlyCompilers)),
             _ => {

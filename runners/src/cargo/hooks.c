@@ -34,6 +34,7 @@ __attribute__((constructor)) static void start(void) {
 }
 
 static void mark(const char *verb) {
+    between_tests(equal(verb, "begin"));
     add(verb);
     add("/kind=test/unit=");
     add(unit);

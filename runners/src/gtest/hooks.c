@@ -70,6 +70,7 @@ static void mark_suite(const char *verb) {
 }
 
 static void mark_case(const char *verb, const char *suite, const char *name) {
+    between_tests(equal(verb, "begin"));
     add(verb);
     add("/kind=test/unit=");
     add(unit);

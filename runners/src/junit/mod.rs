@@ -56,7 +56,11 @@ impl Runner for Junit {
     fn inject(&self, injection: &mut Injection, _: Occasion) -> io::Result<()> {
         injection.write("init.gradle", include_str!("init.gradle"))?;
         let agent = injection.write("rtrace-agent.jar", include_bytes!("rtrace-agent.jar"))?;
-        injection.prepend("JAVA_TOOL_OPTIONS", format!("-javaagent:{}", agent.display()), " ");
+        injection.prepend(
+            "JAVA_TOOL_OPTIONS",
+            format!("-javaagent:{}={}", agent.display(), injection.folder().display()),
+            " ",
+        );
         // For a Gradle that the agent does not reach.
         injection.prepend("GRADLE_OPTS", "-Dorg.gradle.daemon=false", " ");
         Ok(())

@@ -39,6 +39,11 @@ char *variable(const char *name) {
 
 void *hidden(const char *name) { return dlsym ? dlsym(RTLD_NEXT, name) : NULL; }
 
+void between_tests(bool begins) {
+    extern void rtrace_between_tests(bool) OPTIONAL EXPORTED;
+    if (rtrace_between_tests) rtrace_between_tests(begins);
+}
+
 static char piece[PIECE + 1];
 static size_t piece_length;
 

@@ -17,6 +17,9 @@ char *variable(const char *name);
 // The definition that this library's own hides, or NULL.
 void *hidden(const char *name);
 
+// Lets the library that watches functions, if it is there, set its breakpoints anew for each test.
+void between_tests(bool begins);
+
 // A marker is sent as `add`ed pieces and then `send_marker`. Only one thread may do so.
 void add(const char *text);
 void add_escaped(const char *text);

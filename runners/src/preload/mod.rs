@@ -51,7 +51,7 @@ impl Runner for Preload {
 /// `None` if no program could load it from there.
 pub(crate) fn write_library(
     injection: &mut Injection,
-    name: &str,
+    name: impl AsRef<Path>,
     bytes: &[u8],
 ) -> io::Result<Option<PathBuf>> {
     let library = injection.write(name, bytes)?;

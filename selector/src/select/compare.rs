@@ -22,6 +22,8 @@ pub struct Difference {
     pub detail: String,
     /// It matters only to whoever looked, as a change in size or mode does.
     pub only_for_a_look: bool,
+    /// It is about the whole of a compiled source, whose top level is as it was.
+    pub only_in_bodies: bool,
 }
 
 const ADDED: &str = "was added";
@@ -31,7 +33,13 @@ const DRIFTED: &str = "differs at the start of the range";
 
 impl Difference {
     pub fn new(path: &[u8], what: &'static str) -> Self {
-        Self { path: path.into(), what, detail: String::new(), only_for_a_look: false }
+        Self {
+            path: path.into(),
+            what,
+            detail: String::new(),
+            only_for_a_look: false,
+            only_in_bodies: false,
+        }
     }
 
     /// Whether this file is still there, and holds something else.

@@ -5,6 +5,7 @@ mod compare;
 pub mod inputs;
 mod needs;
 mod pieces;
+mod programs;
 mod reason;
 mod shard;
 mod tree;
@@ -12,6 +13,7 @@ mod tree;
 use std::collections::BTreeMap;
 
 use bstr::{BString, ByteSlice};
+use hashbrown::HashSet;
 use rtrace_index::Outcome;
 use rtrace_index::internal::*;
 
@@ -59,6 +61,16 @@ pub fn select(graph: &Graph, question: Question) -> Verdicts {
     selection.by_empty_trace();
     bring_writers(graph, &mut selection.verdicts);
     selection.verdicts
+}
+
+/// Which of the tests that reach a difference it selects.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    All,
+    /// Those that did not only inherit a look at the file.
+    Lookers,
+    /// Those that reach this source by another way than a program whose functions were watched.
+    UnwatchedUsers(PathId),
 }
 
 struct Selection<'a> {
@@ -120,18 +132,24 @@ impl Selection<'_> {
 
     fn by_differences(&mut self, differences: &BTreeMap<FactId, Difference>) {
         let graph = self.graph;
-        let mut groups: BTreeMap<(bool, PathId), Vec<FactId>> = BTreeMap::new();
+        let mut groups: BTreeMap<(Reach, PathId), Vec<FactId>> = BTreeMap::new();
         for (fact, difference) in differences {
-            let only_a_look = difference.only_for_a_look && !self.question.cautious;
-            groups.entry((only_a_look, graph.fact(*fact).path)).or_default().push(*fact);
+            let path = graph.fact(*fact).path;
+            let reach = match difference {
+                _ if self.question.cautious => Reach::All,
+                Difference { only_for_a_look: true, .. } => Reach::Lookers,
+                Difference { only_in_bodies: true, .. } => Reach::UnwatchedUsers(path),
+                _ => Reach::All,
+            };
+            groups.entry((reach, path)).or_default().push(*fact);
         }
         if !self.question.all_reasons || groups.len() > EXPLAINED_PATHS {
-            for ((only_a_look, _), facts) in std::mem::take(&mut groups) {
-                groups.entry((only_a_look, 0)).or_default().extend(facts);
+            for ((reach, _), facts) in std::mem::take(&mut groups) {
+                groups.entry((reach, 0)).or_default().extend(facts);
             }
         }
-        for ((only_a_look, _), facts) in groups {
-            self.by_facts(&facts, only_a_look, |fact, _| {
+        for ((reach, _), facts) in groups {
+            self.by_facts(&facts, reach, |fact, _| {
                 let Difference { path, what, detail, .. } = &differences[&fact];
                 Some(
                     Reason::new(Code::Changed, format!("{path} {what}{detail}"))
@@ -145,10 +163,11 @@ impl Selection<'_> {
     fn by_facts(
         &mut self,
         facts: &[FactId],
-        only_a_look: bool,
+        reach: Reach,
         mut reason: impl FnMut(FactId, &TestEntry) -> Option<Reason>,
     ) {
         let graph = self.graph;
+        let only_a_look = reach == Reach::Lookers;
         let mut marked = vec![false; graph.facts.len()];
         facts.iter().for_each(|fact| marked[*fact as usize] = true);
         let holders = graph.holders(&marked);
@@ -157,13 +176,17 @@ impl Selection<'_> {
             holders[*scope as usize].is_some()
                 && !(only_a_look && graph.scope(*scope).kind == ScopeKind::Process)
         };
-        let follow = |used: &Use| {
-            !only_a_look || !matches!(used.relation, Relation::Floor | Relation::Launcher)
+        let seeds = Vec::from_iter((0..graph.scopes.len() as ScopeId).filter(holds));
+        let shields = match reach {
+            Reach::UnwatchedUsers(source) => programs::shields(graph, source, &seeds),
+            _ => HashSet::new(),
         };
-        let mut trails = Trails::new(
-            graph,
-            graph.spread((0..graph.scopes.len() as ScopeId).filter(holds), follow),
-        );
+        let follow = |user, used: &Use| match used.relation {
+            Relation::Floor | Relation::Launcher => !only_a_look,
+            Relation::Origin(_) => !shields.contains(&user),
+            _ => true,
+        };
+        let mut trails = Trails::new(graph, graph.spread(seeds, follow));
         self.add(|test| {
             let fact = holders[trails.seed(test.scope)? as usize]?;
             Some(trails.explain(reason(fact, test)?, test.scope, graph.fact(fact)))
@@ -183,7 +206,7 @@ impl Selection<'_> {
         }
         let named = comparison.names_a_source();
         let digest = question.changes.compares_tree().then(|| question.project.tracked_digest());
-        self.by_facts(&facts, false, |fact, test| {
+        self.by_facts(&facts, Reach::All, |fact, test| {
             let then = graph.recording(test).note(Note::TRACKED_FILES);
             let drifted = digest.as_ref().is_some_and(|now| now.is_none() || then != now.as_ref());
             let path = graph.path(graph.fact(fact).path);
@@ -224,7 +247,8 @@ impl Selection<'_> {
                 note.code == Note::CONNECTION && service.addresses.matches(&note.subject)
             };
             let connects = |scope: &ScopeId| graph.scope(*scope).contents.notes.iter().any(is_it);
-            let hops = graph.spread((0..graph.scopes.len() as ScopeId).filter(connects), |_| true);
+            let hops =
+                graph.spread((0..graph.scopes.len() as ScopeId).filter(connects), |_, _| true);
             by_inputs(&service.inputs, Code::Input, &|test| hops[test.scope as usize].is_some());
         }
     }

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::{BStr, BString, ByteSlice};
-use rtrace_index::internal::{Code, Digest, FactId, Graph, PathId, split_path};
+use rtrace_index::internal::{Code, Digest, Fact, FactId, Graph, PathId, split_path};
 use rtrace_syntax::{Outline, Piece, REFLECTION};
 
 use super::Question;
@@ -29,23 +29,51 @@ pub fn narrow(graph: &Graph, question: Question, differences: &mut BTreeMap<Fact
     for source in sources.values() {
         edits.extend(source.narrow(question, differences));
     }
+    mark_edits_of_bodies(graph, &sources, differences);
     if edits.is_empty() {
         return;
     }
-    let readers =
-        Vec::from_iter(
-            sources.values().map(|source| Reader {
+    let readers = Vec::from_iter(
+        sources.values().filter(|source| rtrace_syntax::is_script(source.path)).map(|source| {
+            Reader {
                 source,
                 text: question
                     .changes
                     .versions(question.project, source.path)
                     .and_then(|mut it| it.pop()),
                 outline: OnceCell::new(),
-            }),
-        );
+            }
+        }),
+    );
     for mut edit in edits {
         while readers.iter().fold(false, |grew, reader| edit.follow_imports(reader) | grew) {}
         readers.iter().for_each(|reader| edit.mark_users(reader, differences));
+    }
+}
+
+/// Call this once the differences of the pieces that are the same have been dropped.
+fn mark_edits_of_bodies(
+    graph: &Graph,
+    sources: &BTreeMap<PathId, Source>,
+    differences: &mut BTreeMap<FactId, Difference>,
+) {
+    let has_same_top = |whole: &Fact, source: &Source| {
+        let is_it = |(id, code): &&(FactId, &Code)| {
+            matches!(code, Code::TopLevel { .. })
+                && graph.fact(*id).fingerprint.hash() == whole.fingerprint.hash()
+        };
+        let mut tops = source.facts.iter().filter(is_it).peekable();
+        tops.peek().is_some() && tops.all(|(id, _)| !differences.contains_key(id))
+    };
+    let is_in_bodies = |(id, difference): &(&FactId, &Difference)| {
+        let whole = graph.fact(**id);
+        whole.code.is_none()
+            && difference.is_edit_of(graph.path(whole.path))
+            && rtrace_syntax::is_native(&difference.path)
+            && sources.get(&whole.path).is_some_and(|source| has_same_top(whole, source))
+    };
+    for id in Vec::from_iter(differences.iter().filter(is_in_bodies).map(|(id, _)| *id)) {
+        differences.entry(id).and_modify(|difference| difference.only_in_bodies = true);
     }
 }
 

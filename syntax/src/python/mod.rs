@@ -216,7 +216,10 @@ impl<'a> Walk<'a> {
         around.add(if body.yields { "generator" } else { "plain" });
         let first = place.decorated_from.unwrap_or(node.start_position().row);
         let lines = RangeInclusive::new(first as u32 + 1, node.end_position().row as u32 + 1);
-        self.outline.functions.insert(name, Function { lines: Some(lines), body: body.finish() });
+        self.outline.functions.insert(
+            name,
+            Function { lines: Some(lines), body: body.finish(), ..Function::default() },
+        );
         Some(())
     }
 

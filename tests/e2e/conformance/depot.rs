@@ -29,7 +29,18 @@ mod with_tools {
                 project.sh(&format!("cp -p ../kept {path}"));
             }
         }
-        assert_eq!(project.selected(&["--changed", "src/main/java/depot/Loader.java"]).len(), 3);
+        assert_eq!(project.selected(&["--changed", "src/main/java/depot/Loader.java"]), LOADERS);
+        assert_eq!(project.selected(&["--changed", "src/main/java/depot/Label.java"]).len(), 1);
+
+        project.sh(&format!("rtrace run --strict --detail functions -- {TEST}"));
+        for (call, test) in ["PQfinish", "sqlite3_close"].into_iter().zip(LOADERS) {
+            let edit = format!(
+                "cp -p loader/main.cpp ../kept; sed -i 's/{call}(/(void){call}(/' loader/main.cpp"
+            );
+            project.sh(&edit);
+            assert_eq!(project.selected(&[]), [test]);
+            project.sh("cp -p ../kept loader/main.cpp");
+        }
         let broken = project
             .try_sh(&format!("sed -i s/20/25/ loader/pricing.h; rtrace select -- {TEST}"))
             .exits(1);

@@ -79,8 +79,7 @@ pub const SUREFIRE: Row = Row {
     fixture: "src/test/resources/data.txt",
     fixture_selects: &["reader"],
     edit_source: "sed -i 's/return 1/return 22/' src/main/java/shop/Price.java",
-    // Discovery loads every test class before the first test, and one of them names this source.
-    source_selects: &["bystander", "user", "reader"],
+    source_selects: &["user"],
     add_test: "cd src/test/java/shop; sed 's/bystander/added/; s/ATest/DTest/' ATest.java > DTest.java",
     addition_selects: &[],
 };

@@ -8,7 +8,7 @@ use crate::sandbox::{Ran, Sandbox};
 
 mod compiled;
 mod depot;
-mod java;
+pub mod java;
 mod mixed;
 mod native;
 mod node;

@@ -116,8 +116,8 @@ impl Trial<'_> {
         for ((change, truth), skipped) in changes.iter().zip(answers) {
             let mut tests = Tests::compare(before, &truth.full);
             let selected = tests.all.iter().filter(|test| !skipped.contains(**test)).count();
-            // A failed build stops unrelated tests too. Selection must name some test, and fail too.
-            if truth.full.broken && !subject.is_python && (1..tests.all.len()).contains(&selected) {
+            // A failed build stops unrelated tests too. The selective run must fail too.
+            if truth.full.broken && !subject.is_python && selected < tests.all.len() {
                 change.apply(&subject.root)?;
                 let run =
                     subject.observe(rtrace().args(["select", "--"]).args(&subject.command))?;

@@ -1,6 +1,7 @@
 //! From classes, JARs and copied resources back to their sources, whether or not the build was traced.
 
 mod names;
+mod parts;
 mod scopes;
 mod sources;
 
@@ -15,6 +16,7 @@ use hashbrown::{HashMap, HashSet};
 use rtrace_index::internal::*;
 use rtrace_index::{AccessKind, Fingerprint};
 
+pub use self::parts::CodeFile;
 use self::scopes::Part;
 use self::sources::Sources;
 use super::Fingerprints;
@@ -36,7 +38,16 @@ pub struct Jvm {
     sources: Option<Rc<Sources>>,
     scopes: HashMap<Part, ScopeId>,
     /// A JAR is looked at and opened many times.
-    archives: HashMap<(PathBuf, bool), Option<ScopeId>>,
+    archives: HashMap<(PathBuf, bool), Option<Archive>>,
+    pub files: HashMap<FactId, CodeFile>,
+}
+
+/// The origins of an archive.
+#[derive(Clone, Copy)]
+struct Archive {
+    whole: ScopeId,
+    /// Of the names of its entries.
+    names: ScopeId,
 }
 
 impl Jvm {
@@ -74,10 +85,13 @@ impl Fingerprints<'_> {
             }
             _ if !path.is_file() || observed.kind == AccessKind::Absent => return None,
             _ if !observed.generated && self.origins.is_installed(stored, path) => return None,
-            _ if is_archive(path) => self.archive(path, &place, observed.generated)?,
+            _ if is_archive(path) => {
+                let archive = self.archive(path, &place, observed.generated)?;
+                if is_use(observed.kind) { archive.whole } else { archive.names }
+            }
             // The compiler was traced.
             _ if observed.generated => return None,
-            _ => self.class(path, false)?,
+            _ => self.class(path, false, as_touched(observed))?,
         };
         Some((Source::Generated, Some(scope)))
     }
@@ -101,7 +115,9 @@ impl Fingerprints<'_> {
         }
         let known = match mirror.places().find(|source| source.is_file()) {
             Some(source) => Some(self.copy(observed, &source, is_fresh)),
-            None if is_class => self.class(path, is_fresh).map(|it| (Source::Generated, Some(it))),
+            None if is_class => self
+                .class(path, is_fresh, as_touched(observed))
+                .map(|it| (Source::Generated, Some(it))),
             None => None,
         };
         // No source was set aside, so the trace has all that went into it.
@@ -163,19 +179,25 @@ impl Fingerprints<'_> {
         (if is_exact { Source::Generated } else { Source::UntrackedCode }, Some(scope))
     }
 
-    fn class(&mut self, path: &Path, is_fresh: bool) -> Option<ScopeId> {
+    fn class(
+        &mut self,
+        path: &Path,
+        is_fresh: bool,
+        as_part: fn(usize) -> Part,
+    ) -> Option<ScopeId> {
         let bytes = std::fs::read(path).ok()?;
         // Its constant pool holds its own name, after the length.
         let is_named =
             |name: &[u8]| bytes.contains_str([&(name.len() as u16).to_be_bytes(), name].concat());
         let sources = self.sources().of_class(path.as_os_str().as_bytes(), is_named);
-        (!sources.is_empty()).then(|| self.built_from(path, sources, Vec::new(), is_fresh))
+        (!sources.is_empty()).then(|| self.built_from(path, sources, as_part, Vec::new(), is_fresh))
     }
 
     fn built_from(
         &mut self,
         output: &Path,
         sources: Vec<usize>,
+        as_part: fn(usize) -> Part,
         mut parts: Vec<Part>,
         is_fresh: bool,
     ) -> ScopeId {
@@ -189,11 +211,11 @@ impl Fingerprints<'_> {
             }));
         }
         let facts = stale.iter().filter_map(|path| self.input(path, Role::Stale)).collect();
-        parts.extend(sources.into_iter().map(Part::Source));
+        parts.extend(sources.into_iter().map(as_part));
         self.scope_of(facts, parts, output)
     }
 
-    fn archive(&mut self, path: &Path, place: &Place, generated: bool) -> Option<ScopeId> {
+    fn archive(&mut self, path: &Path, place: &Place, generated: bool) -> Option<Archive> {
         let is_fresh = generated || self.jvm.up_to_date.contains(path);
         let key = (path.to_owned(), is_fresh);
         if let Some(known) = self.jvm.archives.get(&key) {
@@ -209,31 +231,17 @@ impl Fingerprints<'_> {
         place: &Place,
         generated: bool,
         is_fresh: bool,
-    ) -> Option<ScopeId> {
+    ) -> Option<Archive> {
         let all = self.sources();
-        let own_set =
-            path.ancestors().map(|it| it.join("src/main")).find(|it| all.sets.contains(it));
         let (mut sources, mut files, mut sets) = (BTreeSet::new(), Vec::new(), BTreeSet::new());
         let mut is_all_known = true;
         for entry in entries(path)?.iter().filter(|entry| !name_matches(entry, Some(DESCRIPTORS))) {
-            let inner =
-                CLASS_FOLDERS.iter().find_map(|folder| entry.strip_prefix(folder.as_bytes()));
-            let inner = inner.unwrap_or(entry);
-            let classes = all.of_class(inner, |name| inner.strip_suffix(b".class") == Some(name));
-            let resource = |set: &PathBuf| {
-                let file = set.join("resources").join(OsStr::from_bytes(inner));
-                (!inner.starts_with(b"/") && file.is_file())
-                    .then(|| (set.clone(), Part::Path(file)))
-            };
-            let mut copies = Vec::from_iter(own_set.as_ref().and_then(resource));
-            if classes.is_empty() && copies.is_empty() {
-                copies.extend(all.sets.iter().filter_map(resource));
-            }
+            let (classes, copies) = within_archive(&all, path, entry);
             is_all_known &= !classes.is_empty() || !copies.is_empty();
             sources.extend(classes);
             for (set, file) in copies {
                 sets.insert(set);
-                files.push(file);
+                files.push(Part::Path(file));
             }
         }
         // A download may share a resource's name by chance.
@@ -242,16 +250,21 @@ impl Fingerprints<'_> {
         if !is_own || is_copied_library || !is_all_known && !generated {
             return None;
         }
+        let mut names = vec![Part::Build];
         for source in sources.iter().map(|source| &all.all[*source]) {
             match &source.set {
                 Some(set) => drop(sets.insert(set.clone())),
                 None if source.is_generated => {}
-                None => files.extend(source.path.parent().map(|folder| Part::Path(folder.into()))),
+                None => names.extend(source.path.parent().map(|folder| Part::Path(folder.into()))),
             }
         }
-        files.extend(sets.into_iter().map(Part::Members).chain([Part::Build]));
-        files.extend((!is_all_known).then_some(Part::Everything));
-        Some(self.built_from(path, Vec::from_iter(sources), files, is_fresh))
+        names.extend(sets.into_iter().map(Part::Members));
+        files.extend(names.iter().cloned().chain((!is_all_known).then_some(Part::Everything)));
+        let whole = self.built_from(path, Vec::from_iter(sources), Part::Source, files, is_fresh);
+        Some(Archive {
+            whole,
+            names: if is_all_known { self.scope_of(Vec::new(), names, path) } else { whole },
+        })
     }
 
     /// For an archive with no class from a Java source here: whether its classes are another project's.
@@ -260,6 +273,33 @@ impl Fingerprints<'_> {
             entries(archive).is_some_and(|all| all.iter().any(|it| it.ends_with(b".class")));
         has_classes && !self.jvm.sources.as_ref().is_some_and(|all| all.has_other_languages())
     }
+}
+
+/// A look at a class file tells only that the class exists.
+fn as_touched(observed: &Observation) -> fn(usize) -> Part {
+    if is_use(observed.kind) { Part::Source } else { Part::Exists }
+}
+
+/// The sources of an entry that is a class, and the files, with their sets, that it may be a copy of.
+fn within_archive(
+    all: &Sources,
+    archive: &Path,
+    entry: &[u8],
+) -> (Vec<usize>, Vec<(PathBuf, PathBuf)>) {
+    let inner = CLASS_FOLDERS.iter().find_map(|folder| entry.strip_prefix(folder.as_bytes()));
+    let inner = inner.unwrap_or(entry);
+    let classes = all.of_class(inner, |name| inner.strip_suffix(b".class") == Some(name));
+    let resource = |set: &PathBuf| {
+        let file = set.join("resources").join(OsStr::from_bytes(inner));
+        (!inner.starts_with(b"/") && file.is_file()).then(|| (set.clone(), file))
+    };
+    let own_set =
+        archive.ancestors().map(|it| it.join("src/main")).find(|it| all.sets.contains(it));
+    let mut copies = Vec::from_iter(own_set.as_ref().and_then(resource));
+    if classes.is_empty() && copies.is_empty() {
+        copies.extend(all.sets.iter().filter_map(resource));
+    }
+    (classes, copies)
 }
 
 /// The sources that would make a missing file appear.

@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 use rtrace_index::AccessKind;
 use rtrace_index::internal::*;
 use rtrace_tracer::Inode;
@@ -13,11 +13,17 @@ use super::sources::{Source, Sources};
 use crate::fingerprints::Fingerprints;
 use crate::fingerprints::metadata::walk;
 use crate::fingerprints::origins::Role;
-use crate::ledger::{Observation, Seen};
+use crate::ledger::{Observation, Piece, Seen};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Part {
+    /// The whole of a source, and of all that it leads to.
     Source(usize),
+    /// All of a source but the bodies of its methods, and the same of the sources named in that.
+    Shape(usize),
+    /// The whole of a source, and the shapes of those that it names.
+    Code(usize),
+    Exists(usize),
     /// That no new source hides an imported type in this package.
     Package(Vec<BString>),
     /// What may change any class.
@@ -77,7 +83,10 @@ impl Fingerprints<'_> {
             return *known;
         }
         let name = match &part {
-            Part::Source(source) => self.sources().all[*source].path.clone(),
+            Part::Source(source)
+            | Part::Shape(source)
+            | Part::Code(source)
+            | Part::Exists(source) => self.sources().all[*source].path.clone(),
             Part::Members(path) | Part::Path(path) => path.clone(),
             _ => self.settings.project.root.clone(),
         };
@@ -96,6 +105,39 @@ impl Fingerprints<'_> {
                 parts.extend(source.consults.iter().copied().map(Part::Source));
                 parts.extend(source.is_generated.then_some(Part::Everything));
                 (Vec::from_iter(self.source_file(source)), parts)
+            }
+            Part::Shape(source) | Part::Code(source) | Part::Exists(source)
+                if !self.is_written_by_hand(&sources.all[source]) =>
+            {
+                (Vec::new(), vec![Part::Source(source)])
+            }
+            Part::Shape(source) => {
+                let source = &sources.all[source];
+                let hash = self.prover.known_hash(&source.path);
+                let outline = hash.and_then(|hash| self.outlines.of(&source.path, &hash));
+                let is_named = |word: &[u8]| {
+                    outline.as_ref().is_none_or(|it| it.top.words.contains(&*word.to_str_lossy()))
+                };
+                let mut parts = vec![Part::Build, Part::Package(source.names.package.clone())];
+                parts
+                    .extend(sources.named_by(&source.names, is_named).into_iter().map(Part::Shape));
+                (
+                    vec![self.observe(&source.path, AccessKind::Read, Seen::Code(Piece::TopLevel))],
+                    parts,
+                )
+            }
+            Part::Code(number) => {
+                let source = &sources.all[number];
+                let shapes =
+                    source.consults.iter().copied().chain([number]).map(Part::Shape).collect();
+                (
+                    vec![self.observe(&source.path, AccessKind::Read, Seen::Code(Piece::Bodies))],
+                    shapes,
+                )
+            }
+            Part::Exists(source) => {
+                let seen = Seen::Exists { permissions: false };
+                (vec![self.observe(&sources.all[source].path, AccessKind::Stat, seen)], Vec::new())
             }
             Part::Package(package) => {
                 let (folders, pattern) = sources.shadows(&package);
@@ -151,6 +193,17 @@ impl Fingerprints<'_> {
         }
     }
 
+    fn is_written_by_hand(&self, source: &Source) -> bool {
+        !source.is_generated
+            && !self.is_new(&source.path)
+            && (source.set.is_some() || self.is_tracked(&source.path) != Some(false))
+    }
+
+    fn is_new(&self, path: &Path) -> bool {
+        let started = self.prover.baseline.started();
+        path.metadata().is_ok_and(|it| it.is_file() && Inode::from(&it).changed >= started)
+    }
+
     fn source_file(&mut self, source: &Source) -> Option<FactId> {
         match (source.is_generated, &source.set) {
             // The tool that brought it up to date has looked at what it is made from.
@@ -162,10 +215,7 @@ impl Fingerprints<'_> {
 
     /// A file that changed during the run may not be what the build saw.
     pub(super) fn unchanged(&mut self, path: &Path, role: Role) -> Option<FactId> {
-        let started = self.prover.baseline.started();
-        let is_new =
-            path.metadata().is_ok_and(|it| it.is_file() && Inode::from(&it).changed >= started);
-        self.input(path, if is_new { Role::Stale } else { role })
+        self.input(path, if self.is_new(path) { Role::Stale } else { role })
     }
 
     pub(super) fn observe(&mut self, path: &Path, kind: AccessKind, seen: Seen) -> FactId {
@@ -174,7 +224,7 @@ impl Fingerprints<'_> {
     }
 
     /// `None` without git.
-    pub(super) fn is_tracked(&self, path: &Path) -> Option<bool> {
+    pub(in crate::fingerprints) fn is_tracked(&self, path: &Path) -> Option<bool> {
         Some(self.prover.baseline.tracked()?.contains_key(&self.shorten(path)))
     }
 

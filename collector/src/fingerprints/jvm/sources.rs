@@ -66,7 +66,7 @@ impl Sources {
             }
         }
         for source in 0..sources.all.len() {
-            sources.all[source].consults = sources.named_by(&sources.all[source].names);
+            sources.all[source].consults = sources.named_by(&sources.all[source].names, |_| true);
         }
         sources
     }
@@ -101,7 +101,7 @@ impl Sources {
     }
 
     /// A type of another package is in reach only where that package, or a module, is spelt out.
-    fn named_by(&self, names: &Names) -> Vec<usize> {
+    pub fn named_by(&self, names: &Names, counts: impl Fn(&[u8]) -> bool) -> Vec<usize> {
         let package = |source: &usize| &self.all[*source].names.package;
         let may_import_module = names.words.contains(b"module".as_bstr());
         let is_in_reach = |source: &usize| {
@@ -110,7 +110,12 @@ impl Sources {
                     && (may_import_module
                         || package(source).iter().all(|part| names.words.contains(part)))
         };
-        let types = names.words.iter().flat_map(|word| self.named(word)).filter(is_in_reach);
+        let types = names
+            .words
+            .iter()
+            .filter(|word| counts(word))
+            .flat_map(|word| self.named(word))
+            .filter(is_in_reach);
         types
             .chain(self.named(b"package-info").filter(|it| *package(it) == names.package))
             .collect()

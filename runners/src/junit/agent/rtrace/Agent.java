@@ -3,6 +3,7 @@ package rtrace;
 import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.Instrumentation;
 import java.security.ProtectionDomain;
+import java.util.zip.ZipFile;
 
 /**
  * Loaded into every JVM of a run. It wraps a few methods of JUnit, Gradle and Surefire as they
@@ -21,12 +22,13 @@ public final class Agent implements ClassFileTransformer {
         this.isBuildTool = isBuildTool;
     }
 
-    public static void premain(String options, Instrumentation instrumentation) {
+    public static void premain(String folder, Instrumentation instrumentation) {
         // An rtrace further out has named an agent too.
         if (started) {
             return;
         }
         started = true;
+        Run.folder = folder;
         try {
             String command = System.getProperty("sun.java.command", "");
             if (runsTests(command)) {
@@ -35,9 +37,22 @@ public final class Agent implements ClassFileTransformer {
             boolean isBuildTool = command.startsWith("org.codehaus.plexus.classworlds.")
                 || command.startsWith("org.gradle.launcher.");
             instrumentation.addTransformer(new Agent(isBuildTool));
+            String detail = runsTests(command) ? System.getenv("RTRACE_DETAIL") : null;
+            if ("files".equals(detail) || "functions".equals(detail)) {
+                watchClasses(instrumentation);
+            }
         } catch (Exception | LinkageError stepAside) {
             // rtrace reports a runner that does not announce itself.
         }
+    }
+
+    private static void watchClasses(Instrumentation instrumentation) throws Exception {
+        Run.findRoot();
+        Markers.mark("classes");
+        // The transformer names this class, so it must not be the one to load it.
+        Class<?> archives = ZipFile.class;
+        instrumentation.addTransformer(new Classes(), true);
+        instrumentation.retransformClasses(archives);
     }
 
     private static boolean runsTests(String command) {
@@ -93,7 +108,7 @@ public final class Agent implements ClassFileTransformer {
             : null;
     }
 
-    private static boolean seesHooks(ClassLoader loader) {
+    static boolean seesHooks(ClassLoader loader) {
         try {
             return Class.forName(Hooks.class.getName(), false, loader) == Hooks.class;
         } catch (ClassNotFoundException | LinkageError isolated) {

@@ -45,7 +45,7 @@ public final class Hooks {
             return theirs;
         }
         arguments.removeAll(Arrays.asList("--daemon", "--no-daemon"));
-        arguments.addAll(0, Arrays.asList("--no-daemon", "--init-script", Run.FOLDER + "/init.gradle"));
+        arguments.addAll(0, Arrays.asList("--no-daemon", "--init-script", Run.folder + "/init.gradle"));
         return arguments.toArray(new String[0]);
     }
 
@@ -83,7 +83,7 @@ public final class Hooks {
             if (loaded != null) {
                 return loaded;
             }
-            String entry = "/" + name.replace('.', '/') + ".class";
+            String entry = "/hidden/" + name.replace('.', '/') + ".class";
             try (InputStream stream = Hooks.class.getResourceAsStream(entry)) {
                 if (stream == null) {
                     throw new ClassNotFoundException(name);

@@ -8,6 +8,8 @@ public final class Markers {
     static final String PREFIX = "/dev/null/rtrace/1/";
     private static final int PIECE = 3800;
 
+    private static volatile boolean wasRefused;
+
     private Markers() {}
 
     /** {@code fields} holds each key, and then its value. */
@@ -42,9 +44,13 @@ public final class Markers {
 
     private static void send(String text) {
         try {
+            if (wasRefused) {
+                new File(PREFIX + "gap/message=a security manager stopped the agent").exists();
+                wasRefused = false;
+            }
             new File(PREFIX + text).exists();
         } catch (SecurityException refused) {
-            // Then no test has an ID, or an end, and none is skipped.
+            wasRefused = true;
         }
     }
 }

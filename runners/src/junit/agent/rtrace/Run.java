@@ -13,17 +13,28 @@ public final class Run {
     /** How many test plans are executing. */
     public static final AtomicInteger PLANS = new AtomicInteger();
     /** Holds the agent and the files that go with it. rtrace keeps its path to plain letters. */
-    static final String FOLDER = folder();
+    static String folder;
 
-    private static final File SKIPPED = new File(FOLDER, "skipped");
+    private static String root;
+    private static String workingFolder;
     private static String selectionFolder;
     private static Selection selection;
 
     private Run() {}
 
-    private static String folder() {
-        String jar = Run.class.getProtectionDomain().getCodeSource().getLocation().getPath();
-        return new File(jar).getParent();
+    static void findRoot() throws IOException {
+        root = new String(read(folder + "/root"), StandardCharsets.UTF_8) + "/";
+        workingFolder = System.getProperty("user.dir") + "/";
+    }
+
+    static String absolute(String path) {
+        return path.startsWith("/") ? path : workingFolder + path;
+    }
+
+    /** CI often keeps its downloads inside the project. */
+    static boolean isOwn(String path) {
+        int end = root.length() - 1;
+        return (path + "/").startsWith(root) && path.indexOf("/.m2/", end) < 0 && path.indexOf("/.gradle/", end) < 0;
     }
 
     static boolean isInsideTest() {
@@ -31,8 +42,8 @@ public final class Run {
         return test != null && !test.isEmpty();
     }
 
-    static synchronized void handOver(String folder) {
-        selectionFolder = folder;
+    static synchronized void handOver(String given) {
+        selectionFolder = given;
     }
 
     /** Null if every test runs. */
@@ -47,14 +58,14 @@ public final class Run {
     /** Tells the build tool's JVM. Returns false if it cannot. */
     public static boolean noteSkipping() {
         try {
-            return SKIPPED.createNewFile() || SKIPPED.exists();
+            return new File(folder, "skipped").createNewFile() || hasSkipped();
         } catch (IOException unwritable) {
             return false;
         }
     }
 
     static boolean hasSkipped() {
-        return SKIPPED.exists();
+        return new File(folder, "skipped").exists();
     }
 
     /** The module's folder, from where rtrace started. Two modules may have a class of one name. */
@@ -62,7 +73,7 @@ public final class Run {
         String module = System.getProperty("basedir", System.getProperty("user.dir")) + "/";
         String start;
         try {
-            start = new String(read(FOLDER + "/start"), StandardCharsets.UTF_8) + "/";
+            start = new String(read(folder + "/start"), StandardCharsets.UTF_8) + "/";
         } catch (IOException unreadable) {
             return module;
         }

@@ -10,6 +10,7 @@ import org.junit.platform.launcher.TestExecutionListener;
 import org.junit.platform.launcher.TestIdentifier;
 import org.junit.platform.launcher.TestPlan;
 import rtrace.Markers;
+import rtrace.Probes;
 import rtrace.Run;
 
 /** Marks where engines, classes and test methods begin and end. */
@@ -107,6 +108,7 @@ public final class Listener implements TestExecutionListener {
         String kind = isTest(node) ? "test" : node.getParentId().isPresent() ? "class" : "collector";
         String id = Names.of(UniqueId.parse(node.getUniqueId()));
         Markers.mark(verb, "kind", kind, "id", id, "unit", unit, "outcome", outcome);
+        Probes.forget();
     }
 
     private void guard(Runnable step) {

@@ -1,0 +1,76 @@
+//! Where a change inside a function's body need not reach a program's users, because the tests that
+//! ran the function have facts of their own. `docs/narrowing.md` states the rule.
+
+use bstr::ByteSlice;
+use hashbrown::HashSet;
+use rtrace_index::AccessKind;
+use rtrace_index::internal::*;
+
+/// What compilers and linkers hand each other.
+const COMPILED: &[u8] =
+    b"*.o|*.a|*.obj|*.lo|*.s|*.bc|*.gch|*.pch|*.rlib|*.rmeta|*.d|linker-arguments";
+
+fn is_compiled(path: &[u8]) -> bool {
+    let (folder, name) = split_path(path);
+    let is_scratch = |name: &[u8], start: &[u8]| {
+        let random = name.strip_prefix(start).and_then(|rest| rest.split_str(".").next());
+        random.is_some_and(|random| random.len() == 6)
+    };
+    name_matches(name, Some(COMPILED))
+        || is_scratch(name, b"cc") && !Project::is_inside(path)
+        || is_scratch(split_path(folder).1, b"rustc")
+}
+
+fn is_library(path: &[u8]) -> bool {
+    path.ends_with(b".so") || split_path(path).1.contains_str(".so.")
+}
+
+/// The scopes of the programs that a change to bodies in `source` does not pass through.
+/// `holders` are the scopes that hold the whole source.
+pub fn shields(graph: &Graph, source: PathId, holders: &[ScopeId]) -> HashSet<ScopeId> {
+    let is_compiled = |path| is_compiled(graph.path(path));
+    let holds = |scope, path, wanted: fn(&Fact) -> bool| {
+        graph.facts_of(scope).map(|id| graph.fact(id)).any(|fact| fact.path == path && wanted(fact))
+    };
+    // A linker takes only names from a shared library.
+    let is_linked_to = |user, path| {
+        is_library(graph.path(path)) && !holds(user, path, |fact| fact.kind == AccessKind::Load)
+    };
+    let spread = |follows: &dyn Fn(ScopeId, PathId) -> bool| {
+        graph.spread(holders.iter().copied(), |user, used| match used.relation {
+            Relation::Origin(path) => follows(user, path),
+            _ => true,
+        })
+    };
+    let is_building = |user, path| is_compiled(path) || is_linked_to(user, path);
+    let (compiled_in, built_with) = (spread(&|_, path| is_compiled(path)), spread(&is_building));
+
+    let origins = |scope: ScopeId| {
+        graph.scope(scope).contents.uses.iter().filter_map(|used| match used.relation {
+            Relation::Origin(path) => Some((used.scope as usize, path)),
+            _ => None,
+        })
+    };
+    let all = || 0..graph.scopes.len() as ScopeId;
+    let is_watched = |scope: &ScopeId| {
+        graph.scope(*scope).kind == ScopeKind::Program
+            && (origins(*scope).all(|(origin, _)| compiled_in[origin].is_none())
+                || holds(*scope, source, |fact| fact.code.is_some()))
+    };
+    let mut shields: HashSet<ScopeId> = all().filter(is_watched).collect();
+    // The source may also have gone into a generator, whose output is then compiled.
+    let generates = |user: &ScopeId| {
+        origins(*user)
+            .any(|(origin, path)| built_with[origin].is_some() && !is_building(*user, path))
+    };
+    let generators = Vec::from_iter(all().filter(generates));
+    loop {
+        let unshielded = generators.iter().copied().filter(|scope| !shields.contains(scope));
+        let generated = graph.spread(unshielded, |_, _| true);
+        let before = shields.len();
+        shields.retain(|program| origins(*program).all(|(origin, _)| generated[origin].is_none()));
+        if shields.len() == before {
+            return shields;
+        }
+    }
+}

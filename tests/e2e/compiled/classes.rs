@@ -1,0 +1,167 @@
+use super::{after, record};
+use crate::conformance::java::JARS;
+use crate::sandbox::Sandbox;
+
+const MAIN: &str = "src/main/java/shop";
+const BUILD: &str = "set -e; rm -rf out; javac --release 8 -d out/main src/main/java/shop/*.java
+    cp -r src/main/resources/. out/main; jar cf out/shop.jar -C out/main .
+    javac --release 8 -d out/test -cp out/shop.jar:$(cat libraries) src/test/java/shop/*.java";
+
+/// The tests are methods of one class, and run in the order of their names.
+fn shop(classes: &[(&str, &str)], tests: &[(&str, &str)]) -> Sandbox {
+    let project = Sandbox::new();
+    let jars = JARS.split(' ').map(|name| format!("/usr/share/java/{name}.jar"));
+    project.write("libraries", Vec::from_iter(jars).join(":")).write("build.sh", BUILD);
+    // Debian's own needs a newer Java than 8.
+    project.write(
+        "src/test/java/shop/OpenTestReportGeneratingListener.java",
+        "package org.junit.platform.reporting.open.xml;
+         public class OpenTestReportGeneratingListener implements org.junit.platform.launcher.TestExecutionListener {}",
+    );
+    project.files(&["src/main/resources/rates.csv", "src/main/resources/unread.csv"]);
+    for (name, members) in classes {
+        project.write(
+            format!("{MAIN}/{name}.java"),
+            format!("package shop; public class {name} {{ {members} }}"),
+        );
+    }
+    let methods = tests
+        .iter()
+        .map(|(name, body)| format!("@Test void {name}() throws Exception {{ {body} }}\n"));
+    project.write(
+        "src/test/java/shop/ShopTest.java",
+        format!(
+            "package shop; import org.junit.jupiter.api.*;
+             @TestMethodOrder(MethodOrderer.MethodName.class) class ShopTest {{ {} }}",
+            String::from_iter(methods)
+        ),
+    );
+    project
+}
+
+fn tests(java: &str, code: &str) -> String {
+    format!(
+        "{java} -cp out/test:{code}:$(cat libraries) org.junit.platform.console.ConsoleLauncher -c shop.ShopTest"
+    )
+}
+
+fn edit(class: &str, old: &str) -> String {
+    format!("sed -i s/{old}/99/ {MAIN}/{class}.java")
+}
+
+fn cart() -> Sandbox {
+    shop(
+        &[
+            ("Limits", "static final int MAX = 10;"),
+            (
+                "Cart",
+                "static int most() { return Limits.MAX; } static class Line { int sum() { return 11; } }",
+            ),
+            ("Tax", "static int rate() { return 12; }"),
+        ],
+        &[
+            ("a", "Cart.most();"),
+            ("b", "Tax.rate();"),
+            ("c", "new Cart.Line().sum();"),
+            ("d", "Tax.rate();"),
+            ("e", "getClass().getResourceAsStream(\"/rates.csv\").read();"),
+        ],
+    )
+}
+
+mod with_tools {
+    use super::*;
+
+    #[test]
+    fn each_test_depends_on_its_own_classes_in_a_jar_or_a_folder() {
+        let project = cart();
+        let in_the_run = format!("sh -c \". ./build.sh; {}\"", tests("java", "out/shop.jar"));
+        for command in [
+            in_the_run,
+            tests("$TOOLS/openjdk/bin/java", "out/shop.jar"),
+            tests("java", "out/main"),
+        ] {
+            project.sh("sh build.sh");
+            record(&project, "files", &command);
+            assert_eq!(after(&project, &edit("Tax", "12")), "b d", "{command}");
+            assert_eq!(after(&project, &edit("Cart", "11")), "a c", "{command}");
+            assert_eq!(after(&project, &format!("echo '// Note.' >> {MAIN}/Tax.java")), "");
+            assert_eq!(after(&project, "echo >> src/main/resources/rates.csv"), "e", "{command}");
+        }
+    }
+
+    #[test]
+    fn a_constant_selects_the_tests_of_the_classes_that_copied_it() {
+        let project = cart();
+        project.sh("sh build.sh");
+        record(&project, "files", &tests("java", "out/shop.jar"));
+        let files = project.manifest("shop.ShopTest#b")["files"].clone();
+        let jar = files.as_array().unwrap().iter().find(|it| it["path"] == "out/shop.jar").unwrap();
+        assert!(jar["parts"].as_array().unwrap().contains(&"shop/Tax.class".into()), "{jar}");
+        assert_eq!(after(&project, &edit("Limits", "10")), "a c");
+        assert_eq!(after(&project, "echo >> src/main/resources/unread.csv"), "");
+        assert_eq!(
+            project.sh("rtrace unused src/main/resources").lines(),
+            ["src/main/resources/unread.csv"]
+        );
+        project.sh(&edit("Tax", "12"));
+        assert_eq!(project.selected(&["--cautious"]).len(), 5);
+    }
+
+    #[test]
+    fn a_jar_with_no_sources_is_judged_by_its_entries() {
+        let project = cart();
+        project.sh("sh build.sh; mkdir lib; mv out/shop.jar lib; mv src/main ../main");
+        record(&project, "files", &tests("java", "lib/shop.jar"));
+        let again = "touch -d yesterday out/main/shop/*; jar cf lib/shop.jar -C out/main .";
+        assert_eq!(after(&project, again), "");
+        assert_eq!(after(&project, &format!("echo >> out/main/rates.csv; {again}")), "e");
+    }
+
+    #[test]
+    fn what_may_be_kept_or_reached_unseen_selects_later_tests() {
+        let loader = |number| format!("public static int load() {{ return {number}; }}");
+        let project = shop(
+            &[
+                ("Early", &loader(11)),
+                ("Table", "static int size = Early.load();"),
+                ("Lazy", &loader(12)),
+                (
+                    "Single",
+                    "static Integer it; static int get() { return it == null ? it = Lazy.load() : it; }",
+                ),
+                ("Reflected", &loader(13)),
+                ("Raw", &loader(14)),
+            ],
+            &[
+                ("a", "Early.load(); int it = Table.size; Single.get();"),
+                ("b", "int it = Table.size; Single.get();"),
+                ("c", "Class.forName(\"shop.Reflected\").getMethod(\"load\").invoke(null);"),
+                ("d", "getClass().getResourceAsStream(\"Raw.class\").read();"),
+            ],
+        );
+        for code in ["out/shop.jar", "out/main"] {
+            project.sh("sh build.sh");
+            record(&project, "files", &tests("java", code));
+            assert_eq!(after(&project, &edit("Early", "11")), "a b c d");
+            assert_eq!(after(&project, &edit("Lazy", "12")), "a b");
+            assert_eq!(after(&project, &edit("Reflected", "13")), "c d");
+            assert_eq!(after(&project, &edit("Raw", "14")), "d");
+        }
+    }
+
+    #[test]
+    fn probed_code_still_verifies_and_keeps_its_lines() {
+        let knots = "static Object all(int n) {
+                do { n--; } while (n > 9);
+                try { switch (n) { case 1: case 2: case 3: n++; } } finally { n += 2; }
+                return new StringBuilder(n > 1 ? \"a\" : \"b\").append(new Error().getStackTrace()[0].getLineNumber());
+            }";
+        let check = "Assertions.assertEquals(\"a4\", Knots.all(3).toString());
+            Assertions.assertEquals(1, Knots.class.getDeclaredMethods().length);";
+        let project = shop(&[("Knots", knots)], &[("a", check), ("b", "")]);
+        project.sh("sh build.sh");
+        record(&project, "files", &tests("java", "out/main"));
+        assert_eq!(after(&project, &edit("Knots", "9")), "a");
+    }
+}

@@ -1,0 +1,24 @@
+//! Selection below the file: classes in the JVM, and functions in native programs.
+
+mod classes;
+mod functions;
+mod transparency;
+
+use crate::sandbox::Sandbox;
+
+/// What a shell line selects, by the last words of the tests' IDs.
+#[track_caller]
+fn after(project: &Sandbox, change: &str) -> String {
+    let ids = project.selected_after(change);
+    let mut names = Vec::from_iter(ids.iter().filter_map(|id| id.rsplit([' ', '#', '.']).next()));
+    names.sort_unstable();
+    names.join(" ")
+}
+
+#[track_caller]
+fn record(project: &Sandbox, detail: &str, command: &str) -> crate::sandbox::Ran {
+    project.write(".gitignore", "out/\ntarget/\n").commit();
+    let ran = project.sh(&format!("rtrace run --strict --replace --detail {detail} -- {command}"));
+    project.selects_nothing();
+    ran
+}

@@ -1,0 +1,87 @@
+//! Breakpoints change nothing that a program does.
+
+use super::after;
+use crate::sandbox::Sandbox;
+
+const PROGRAM: &str = r#"
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#define KEPT __attribute__((noinline))
+#include "many.h"
+
+static pthread_barrier_t together;
+static volatile int traps;
+
+KEPT int in_handler(void) { return 11; }
+KEPT int in_child(int n) { return n + 12; }
+KEPT int before_crash(int n) { return n + 13; }
+KEPT int never(int n) { return n + 14; }
+KEPT double mixes(int a, double b, long c, float d) { return a + b * c - d; }
+static void on_trap(int signal) { traps += in_handler() + signal; }
+static void *race(void *sum) {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    pthread_barrier_wait(&together);
+    for (unsigned at = 0; at < sizeof many / sizeof *many; at++) *(long *)sum += many[at](at);
+    return NULL;
+}
+
+int main(int count, char **words) {
+    (void)words;
+    signal(SIGTRAP, on_trap);
+    raise(SIGTRAP);
+    raise(SIGTRAP);
+    pthread_t threads[4];
+    long sums[4] = {0};
+    pthread_barrier_init(&together, NULL, 4);
+    for (int at = 0; at < 4; at++) pthread_create(&threads[at], NULL, race, &sums[at]);
+    for (int at = 0; at < 4; at++) pthread_join(threads[at], NULL);
+    int status;
+    if (!fork()) _exit(in_child(count));
+    wait(&status);
+    printf("%d %ld %ld %d %d %g\n", traps, sums[0], sums[3], status, wait(NULL), mixes(count, 2.5, 3, 0.25));
+    fflush(stdout);
+    if (!fork()) raise(SIGKILL + before_crash(count) * !count);
+    wait(&status);
+    printf("%d\n", status);
+}
+"#;
+
+mod with_tools {
+    use super::*;
+
+    #[test]
+    fn threads_forks_crashes_handlers_and_sanitizers_behave_as_untraced() {
+        let project = Sandbox::new();
+        let functions = (0..500).map(|at| format!("int f{at}(int n) {{ return n * {at}; }}\n"));
+        let names = String::from_iter((0..500).map(|at| format!("f{at},")));
+        let many = format!("{}int (*many[])(int) = {{{names}}};\n", String::from_iter(functions));
+        project
+            .write("many.h", many)
+            .write("main.c", PROGRAM)
+            .write(".gitignore", "out\n")
+            .commit();
+        for flags in ["-O0 -no-pie", "-O2 -fcf-protection", "-O0 -fsanitize=address"] {
+            // The leak checker cannot work under ptrace.
+            let leaks = "export ASAN_OPTIONS=detect_leaks=$(($(id -u) == 0))";
+            let plain = project
+                .sh(&format!("rtrace build -- gcc -g {flags} -pthread main.c -o out; ./out"));
+            let traced = project
+                .sh(&format!("{leaks}; rtrace run --detail functions -- rtrace case a -- ./out"));
+            assert_eq!(traced.stdout, plain.stdout, "{flags}");
+            assert!(!traced.stderr.contains("file level"), "{}", traced.stderr);
+            for (old, tests) in [("11", "a"), ("12", "a"), ("13", "a"), ("14", "")] {
+                assert_eq!(
+                    after(&project, &format!("sed -i s/{old}/99/ main.c")),
+                    tests,
+                    "{flags}: {old}"
+                );
+            }
+        }
+    }
+}
