@@ -9,8 +9,6 @@ use crate::output::say;
 const CHECK_FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;
 const OWN_FAILURE: u8 = 125;
-const NOT_EXECUTABLE: u8 = 126;
-const NOT_FOUND: u8 = 127;
 
 pub enum Exit {
     Success,
@@ -41,10 +39,7 @@ fn report(error: &anyhow::Error, wraps: bool) -> u8 {
     }
     match error.downcast_ref::<rtrace_tracer::Error>() {
         Some(exec @ rtrace_tracer::Error::Exec { source, .. }) => {
-            let (cure, code) = match source.kind() {
-                io::ErrorKind::NotFound => ("Check its spelling, PATH, and its #! line", NOT_FOUND),
-                _ => ("Check that it is a program, and `chmod +x` it", NOT_EXECUTABLE),
-            };
+            let (cure, code) = rtrace_tracer::Error::exec_advice(source);
             say!("{exec}. {cure}");
             return code;
         }

@@ -1,8 +1,10 @@
 //! The `rtrace` command.
 
+mod alarm;
 mod commands;
 mod context;
 mod exit;
+mod history;
 mod output;
 mod plan;
 mod recorder;
@@ -34,6 +36,7 @@ enum Command {
     Case(case::Case),
     Select(select::Select),
     Validate(validate::Validate),
+    Learn(learn::Learn),
     Show(show::Show),
     Who(who::Who),
     Unused(unused::Unused),
@@ -68,6 +71,7 @@ impl Command {
             Self::Validate(command) => command.execute(location),
             Self::Doctor(command) => command.execute(),
             Self::Manuals(command) => command.execute(Cli::command()),
+            Self::Learn(command) => command.execute(location),
             Self::Show(command) => command.execute(location),
             Self::Who(command) => command.execute(location),
             Self::Unused(command) => command.execute(location),

@@ -2,9 +2,9 @@
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Args, ValueEnum};
 use rtrace_collector::{Baseline, Collector, Destination, Findings, Purpose, Settings};
 use rtrace_index::internal::{Graph, Journal, Note, Recording};
@@ -12,9 +12,10 @@ use rtrace_runners::Injection;
 use rtrace_selector::config::Config;
 use rtrace_tracer::{Backend, Command, Ended, Error, Machine, Options, Tracer};
 
-use crate::context;
+use crate::alarm::Alarm;
 use crate::output::say;
 use crate::workspace::Workspace;
+use crate::{context, history};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum BackendChoice {
@@ -104,6 +105,7 @@ pub struct Job<'a> {
     pub purpose: Purpose,
     pub outside: Outside,
     pub replace: bool,
+    pub alarm: Alarm,
 }
 
 pub struct Recorded {
@@ -111,15 +113,17 @@ pub struct Recorded {
     /// The recording's ID, unless it could not be stored whole. That has been reported.
     pub id: Option<u64>,
     pub findings: Findings,
+    /// The index as it was before.
+    pub previous: Arc<Graph>,
 }
 
 /// Once the command has started, no failure of rtrace's own hides how it ended.
 pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
     let project = &job.workspace.project;
     let baseline = Baseline::scan(project);
-    let id = getrandom::u64().map_err(anyhow::Error::msg).context("cannot make a random ID")?;
+    let id = history::random()?;
     let journal = Journal::open(job.index, id)?;
-    let previous = Graph::open(&[job.index])?;
+    let previous = Arc::new(Graph::open(&[job.index])?);
     let environment = job.injection.environment.clone();
     let ready = tracer.prepare(&Command { arguments: job.command.into(), environment })?;
     if let Some(reason) = &ready.fallback {
@@ -127,7 +131,6 @@ pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
     }
 
     let words = context::words(job.command);
-    let now = SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |now| now.as_nanos() as u64);
     let commit =
         project.has_git().then(|| project.git(&["rev-parse", "-q", "--verify", "HEAD"], b"").ok());
     let commit =
@@ -139,7 +142,7 @@ pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
             .recordings
             .iter()
             .map(|r| r.started.saturating_add(1))
-            .fold(now, u64::max),
+            .fold(history::now(), u64::max),
         suite: job.workspace.suite_of_run(),
         commit: commit.filter(|commit| !commit.is_empty()),
         backend: if ready.backend == Backend::Ebpf { "ebpf" } else { "ptrace" }.into(),
@@ -168,8 +171,10 @@ pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
     baseline.settle();
     let (running, mut events) = ready.start()?;
     events.follow_other_mounts_of(&project.root);
-    let collector =
-        Collector::start(events, settings, baseline, Destination { journal, recording, previous });
+    let mut alarm = job.alarm;
+    let on_failure = Box::new(move |test: &_| alarm.ring(test));
+    let destination = Destination { journal, recording, previous: previous.clone(), on_failure };
+    let collector = Collector::start(events, settings, baseline, destination);
     let ended = running.wait()?;
     let (findings, problem) = match collector.map(Collector::finish) {
         Ok(Some((findings, stored))) => (findings, stored.err().map(|error| error.to_string())),
@@ -181,5 +186,5 @@ pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
     if let Some(problem) = &problem {
         say!("{problem}. The tests were not disturbed, and what was stored before is whole");
     }
-    Ok(Recorded { ended, id: problem.is_none().then_some(id), findings })
+    Ok(Recorded { ended, id: problem.is_none().then_some(id), findings, previous })
 }

@@ -12,13 +12,14 @@ mod marker;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use bstr::BString;
 use crossbeam_channel::{Receiver, Sender, TrySendError, bounded};
-use rtrace_index::Error;
-use rtrace_index::internal::{Frame, Graph, Journal, Note, Project, Recording};
+use rtrace_index::internal::{Frame, Graph, Journal, Note, Project, Recording, TestName};
+use rtrace_index::{Error, Outcome};
 use rtrace_tracer::{Disturbance, Event, Events};
 
 use crate::attribution::Attribution;
@@ -87,12 +88,16 @@ impl Source for Events {
     }
 }
 
+pub type OnFailure = Box<dyn FnMut(&TestName) + Send>;
+
 /// Where a recording goes.
 pub struct Destination {
     pub journal: Journal,
     pub recording: Recording,
     /// The index as it was, for the origins that earlier builds recorded.
-    pub previous: Graph,
+    pub previous: Arc<Graph>,
+    /// Called as soon as a test fails.
+    pub on_failure: OnFailure,
 }
 
 pub struct Collector {
@@ -106,7 +111,7 @@ impl Collector {
         events: impl Source,
         settings: Settings,
         baseline: Baseline,
-        Destination { journal, recording, previous }: Destination,
+        Destination { journal, recording, previous, on_failure }: Destination,
     ) -> std::io::Result<Self> {
         let (to_fingerprints, messages) = bounded::<Vec<Message>>(64);
         let (to_writer, frames) = bounded(64);
@@ -115,7 +120,7 @@ impl Collector {
         let (started, shared) = (baseline.started(), settings.clone());
         Ok(Self {
             attribution: thread("attribution")
-                .spawn(move || attribute(events, &shared, started, &to_fingerprints))?,
+                .spawn(move || attribute(events, &shared, started, &to_fingerprints, on_failure))?,
             fingerprints: thread("fingerprints").spawn(move || {
                 let mut fingerprints = Fingerprints::new(&settings, baseline, recording, &previous);
                 for frame in messages.iter().flat_map(|batch| fingerprints.handle(batch)) {
@@ -141,11 +146,21 @@ fn attribute(
     settings: &Settings,
     started: i64,
     onward: &Sender<Vec<Message>>,
+    mut on_failure: OnFailure,
 ) -> Findings {
     let mut attribution = Attribution::new(events.root(), settings, started);
+    let mut tell = |new: &[Message]| {
+        for message in new {
+            if let Message::Test { name, outcome: Outcome::Failed, .. } = message {
+                on_failure(name);
+            }
+        }
+    };
     while let Some(batch) = events.next_batch() {
         attribution.interrupted |= events.interrupted();
+        let told = attribution.ledger.messages.len();
         batch.into_iter().for_each(|event| attribution.handle(event));
+        tell(&attribution.ledger.messages[told..]);
         // Waiting for a slow hash would lose events. What piles up is only what is new.
         let messages = &mut attribution.ledger.messages;
         if !messages.is_empty()
@@ -156,6 +171,7 @@ fn attribute(
     }
     attribution.interrupted |= events.interrupted();
     let (messages, findings) = attribution.finish(settings);
+    tell(&messages);
     let _ = onward.send(messages);
     findings
 }

@@ -55,7 +55,10 @@ pub enum Marker {
     Entry {
         archive: BString,
         name: BString,
+        /// Nothing can keep it for a later test.
+        alone: bool,
     },
+    Alone(BString),
     Class(Class),
     ClassCalled {
         number: u32,
@@ -297,7 +300,8 @@ pub fn parse(text: &[u8], earlier: &mut Vec<u8>) -> Result<Option<Marker>, &'sta
         b"rearmed" => Marker::Rearmed,
         b"classes" => Marker::Classes,
         b"archive" => Marker::Archive(field("file")),
-        b"entry" => Marker::Entry { archive: field("from"), name: field("entry") },
+        b"entry" => Marker::Entry { archive: field("from"), name: field("entry"), alone: field("alone") == "1" },
+        b"alone" => Marker::Alone(field("file")),
         b"class" => Marker::Class(Class {
             number: fields.number("object")?,
             from: field("from"),

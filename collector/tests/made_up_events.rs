@@ -108,8 +108,12 @@ impl Run {
             ending: None,
         };
         let journal = Journal::open(&index, recording.id).unwrap();
-        let destination =
-            Destination { journal, recording, previous: Graph::open(&[&index]).unwrap() };
+        let destination = Destination {
+            journal,
+            recording,
+            previous: Graph::open(&[&index]).unwrap().into(),
+            on_failure: Box::new(|_| {}),
+        };
         self.exit(COMMAND);
         let events = std::mem::take(&mut self.events).into_iter();
         let events = Replay { events, interruption: self.interruption };

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 use bstr::{BStr, BString};
 use hashbrown::HashSet;
 
+use crate::history::History;
 use crate::model::*;
 use crate::set::FactSet;
 
@@ -24,6 +25,7 @@ pub struct Graph {
     pub tests: Vec<TestEntry>,
     /// The newest output for each path, sorted by path.
     pub outputs: Vec<Output>,
+    pub(crate) histories: Vec<BString>,
     pub(crate) users: OnceLock<Users>,
 }
 
@@ -96,6 +98,10 @@ impl Graph {
 
     pub fn suite(&self, test: &TestEntry) -> &BStr {
         self.recording(test).suite.as_ref()
+    }
+
+    pub fn history(&self) -> History {
+        History::join(&self.histories)
     }
 
     /// The recordings that a test or an output points at, oldest first.

@@ -19,6 +19,7 @@ mod api;
 mod error;
 mod fingerprint;
 mod graph;
+mod history;
 mod model;
 mod project;
 mod set;
@@ -34,6 +35,7 @@ pub use model::{AccessKind, Gap, Outcome};
 pub mod internal {
     pub use crate::fingerprint::{hash_file, members, name_matches, within_hash_limit};
     pub use crate::graph::{Graph, Hop, Route};
+    pub use crate::history::{History, Lesson};
     pub use crate::model::*;
     pub use crate::project::{Project, split_path};
     pub use crate::set::FactSet;

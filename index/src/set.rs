@@ -1,5 +1,7 @@
 //! Sets of facts, kept encoded: an index holds tens of millions of members.
 
+use std::ops::Range;
+
 use crate::model::FactId;
 
 /// Sorted IDs as varints. Each holds the step from the last ID, and one bit that says whether
@@ -8,7 +10,7 @@ use crate::model::FactId;
 pub struct FactSet {
     pub(crate) bytes: Box<[u8]>,
     /// The part of the fact table that the IDs count within.
-    pub(crate) facts: std::ops::Range<FactId>,
+    pub(crate) facts: Range<FactId>,
 }
 
 /// `ids` must be sorted and distinct.
@@ -32,29 +34,37 @@ pub fn encode(ids: &[FactId]) -> Vec<u8> {
     bytes
 }
 
-impl FactSet {
-    /// Never yields an ID outside the table, whatever the bytes are.
-    pub fn iter(&self) -> impl Iterator<Item = FactId> + '_ {
-        let mut bytes = self.bytes.iter();
-        let mut number = move || {
-            let mut number = 0u64;
-            for shift in [0, 7, 14, 21, 28] {
-                let byte = bytes.next()?;
-                number |= u64::from(byte & 0x7f) << shift;
-                if byte & 0x80 == 0 {
-                    return Some(number);
-                }
+/// Never yields an ID outside `table`, whatever the bytes are.
+pub fn decode(bytes: &[u8], table: Range<u32>) -> impl Iterator<Item = u32> + '_ {
+    runs(bytes, table).flatten()
+}
+
+fn runs(bytes: &[u8], table: Range<u32>) -> impl Iterator<Item = Range<u32>> + '_ {
+    let mut bytes = bytes.iter();
+    let mut number = move || {
+        let mut number = 0u64;
+        for shift in [0, 7, 14, 21, 28] {
+            let byte = bytes.next()?;
+            number |= u64::from(byte & 0x7f) << shift;
+            if byte & 0x80 == 0 {
+                return Some(number);
             }
-            None
-        };
-        let mut next = u64::from(self.facts.start);
-        let runs = std::iter::from_fn(move || {
-            let step = number()?;
-            let start = next + (step >> 1);
-            next = start + if step & 1 == 1 { number()? } else { 1 };
-            (next <= self.facts.end.into()).then_some(start as FactId..next as FactId)
-        });
-        runs.flatten()
+        }
+        None
+    };
+    let mut next = u64::from(table.start);
+    std::iter::from_fn(move || {
+        let step = number()?;
+        let start = next + (step >> 1);
+        next = start + if step & 1 == 1 { number()? } else { 1 };
+        (next <= table.end.into()).then_some(start as u32..next as u32)
+    })
+}
+
+impl FactSet {
+    /// In order.
+    pub fn iter(&self) -> impl Iterator<Item = FactId> + '_ {
+        decode(&self.bytes, self.facts.clone())
     }
 }
 

@@ -11,6 +11,7 @@ use crate::{Injection, case};
 
 pub(crate) const VARIABLE: &str = "RTRACE_SELECTION";
 const LIST: &str = "selection";
+const ORDER: &str = "order";
 const SEEN: &str = "seen";
 const DEFINITIONS: &str = "definitions";
 
@@ -20,6 +21,12 @@ pub struct NewTests {
     /// From 1, or 0 for none.
     pub shard: u32,
     pub shards: u32,
+}
+
+impl Default for NewTests {
+    fn default() -> Self {
+        Self::ALL
+    }
 }
 
 impl NewTests {
@@ -34,6 +41,8 @@ pub struct Selection {
     pub new: NewTests,
     /// What the runner said of how each test is run, where it said anything.
     pub definitions: Vec<(TestName, BString)>,
+    /// The best first. Those that are marked keep their order among themselves.
+    pub order: Vec<(TestName, bool)>,
 }
 
 fn key(name: &TestName) -> Vec<u8> {
@@ -46,6 +55,10 @@ fn rows<const N: usize>(bytes: &[u8]) -> Vec<[&[u8]; N]> {
 }
 
 impl Selection {
+    pub fn of(known: BTreeMap<TestName, bool>, new: NewTests) -> Self {
+        Self { known, new, definitions: Vec::new(), order: Vec::new() }
+    }
+
     pub fn runs(&self, name: &TestName) -> bool {
         self.known.get(name).copied().unwrap_or_else(|| self.new_runs(name))
     }
@@ -69,6 +82,13 @@ impl Selection {
         let rows =
             self.definitions.iter().map(|(name, it)| [key(name), it.to_vec(), vec![0]].concat());
         injection.write(DEFINITIONS, bstr::concat(rows))?;
+        if !self.order.is_empty() {
+            let row = |(name, is_fixed): &(TestName, bool)| {
+                [if *is_fixed { b"fixed\0".to_vec() } else { b"free\0".to_vec() }, key(name)]
+                    .concat()
+            };
+            injection.write(ORDER, bstr::concat(self.order.iter().map(row)))?;
+        }
         injection.set(VARIABLE, injection.folder().to_owned());
         Ok(())
     }
@@ -93,7 +113,7 @@ impl Handed {
             tests.iter().filter(|[_, unit, id]| wanted(unit, id)).map(|[verdict, unit, id]| {
                 (TestName { unit: (*unit).into(), id: (*id).into() }, *verdict != b"skip")
             });
-        let selection = Selection { known: known.collect(), new, definitions: Vec::new() };
+        let selection = Selection::of(known.collect(), new);
         Some(Self { folder, selection })
     }
 

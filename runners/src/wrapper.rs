@@ -72,6 +72,7 @@ pub(crate) fn exec(command: &mut Command) -> i32 {
 }
 
 pub(crate) fn cannot_run(program: &OsStr, error: &io::Error) -> i32 {
-    eprintln!("rtrace: cannot run {program:?}: {error}");
-    if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
+    let (cure, code) = rtrace_tracer::Error::exec_advice(error);
+    eprintln!("rtrace: cannot run {program:?}: {error}. {cure}");
+    code.into()
 }

@@ -4,7 +4,9 @@
 pub mod config;
 pub mod export;
 pub mod json;
+pub mod junit;
 pub mod manifest;
+pub mod order;
 pub mod report;
 pub mod select;
 pub mod unused;

@@ -10,6 +10,7 @@ mod exports;
 mod manuals;
 mod merging;
 mod narrowing;
+mod ordering;
 mod published;
 mod recording;
 mod report;

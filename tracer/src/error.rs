@@ -33,3 +33,13 @@ impl<T, E: Into<io::Error>> During<T> for Result<T, E> {
         self.map_err(|source| Error::System { action, source: source.into() })
     }
 }
+
+impl Error {
+    /// What to do about a program that did not start, and the exit code that a shell gives then.
+    pub fn exec_advice(source: &std::io::Error) -> (&'static str, u8) {
+        match source.kind() {
+            std::io::ErrorKind::NotFound => ("Check its spelling, PATH, and its #! line", 127),
+            _ => ("Check that it is a program, and `chmod +x` it", 126),
+        }
+    }
+}

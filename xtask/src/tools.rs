@@ -60,6 +60,7 @@ const NODE_PACKAGES: &[&str] = &[
     "eslint@9",
     "@eslint/js@9",
     "jest@30.5.2",
+    "jest-junit@16",
     "typescript@5",
 ];
 

@@ -41,6 +41,7 @@ impl Build {
             purpose: Purpose::Build,
             outside: self.outside,
             replace: false,
+            alarm: Default::default(),
         };
         let recorded = recorder::record(tracer, job)?;
         summary::warn(&recorded.findings);

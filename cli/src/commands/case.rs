@@ -1,6 +1,5 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -26,12 +25,11 @@ pub struct Case {
 impl Case {
     pub fn execute(self) -> Result<Exit> {
         ensure!(!self.id.is_empty(), "the test's ID is empty. Give one: rtrace case ID -- CMD");
-        let program = self.command[0].clone();
-        let mut command = Command::new(&program);
-        if !rtrace_runners::case::prepare(&self.id, command.args(&self.command[1..])) {
-            say!("skipped {}", shown(self.id.as_bytes()));
-            return Ok(Exit::Success);
+        let mut command = Command::new(&self.command[0]);
+        if let Some(code) = rtrace_runners::case::run(&self.id, command.args(&self.command[1..])) {
+            std::process::exit(code);
         }
-        Err(rtrace_tracer::Error::Exec { source: command.exec(), program }.into())
+        say!("skipped {}", shown(self.id.as_bytes()));
+        Ok(Exit::Success)
     }
 }

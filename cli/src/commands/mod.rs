@@ -4,6 +4,7 @@ pub mod build;
 pub mod case;
 pub mod doctor;
 pub mod export;
+pub mod learn;
 pub mod manuals;
 pub mod merge;
 pub mod report;

@@ -8,12 +8,13 @@ use rtrace_index::internal::{Graph, TestName};
 use rtrace_runners::{NewTests, Selection};
 use rtrace_selector::config::Config;
 
+use crate::alarm::OnFailure;
 use crate::exit::Exit;
 use crate::output::say;
 use crate::plan::{self, Occasion, Plan, Selecting};
 use crate::recorder::{self, Job, Outside, Tracing};
 use crate::workspace::Location;
-use crate::{context, summary};
+use crate::{context, history, summary};
 
 /// Run a test command, and record the files that each test touches
 ///
@@ -43,6 +44,8 @@ pub struct Run {
     /// The test command and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "CMD")]
     command: Vec<OsString>,
+    #[command(flatten)]
+    on_failure: OnFailure,
     #[command(flatten)]
     selecting: Selecting,
     #[command(flatten)]
@@ -103,18 +106,26 @@ impl Run {
             purpose: Purpose::Tests { whole_command },
             outside: self.outside,
             replace: self.replace,
+            alarm: self.on_failure.alarm(),
         };
         let recorded = recorder::record(tracer, job)?;
         summary::warn(&recorded.findings);
         if self.trial.is_some() {
             return Ok(Exit::Like(recorded.ended.status));
         }
-        if let Some(plan) = plan.filter(|_| !recorded.ended.interrupted) {
+        if let Some(plan) = plan.as_ref().filter(|_| !recorded.ended.interrupted) {
             plan.report_run(&injection);
         }
         let whole = recorded.id.is_some_and(|id| match Graph::open(&[index]) {
             Ok(graph) => match graph.recordings.iter().find(|recording| recording.id == id) {
-                Some(recording) => !summary::of_run(&graph, recording),
+                Some(recording) => {
+                    let changed = plan.and_then(Plan::changed_files);
+                    let changed = changed
+                        .or_else(|| history::changed_files(&recorded.previous, &graph, recording));
+                    let own = graph.tests.iter().filter(|test| graph.recording(test).id == id);
+                    history::keep(&workspace, changed, history::attempts(own));
+                    !summary::of_run(&graph, recording)
+                }
                 None => {
                     say!(
                         "recorded no tests{}",
@@ -139,9 +150,6 @@ impl Run {
 
 fn only(list: &Path) -> Result<Option<Selection>> {
     let names: Option<Vec<TestName>> = serde_json::from_slice(&std::fs::read(list)?)?;
-    Ok(names.map(|names| Selection {
-        known: names.into_iter().map(|name| (name, true)).collect(),
-        new: NewTests::NONE,
-        definitions: Vec::new(),
-    }))
+    let known = |names: Vec<TestName>| names.into_iter().map(|name| (name, true)).collect();
+    Ok(names.map(|names| Selection::of(known(names), NewTests::NONE)))
 }

@@ -1,25 +1,32 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::Write;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
+use rtrace_index::internal::{TestEntry, TestName};
+use rtrace_runners::Outcomes;
 use rtrace_selector::json::{Identity, SCHEMA};
+use rtrace_selector::order::Ranked;
 use rtrace_tracer::{Command, Untraced};
 use serde_json::json;
 
-use crate::context;
+use crate::alarm::{Alarm, OnFailure};
 use crate::exit::Exit;
 use crate::output::{self, Format, ListStyle, print_json, say, shown};
 use crate::plan::{self, Occasion, Plan, Selecting};
 use crate::recorder::Outside;
 use crate::workspace::Location;
+use crate::{context, history};
 
 /// List the tests that the pending changes can affect, or run only those
 ///
 /// With a command, runs the affected and the new tests, untraced, and exits as the command did. If the
 /// index cannot be used, it runs every test.
 #[derive(Args)]
+#[command(mut_arg("on_first_failure", |flag| flag.requires("command")))]
 pub struct Select {
     /// Print the tests that are not affected. Hand this list to a runner, since it lets new tests run
     #[arg(long, conflicts_with_all = ["command", "explain"])]
@@ -35,6 +42,8 @@ pub struct Select {
     /// The test command and its arguments
     #[arg(last = true, value_name = "CMD", conflicts_with_all = ["format", "nul"])]
     command: Vec<OsString>,
+    #[command(flatten)]
+    on_failure: OnFailure,
     #[command(flatten)]
     selecting: Selecting,
 }
@@ -67,11 +76,11 @@ impl Select {
                 tests.map(|(test, _)| test.name.label()).collect()
             };
             // An ID that two suites share is safe to skip only if both can skip it.
-            self.style.print(if self.skipped {
-                &labels(false) - &labels(true)
-            } else {
-                labels(true)
-            })?;
+            match &plan.ranked {
+                _ if self.skipped => self.style.print(&labels(false) - &labels(true))?,
+                Some(_) => self.style.print(plan.selected().map(|(test, ..)| test.name.label()))?,
+                None => self.style.print(labels(true))?,
+            }
         }
         plan.summarise();
         Ok(Exit::Success)
@@ -83,10 +92,8 @@ impl Select {
             // Standard output is the command's, and a closed stderr must not stop it.
             let _ = explain(&plan, std::io::stderr().lock());
         }
-        if plan.skips_command(&context::portable(
-            &occasion.workspace.project,
-            &context::words(&self.command),
-        )) {
+        let id = context::portable(&occasion.workspace.project, &context::words(&self.command));
+        if plan.skips_command(&id) {
             say!("nothing to run");
             return Ok(Exit::Success);
         }
@@ -95,17 +102,49 @@ impl Select {
         let environment = injection
             .as_ref()
             .map_or_else(|_| std::env::vars_os().collect(), |i| i.environment.clone());
-        let ended =
-            Untraced::new()?.run(&Command { arguments: self.command.clone(), environment })?;
+        let outcomes = injection.as_ref().ok().and_then(|injection| Outcomes::ask(injection).ok());
+        let (runner, mut alarm) = (Untraced::new()?, self.on_failure.alarm());
+        let (ended, mut attempts) = std::thread::scope(|threads| {
+            let ((running, is_over), alarm) = (mpsc::channel(), &mut alarm);
+            let listener = threads.spawn(move || listen(outcomes, is_over, alarm));
+            let ended = runner.run(&Command { arguments: self.command.clone(), environment });
+            drop(running);
+            (ended, listener.join().unwrap_or_default())
+        });
+        let ended = ended?;
         if let (Ok(injection), false) = (&injection, ended.interrupted) {
             plan.report_run(injection);
+            let whole =
+                plan.graph.tests.iter().find(|it| it.is_whole_command() && it.name.id == id);
+            attempts.extend(whole.map(|test| (test.name.clone(), !ended.status.success())));
         }
+        attempts.iter().filter(|(_, failed)| *failed).for_each(|(name, _)| alarm.ring(name));
+        history::keep(occasion.workspace, plan.changed_files(), attempts);
         Ok(Exit::Like(ended.status))
     }
 }
 
+/// Gathers the tests' outcomes until the channel closes.
+fn listen(
+    outcomes: Option<Outcomes>,
+    is_over: Receiver<()>,
+    alarm: &mut Alarm,
+) -> Vec<(TestName, bool)> {
+    let (Some(mut outcomes), mut attempts) = (outcomes, Vec::new()) else { return Vec::new() };
+    loop {
+        let is_last =
+            is_over.recv_timeout(Duration::from_millis(50)) != Err(RecvTimeoutError::Timeout);
+        let new = outcomes.take();
+        new.iter().filter(|(_, failed)| *failed).for_each(|(name, _)| alarm.ring(name));
+        attempts.extend(new);
+        if is_last {
+            return attempts;
+        }
+    }
+}
+
 fn explain(plan: &Plan, mut out: impl Write) -> std::io::Result<()> {
-    for (test, reasons) in plan.tests().filter(|(_, reasons)| !reasons.is_empty()) {
+    for (test, reasons, _) in plan.selected() {
         writeln!(out, "{}", shown(test.name.label()))?;
         reasons.iter().try_for_each(|reason| writeln!(out, "    {}", shown(reason.message())))?;
     }
@@ -113,16 +152,27 @@ fn explain(plan: &Plan, mut out: impl Write) -> std::io::Result<()> {
 }
 
 fn as_json(plan: &Plan) -> serde_json::Value {
-    let (mut selected, mut skipped) = (Vec::new(), Vec::new());
-    for (test, reasons) in plan.tests() {
+    let entry = |test: &TestEntry, ranked: Option<&Ranked>| {
         let mut entry = json!(Identity::of(&plan.graph, test));
-        if reasons.is_empty() {
-            skipped.push(entry);
-        } else {
-            entry["reasons"] = reasons.iter().map(|reason| json!(reason.json())).collect();
-            selected.push(entry);
+        if let Some(Ranked { score, grounds, .. }) = ranked {
+            (entry["score"], entry["grounds"]) = (json!(score), json!(grounds));
         }
-    }
+        entry
+    };
+    let selected = Vec::from_iter(plan.selected().map(|(test, reasons, ranked)| {
+        let mut entry = entry(test, ranked);
+        entry["reasons"] = reasons.iter().map(|reason| json!(reason.json())).collect();
+        entry
+    }));
+    let left_out =
+        Vec::from_iter(plan.left_out.iter().map(|it| entry(&plan.graph.tests[it.test], Some(it))));
+    let affected = BTreeSet::from_iter(plan.left_out.iter().map(|it| it.test));
+    let skipped = plan
+        .tests()
+        .enumerate()
+        .filter(|(at, (_, reasons))| reasons.is_empty() && !affected.contains(at));
+    let skipped = Vec::from_iter(skipped.map(|(_, (test, _))| entry(test, None)));
     let (seconds, saved) = plan.seconds();
-    json!({"schema": SCHEMA, "selected": selected, "skipped": skipped, "seconds": seconds, "seconds_saved": saved})
+    json!({"schema": SCHEMA, "selected": selected, "skipped": skipped, "left_out": left_out,
+           "seconds": seconds, "seconds_saved": saved})
 }

@@ -12,7 +12,9 @@ use rtrace_selector::select::{Verdicts, bring_writers};
 use rtrace_selector::validation::{self, Record};
 use rtrace_tracer::{Command, Ended, Untraced};
 
+use crate::alarm::OnFailure;
 use crate::exit::Exit;
+use crate::history;
 use crate::output::{self, Format, count, print_json, say, shown};
 use crate::plan::{Occasion, Selecting, duration};
 use crate::recorder::{Outside, Tracing};
@@ -21,7 +23,7 @@ use crate::workspace::{Location, Workspace};
 /// Run every test, and check that selection would have skipped no failure
 ///
 /// A failure that selection would have skipped is run once more, to tell a flaky test from a real miss.
-/// Exits 1 only for a real miss. The index is not changed.
+/// Exits 1 only for a real miss. No manifest is changed.
 #[derive(Args)]
 pub struct Validate {
     /// The file that gets one record for each run [default: .rtrace/validation.jsonl under the root]
@@ -44,6 +46,8 @@ pub struct Validate {
         conflicts_with = "shard"
     )]
     command: Vec<OsString>,
+    #[command(flatten)]
+    on_failure: OnFailure,
     #[command(flatten)]
     selecting: Selecting,
     #[command(flatten)]
@@ -71,7 +75,8 @@ impl Validate {
             outside: self.outside,
             all_reasons: false,
         };
-        let selection = self.selecting.plan_run(occasion).selection();
+        let plan = self.selecting.plan_run(occasion);
+        let selection = plan.selection();
         let runner = Untraced::new()?;
         let (ended, full) = self.trial(&runner, &workspace, None)?;
         if ended.interrupted {
@@ -100,6 +105,9 @@ impl Validate {
                     .map(|test| test.name),
             );
         }
+        let mut attempts = history::attempts(full.tests.iter());
+        attempts.extend(passed.iter().map(|name| (name.clone(), false)));
+        history::keep(&workspace, plan.changed_files(), attempts);
         let labels = |flaky| {
             suspects
                 .iter()
@@ -148,6 +156,8 @@ impl Validate {
         {
             arguments.extend([flag.into(), path.into()]);
         }
+        let alarm = self.on_failure.on_first_failure.clone().filter(|_| only.is_none());
+        arguments.extend(alarm.into_iter().flat_map(|line| ["--on-first-failure".into(), line]));
         arguments.extend(
             self.tracing
                 .flags()

@@ -19,6 +19,8 @@ pub struct Classes {
     held: Held,
     /// The archive that each thread is about to open, to read it by entries.
     opening: HashMap<u32, NodeId>,
+    /// The file that each thread is about to read, with nothing that could keep it for a later test.
+    alone: HashMap<u32, NodeId>,
     /// The facts of the archives that were opened so.
     archives: HashMap<NodeId, FactId>,
     /// The entries that were read, and have not turned out to be classes that were loaded.
@@ -49,6 +51,13 @@ impl Attribution {
                 self.set_whole_aside(process, file, &accesses);
                 self.use_part(process, Part { file, entry: None, usage: Usage::Names }, true);
             }
+            (_, AccessKind::Read) if classes.alone.get(&thread) == Some(&node) => {
+                // A file's origins come before it.
+                if matches!(item, Item::Fact(_)) {
+                    classes.alone.remove(&thread);
+                }
+                self.charge_for_now(process, item);
+            }
             _ => return false,
         }
         true
@@ -58,6 +67,7 @@ impl Attribution {
         let mut watched = process.classes.borrow_mut();
         let Some(classes) = watched.as_mut() else { return };
         classes.opening.clear();
+        classes.alone.clear();
         let data = classes.entries.drain(..).filter_map(|(archive, entry)| {
             Some(Part {
                 file: *classes.archives.get(&archive)?,
@@ -76,18 +86,19 @@ impl Attribution {
         process.classes.borrow_mut().iter_mut().for_each(|it| _ = it.opening.insert(thread, node));
     }
 
-    pub(super) fn entry_read(
-        &mut self,
-        process: &Process,
-        thread: u32,
-        archive: BString,
-        entry: BString,
-    ) {
-        let node = self.nodes_of(archive)[0];
-        if let Some(classes) = process.classes.borrow_mut().as_mut() {
-            // Java opens no archive that it has open already.
-            classes.opening.remove(&thread);
-            classes.entries.push((node, entry));
+    pub(super) fn reads_alone(&mut self, process: &Process, thread: u32, file: BString) {
+        let node = self.nodes_of(file)[0];
+        process.classes.borrow_mut().iter_mut().for_each(|it| _ = it.alone.insert(thread, node));
+    }
+
+    pub(super) fn entry_read(&mut self, process: &Process, thread: u32, (archive, entry): (BString, BString), alone: bool) {
+        let (node, mut watched) = (self.nodes_of(archive)[0], process.classes.borrow_mut());
+        let Some(classes) = watched.as_mut() else { return };
+        // Java opens no archive that it has open already.
+        classes.opening.remove(&thread);
+        match classes.archives.get(&node).copied().filter(|_| alone) {
+            Some(file) => self.use_part(process, Part { file, entry: Some(entry), usage: Usage::Data }, false),
+            None => classes.entries.push((node, entry)),
         }
     }
 

@@ -173,8 +173,8 @@ impl Attribution {
 
     fn load(&mut self, process: &Rc<Process>, evidence: &mut Evidence, source: BString) {
         let node = self.source_node(evidence, source);
-        // What the run wrote is judged by its origin.
-        if !self.files.is_untouched_in_project(node) {
+        // What the run wrote is judged by its origin, and a member of an archive by the archive.
+        if !self.files.is_untouched_in_project(node) || !self.files.tree.os_path(node).is_file() {
             evidence.sources.remove(&node);
             return;
         }

@@ -5,10 +5,12 @@ use std::io::{self, Write};
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use super::builder::Encoder;
 use super::container::{self, Byte, Frame, HEADER_BYTES, Lock};
-use super::rewrite;
+use super::{Record, rewrite};
 use crate::Error;
 use crate::graph::Graph;
+use crate::history::History;
 
 pub struct Journal {
     pub(super) path: PathBuf,
@@ -46,6 +48,13 @@ impl Journal {
             let path = path.canonicalize().map_err(failed)?;
             return Ok(Self { path, file, stream, end, written: 0 });
         }
+    }
+
+    pub fn add_history(path: &Path, stream: u64, history: &History) -> Result<(), Error> {
+        let (mut journal, mut encoder) = (Self::open(path, stream)?, Encoder::default());
+        encoder.push(&Record::History(history.to_bytes()));
+        encoder.take().iter().try_for_each(|frame| journal.append(frame))?;
+        journal.close()
     }
 
     /// After an error the stream must not go on, since later frames build on this one.

@@ -129,6 +129,7 @@ impl Loader {
                 origin: stream.scope(output.origin)?,
                 ..output
             }),
+            Record::History(part) => graph.histories.push(part),
             Record::End(recording, mut ending) => {
                 ending.touched = stream.set(ending.touched, graph)?;
                 graph.recordings[stream.recording(recording)? as usize].ending = Some(ending);

@@ -29,4 +29,6 @@ enum Record {
     Test(TestEntry),
     Output(Output),
     End(RecordingId, Ending),
+    /// Encoded apart, since few commands read it.
+    History(BString),
 }

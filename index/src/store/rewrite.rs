@@ -145,6 +145,9 @@ pub fn canonical(graph: &Graph) -> io::Result<Vec<u8>> {
             origin: scope_ids[output.origin as usize],
         }));
     }
+    if !graph.histories.is_empty() {
+        writer.encoder.push(&Record::History(graph.history().to_bytes()));
+    }
     let frames = writer.encoder.take().into_iter().map(|frame| frame.pack(0));
     let body = frames.collect::<io::Result<Vec<_>>>()?.concat();
     Ok([container::header((HEADER_BYTES + body.len()) as u64), body].concat())

@@ -26,6 +26,10 @@ __attribute__((constructor)) static void start(void) {
     for (size_t at = 0; given[at] && at < LINE_BYTES - 1; at++) unit[at] = given[at];
     unsetenv("RTRACE_LIBTEST");
     char *own = last(libraries, ":");
+    char *slash = last(libraries, "/");
+    if (slash) *slash = '\0';
+    report_to(own ? own + 1 : libraries);
+    if (slash) *slash = '/';
     if (!own) unsetenv("LD_PRELOAD");
     while (own && *own) *own++ = '\0';
     reporter = syscall(SYS_gettid);

@@ -18,7 +18,7 @@ use rtrace_tracer::Exec;
 use crate::flags::{Essence, Flags, WordFlags};
 use crate::selection::Handed;
 use crate::{Injection, Occasion, Plugin, Role, Runner, Selection, Wrapper};
-use crate::{additions, file_name, nextest, wrapper};
+use crate::{additions, file_name, nextest, outcomes, wrapper};
 
 pub(crate) struct Cargo;
 
@@ -194,7 +194,7 @@ fn run_rustdoc(words: Vec<OsString>) -> i32 {
 
 fn run_or_skip(name: &TestName, mut command: Command) -> i32 {
     if Handed::runs(name) {
-        return wrapper::exec(additions::withdraw(&mut command));
+        return outcomes::run_test(name, additions::withdraw(&mut command));
     }
     eprintln!("rtrace: skipped, since no change affects it");
     0

@@ -8,7 +8,7 @@ use rtrace_index::internal::TestName;
 use rtrace_tracer::Exec;
 
 use crate::selection::Handed;
-use crate::{Role, Runner, additions};
+use crate::{Role, Runner, additions, outcomes};
 
 pub(crate) const VARIABLE: &str = "RTRACE_TEST";
 
@@ -26,9 +26,9 @@ pub(crate) fn inside_test() -> bool {
     std::env::var_os(VARIABLE).is_some_and(|id| !id.is_empty())
 }
 
-/// Makes `command` the test `id`. Returns false if the selection skips that test.
-pub fn prepare(id: &OsStr, command: &mut Command) -> bool {
+/// Runs `command` as the test `id`, and gives the exit code. `None` if the selection skips that test.
+pub fn run(id: &OsStr, command: &mut Command) -> Option<i32> {
     additions::withdraw(command).env(VARIABLE, id);
     let name = TestName { id: id.as_bytes().into(), ..TestName::default() };
-    Handed::runs(&name)
+    Handed::runs(&name).then(|| outcomes::run_test(&name, command))
 }

@@ -14,6 +14,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::parent_id;
 
 use bstr::{BString, ByteSlice};
+use rtrace_index::Outcome;
 use rtrace_index::internal::TestName;
 use rtrace_tracer::Exec;
 
@@ -21,7 +22,7 @@ use self::command::Purpose;
 use self::listing::{Listing, Test};
 use crate::preload::{Asker, Reply};
 use crate::selection::Handed;
-use crate::{Essence, Role, Runner, Wrapper, file_name, gtest};
+use crate::{Essence, Role, Runner, Wrapper, file_name, gtest, outcomes, wrapper};
 
 pub(crate) struct CTest;
 
@@ -97,6 +98,16 @@ fn plan(ctest: &Asker, reply: &mut Reply) -> io::Result<()> {
             gtest::leave_order(&test.command, &unit_of_cases(test), skipped)?;
         }
     }
+    let folder = words
+        .windows(2)
+        .find(|pair| pair[0] == "--test-dir")
+        .map(|pair| pair[1].to_path_lossy().into_owned());
+    let log =
+        std::path::absolute(folder.unwrap_or_default().join("Testing/Temporary/LastTest.log.tmp"))?;
+    // One that is there now is left from a run that was killed.
+    if !log.exists() {
+        outcomes::report(&wrapper::file(""), "log", &[("file", log.as_os_str().as_bytes())]);
+    }
     reply.withdraw_others();
     reply.set_variable(VARIABLE, &parent_id().to_string());
     if has_cases.contains(&true) {
@@ -145,6 +156,12 @@ fn announce(listing: &Listing, test: &Test, has_cases: bool, reply: &mut Reply) 
             ("skip-status", test.skip_status().unwrap_or_default().as_bytes()),
         ],
     );
+}
+
+/// The tests that have failed in a part of ctest's log.
+pub(crate) fn failures(log: &[u8]) -> impl Iterator<Item = TestName> {
+    let failed = log::verdicts(log).into_iter().filter(|(_, outcome)| *outcome == Outcome::Failed);
+    failed.map(|(name, _)| TestName { unit: UNIT.into(), id: name.into() })
 }
 
 fn report(ctest: &Asker, reply: &mut Reply) -> io::Result<()> {

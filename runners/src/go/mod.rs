@@ -18,7 +18,7 @@ use self::sources::Build;
 use crate::flags::{Essence, WordFlags, is_in};
 use crate::selection::Handed;
 use crate::{Injection, Occasion, Plugin, Role, Runner, Wrapper};
-use crate::{additions, file_name, injection, markers, wrapper};
+use crate::{additions, file_name, injection, markers, outcomes, wrapper};
 
 pub(crate) struct Go;
 
@@ -146,5 +146,5 @@ fn serve(words: Vec<OsString>) -> i32 {
             markers::send("gap", &[("message", why.to_string().as_bytes())]);
         }
     }
-    wrapper::exec(additions::withdraw(&mut command))
+    outcomes::run_test(&name, additions::withdraw(&mut command))
 }

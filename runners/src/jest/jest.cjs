@@ -4,7 +4,7 @@
 
 const fs = require("fs");
 const path = require("path");
-const { choose, idOf, mark, withdraw } = require("./rtrace.cjs");
+const { arrange, choose, idOf, mark, withdraw } = require("./rtrace.cjs");
 
 const { existsSync, readdirSync } = fs;
 
@@ -143,7 +143,7 @@ exports["jest-runner/index"] = (exported) => {
     };
     const stops = Object.entries(options.serial ? listeners : {}).map((it) => this.on(...it));
     try {
-      const chosen = tests.filter((_, at) => runs[at]);
+      const chosen = arrange(tests.filter((_, at) => runs[at]), (test) => idOfFile(fileOf(test)));
       return await runTests.call(this, chosen, ...rest);
     } finally {
       for (const stop of stops) stop();

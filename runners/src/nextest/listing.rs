@@ -12,7 +12,7 @@ use bstr::ByteSlice;
 use rtrace_index::internal::TestName;
 
 use crate::selection::Handed;
-use crate::wrapper;
+use crate::{outcomes, wrapper};
 
 /// Runs what nextest asked its target runner to.
 pub fn serve(mut command: Command) -> i32 {
@@ -21,7 +21,13 @@ pub fn serve(mut command: Command) -> i32 {
     match std::env::var_os("NEXTEST_BINARY_ID").filter(|_| lists) {
         Some(unit) => list(&mut command, unit.into_vec())
             .unwrap_or_else(|error| wrapper::cannot_run(command.get_program(), &error)),
-        None => wrapper::exec(&mut command),
+        None => match ["NEXTEST_BINARY_ID", "NEXTEST_TEST_NAME"].map(std::env::var_os) {
+            [Some(unit), Some(id)] => {
+                let name = TestName { unit: unit.into_vec().into(), id: id.into_vec().into() };
+                outcomes::run_test(&name, &mut command)
+            }
+            _ => wrapper::exec(&mut command),
+        },
     }
 }
 

@@ -39,7 +39,7 @@ function serveParent() {
 }
 
 function serveFile() {
-  const { choose, idOf, mark, withdraw } = require("./rtrace.cjs");
+  const { choose, idOf, mark, report, withdraw } = require("./rtrace.cjs");
   const words = process.execArgv;
   const isFilter = (/** @type {string} */ word, /** @type {number} */ at) =>
     FILTER.test(word) || /^--test-\w+-pattern$/.test(words[at - 1] || "");
@@ -48,6 +48,10 @@ function serveFile() {
     mark("runner", { name: "node" });
     mark("begin", { kind: "test", id, until: "exit" });
     withdraw();
+    process.on("exit", (code) => {
+      const outcome = code || process.exitCode ? "failed" : "passed";
+      report(`end/id=${encodeURIComponent(id)}/outcome=${outcome}`);
+    });
   } else {
     Module.runMain = () => require("node:test").test(id, { skip: "no change affects it" });
   }

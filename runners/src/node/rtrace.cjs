@@ -10,6 +10,18 @@ const PIECE = 3800;
 const FOLDER = path.dirname(__dirname);
 const SEPARATORS = { JAVA_TOOL_OPTIONS: " ", NODE_OPTIONS: " ", GOFLAGS: " ", LD_PRELOAD: ":" };
 
+const OUTCOMES = path.join(FOLDER, "outcomes");
+const REPORTS = !!process.env.RTRACE_SELECTION && !process.env.RTRACE_TEST && existsSync(OUTCOMES);
+
+/** @param {string} text */
+function report(text) {
+  try {
+    if (REPORTS) appendFileSync(OUTCOMES, `${text}\0`);
+  } catch {
+    // The test then only teaches nothing.
+  }
+}
+
 /**
  * @param {string} verb
  * @param {Record<string, string>} [fields]
@@ -20,6 +32,7 @@ function mark(verb, fields = {}) {
     // The round trip replaces half of a surrogate pair, which cannot be encoded.
     text += `/${key}=${encodeURIComponent(Buffer.from(value).toString())}`;
   }
+  if (fields.outcome) report(text);
   for (; text.length > PIECE; text = text.slice(PIECE)) {
     existsSync(`${PREFIX}more/${text.slice(0, PIECE)}`);
   }
@@ -70,6 +83,25 @@ function choose(ids) {
   }
 }
 
+/**
+ * The tests in rtrace's order, if it gives one. New ones come first.
+ * @template T
+ * @param {T[]} tests
+ * @param {(test: T) => string} idOfTest
+ */
+function arrange(tests, idOfTest) {
+  const file = path.join(FOLDER, "order");
+  if (!process.env.RTRACE_SELECTION || !existsSync(file)) return tests;
+  const fields = readFileSync(file, "utf8").split("\0");
+  const places = new Map();
+  for (let at = 0; at + 2 < fields.length; at += 3) places.set(fields[at + 2], at);
+  const place = new Map(tests.map((test) => [test, places.get(idOfTest(test)) ?? -1]));
+  const isFixed = (/** @type {T} */ test) => fields[place.get(test)] === "fixed";
+  const fixed = tests.filter(isFixed);
+  const bestFirst = [...tests].sort((one, other) => place.get(one) - place.get(other));
+  return bestFirst.map((test) => (isFixed(test) ? (fixed.shift() ?? test) : test));
+}
+
 /** Keeps the plugins and the selection from a test. Returns a function that puts them back. */
 function withdraw() {
   const names = ["RTRACE_SELECTION", "RTRACE_DETAIL", ...Object.keys(SEPARATORS)];
@@ -85,4 +117,4 @@ function withdraw() {
   return () => void Object.assign(process.env, Object.fromEntries(before));
 }
 
-module.exports = { choose, idOf, mark, withdraw };
+module.exports = { arrange, choose, idOf, mark, report, withdraw };

@@ -3,6 +3,8 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -71,4 +73,22 @@ void add_escaped(const char *text) {
     }
 }
 
-void send_marker(void) { send_piece(MARKER); }
+static char outcomes[PATH_MAX + 16];
+
+void report_to(const char *folder) { copy(copy(outcomes, folder), "/outcomes"); }
+
+static void report(void) {
+    piece[piece_length] = '\0';
+    if (!*outcomes || !(after(piece, "end/outcome=") || after(piece, "verdict/"))) return;
+    int saved = errno;
+    long file = syscall(SYS_open, outcomes, O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (file < 0) *outcomes = '\0';
+    syscall(SYS_write, file, piece, piece_length + 1);
+    syscall(SYS_close, file);
+    errno = saved;
+}
+
+void send_marker(void) {
+    report();
+    send_piece(MARKER);
+}

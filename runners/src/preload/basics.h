@@ -24,3 +24,5 @@ void between_tests(bool begins);
 void add(const char *text);
 void add_escaped(const char *text);
 void send_marker(void);
+// From now on, each test's outcome also goes to the file in this folder, if rtrace has made that.
+void report_to(const char *folder);

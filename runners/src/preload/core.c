@@ -156,6 +156,7 @@ char *ask(const char *helper, char *const *words) {
     for (size_t at = 0; at < count; at++) command[at + 2] = words[at];
     char *reply = run_helper(command);
     if (!find(reply, '.')) return NULL;
+    report_to(folder);
     for (char *marker = find(reply, 'M'); marker; marker = find(next(marker), 'M')) {
         add(marker);
         send_marker();

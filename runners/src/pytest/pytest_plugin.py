@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Hashable
 from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
@@ -145,6 +145,18 @@ def pytest_runtest_teardown(item: pytest.Item) -> None:
             _use_fixture(definition)
 
 
+def _groups(item: pytest.Item) -> list[Hashable]:
+    """Its collectors, each followed by the parameters of the fixtures that live as long."""
+    callspec = getattr(item, "callspec", None)
+    lives = getattr(callspec, "_arg2scope", {})
+    indices = getattr(callspec, "indices", {})
+    groups: list[Hashable] = []
+    for node in item.listchain()[:-1]:
+        scope = type(node).__name__.lower()
+        groups += [node, tuple((it, indices[it]) for it in lives if lives[it].value == scope)]
+    return groups
+
+
 class _Reports:
     """Registered for the outermost pytest alone, since a report does not say whose it is."""
 
@@ -172,6 +184,10 @@ class _Reports:
             items[:] = [item for item in items if id(item) not in unwanted]
             config.hook.pytest_deselected(items=skipped)
             getattr(config, "workeroutput", {})["rtrace_skipped"] = True
+        if verdicts is not None:
+            items[:] = (
+                selection.arrange(items, lambda it: (it.nodeid, _Session.unit), _groups) or items
+            )
 
     @pytest.hookimpl(optionalhook=True, trylast=True)
     def pytest_testnodeready(self) -> None:

@@ -127,6 +127,16 @@ def _select(suite: Any) -> None:
         unwanted = {id(test) for test, runs in zip(tests, verdicts) if not runs}
         _Run.skipped_any |= bool(unwanted)
         _prune(suite, unwanted)
+    if _is_plain(suite):
+        tests = list(_leaves(suite))
+        arranged = selection.arrange(tests, _name, lambda it: [type(it).__module__, type(it)])
+        suite._tests = arranged or suite._tests
+
+
+def _is_plain(suite: Any) -> bool:
+    """A suite of another class may do something around its tests."""
+    inner = (it for it in suite if isinstance(it, unittest.BaseTestSuite))
+    return type(suite) is unittest.TestSuite and all(map(_is_plain, inner))
 
 
 def _listen(result: Any, name: str) -> None:

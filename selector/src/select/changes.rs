@@ -182,6 +182,10 @@ impl Changes {
         }
     }
 
+    pub fn files(self) -> Vec<BString> {
+        self.named.into_keys().collect()
+    }
+
     pub(super) fn compares_tree(&self) -> bool {
         self.compares_tree
     }

@@ -10,7 +10,7 @@ mod reason;
 mod shard;
 mod tree;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::{BString, ByteSlice};
 use hashbrown::HashSet;
@@ -19,7 +19,7 @@ use rtrace_index::internal::*;
 
 pub use self::changes::{Changes, Error, parse_path_list};
 use self::compare::{Comparison, Difference};
-pub use self::needs::bring_writers;
+pub use self::needs::{bring_writers, writers};
 use self::reason::Trails;
 pub use self::reason::{Code, Reason};
 pub use self::shard::assign_shards;
@@ -48,7 +48,15 @@ pub struct Question<'a> {
 /// The reasons to run each test of the graph. A test with none can be skipped.
 pub type Verdicts = Vec<Vec<Reason>>;
 
-pub fn select(graph: &Graph, question: Question) -> Verdicts {
+/// What differs from the recordings.
+#[derive(Default)]
+pub struct Change {
+    /// In the project, sorted.
+    pub files: Vec<BString>,
+    pub facts: Vec<FactId>,
+}
+
+pub fn select(graph: &Graph, question: Question) -> (Verdicts, Change) {
     let mut selection =
         Selection { graph, question, verdicts: vec![Vec::new(); graph.tests.len()] };
     selection.by_outcome();
@@ -60,7 +68,10 @@ pub fn select(graph: &Graph, question: Question) -> Verdicts {
     selection.by_configuration();
     selection.by_empty_trace();
     bring_writers(graph, &mut selection.verdicts);
-    selection.verdicts
+    let paths = comparison.differences.values().map(|difference| &difference.path);
+    let files = BTreeSet::from_iter(paths.filter(|path| Project::is_inside(path)));
+    let facts = comparison.differences.keys().copied().collect();
+    (selection.verdicts, Change { files: files.into_iter().cloned().collect(), facts })
 }
 
 /// Which of the tests that reach a difference it selects.

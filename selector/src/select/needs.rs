@@ -1,44 +1,85 @@
 //! A test that reads what another test writes cannot run without it.
 
 use hashbrown::HashMap;
-use rtrace_index::internal::{Graph, Relation, ScopeKind};
+use rtrace_index::internal::{Graph, PathId, Relation, ScopeId, ScopeKind, Use};
 
 use super::{Code, Reason, Verdicts};
 
-pub fn bring_writers(graph: &Graph, verdicts: &mut Verdicts) {
-    let selected =
-        graph.tests.iter().zip(verdicts.iter()).filter(|(_, reasons)| !reasons.is_empty());
-    let mut queue: Vec<_> = selected.map(|(test, _)| test.scope).collect();
-    // By name, since the writer may have been recorded again since.
-    let mut by_name = None;
-    let mut visited = vec![false; graph.scopes.len()];
-    while let Some(scope) = queue.pop() {
-        if std::mem::replace(&mut visited[scope as usize], true) {
-            continue;
+/// For each reader, the tests that write for it, each with a file. All are positions in [`Graph::tests`].
+pub struct Writers(HashMap<usize, Vec<(usize, PathId)>>);
+
+pub fn writers(graph: &Graph) -> Writers {
+    let is_test = |scope: ScopeId| graph.scope(scope).kind == ScopeKind::Test;
+    let mut readers: HashMap<(ScopeId, PathId), Vec<ScopeId>> = HashMap::new();
+    for (scope, reader) in graph.scopes.iter().zip(0..) {
+        for used in &scope.contents.uses {
+            if let (Relation::Origin(path), true) = (used.relation, is_test(used.scope)) {
+                readers.entry((used.scope, path)).or_default().push(reader);
+            }
         }
-        for used in &graph.scope(scope).contents.uses {
-            let target = graph.scope(used.scope);
-            match (target.kind, used.relation) {
-                (ScopeKind::Test, Relation::Origin(path)) => {
-                    let by_name: &HashMap<_, _> = by_name.get_or_insert_with(|| {
-                        let tests = graph.tests.iter().enumerate();
-                        tests
-                            .map(|(index, test)| ((graph.suite(test), test.name.label()), index))
-                            .collect()
-                    });
-                    let suite = graph.recordings[target.recording as usize].suite.as_ref();
-                    let Some(&writer) = by_name.get(&(suite, target.name.clone())) else {
-                        continue;
-                    };
-                    if verdicts[writer].is_empty() {
-                        let path = graph.path(path);
-                        let cause = format!("it writes {path}, which a selected test uses");
-                        verdicts[writer].push(Reason::new(Code::Needed, cause).about(path.into()));
-                    }
-                    queue.push(graph.tests[writer].scope);
-                }
-                (ScopeKind::Test, _) => {}
-                _ => queue.push(used.scope),
+    }
+    let mut writers: HashMap<usize, Vec<_>> = HashMap::new();
+    if readers.is_empty() {
+        return Writers(writers);
+    }
+    // By name, since the writer may have been recorded again since.
+    let tests = || graph.tests.iter().enumerate();
+    let by_name: HashMap<_, _> =
+        tests().map(|(at, test)| ((graph.suite(test), test.name.label()), at)).collect();
+    let mut readers = Vec::from_iter(readers);
+    readers.sort_unstable();
+    for same in readers.chunk_by(|one, other| one.0.0 == other.0.0) {
+        let ((scope, path), writer) = (same[0].0, graph.scope(same[0].0.0));
+        let suite = graph.recordings[writer.recording as usize].suite.as_ref();
+        let Some(&writer) = by_name.get(&(suite, writer.name.clone())) else { continue };
+        let seeds = same.iter().flat_map(|(_, readers)| readers).copied();
+        let hops = graph.spread(seeds, |_, used: &Use| !is_test(used.scope));
+        for (reader, _) in
+            tests().filter(|(_, it)| it.scope != scope && hops[it.scope as usize].is_some())
+        {
+            writers.entry(reader).or_default().push((writer, path));
+        }
+    }
+    Writers(writers)
+}
+
+impl Writers {
+    /// A test, after all that it needs.
+    pub fn with_writers(&self, test: usize) -> Vec<usize> {
+        let (mut done, mut seen, mut pending) = (Vec::new(), Vec::new(), vec![(test, false)]);
+        while let Some((test, is_ready)) = pending.pop() {
+            if is_ready {
+                done.push(test);
+            } else if !seen.contains(&test) {
+                seen.push(test);
+                pending.push((test, true));
+                pending.extend(
+                    self.0.get(&test).into_iter().flatten().map(|(writer, _)| (*writer, false)),
+                );
+            }
+        }
+        done
+    }
+
+    /// The tests that write for another, or read from one.
+    pub fn involved(&self) -> impl Iterator<Item = usize> + '_ {
+        self.0.iter().flat_map(|(reader, writers)| writers.iter().map(|it| it.0).chain([*reader]))
+    }
+}
+
+pub fn bring_writers(graph: &Graph, verdicts: &mut Verdicts) {
+    let mut queue = Vec::from_iter((0..verdicts.len()).filter(|test| !verdicts[*test].is_empty()));
+    if queue.is_empty() || queue.len() == verdicts.len() {
+        return;
+    }
+    let writers = writers(graph);
+    while let Some(reader) = queue.pop() {
+        for &(writer, path) in writers.0.get(&reader).into_iter().flatten() {
+            if verdicts[writer].is_empty() {
+                let path = graph.path(path);
+                let cause = format!("it writes {path}, which a selected test uses");
+                verdicts[writer].push(Reason::new(Code::Needed, cause).about(path.into()));
+                queue.push(writer);
             }
         }
     }

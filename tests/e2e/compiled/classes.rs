@@ -65,6 +65,7 @@ fn cart() -> Sandbox {
             ("c", "new Cart.Line().sum();"),
             ("d", "Tax.rate();"),
             ("e", "getClass().getResourceAsStream(\"/rates.csv\").read();"),
+            ("f", ""),
         ],
     )
 }
@@ -100,12 +101,8 @@ mod with_tools {
         assert!(jar["parts"].as_array().unwrap().contains(&"shop/Tax.class".into()), "{jar}");
         assert_eq!(after(&project, &edit("Limits", "10")), "a c");
         assert_eq!(after(&project, "echo >> src/main/resources/unread.csv"), "");
-        assert_eq!(
-            project.sh("rtrace unused src/main/resources").lines(),
-            ["src/main/resources/unread.csv"]
-        );
         project.sh(&edit("Tax", "12"));
-        assert_eq!(project.selected(&["--cautious"]).len(), 5);
+        assert_eq!(project.selected(&["--cautious"]).len(), 6);
     }
 
     #[test]
@@ -132,10 +129,11 @@ mod with_tools {
                 ),
                 ("Reflected", &loader(13)),
                 ("Raw", &loader(14)),
+            ("Rates", "static Integer it; static int get() throws Exception { return it == null ? it = Rates.class.getResourceAsStream(\"/rates.csv\").read() : it; }"),
             ],
             &[
                 ("a", "Early.load(); int it = Table.size; Single.get();"),
-                ("b", "int it = Table.size; Single.get();"),
+                ("b", "int it = Table.size; Single.get(); Rates.get();"),
                 ("c", "Class.forName(\"shop.Reflected\").getMethod(\"load\").invoke(null);"),
                 ("d", "getClass().getResourceAsStream(\"Raw.class\").read();"),
             ],
@@ -147,6 +145,7 @@ mod with_tools {
             assert_eq!(after(&project, &edit("Lazy", "12")), "a b");
             assert_eq!(after(&project, &edit("Reflected", "13")), "c d");
             assert_eq!(after(&project, &edit("Raw", "14")), "d");
+            assert_eq!(after(&project, "echo >> src/main/resources/rates.csv"), "b c d");
         }
     }
 

@@ -45,6 +45,7 @@ pub const CARGO: Row = Row {
     source_selects: &["user", "doc"],
     add_test: "sed s/bystander/added/ tests/bystander.rs > tests/added.rs",
     addition_selects: &[],
+    reports: "",
 };
 
 pub const NEXTEST: Row = Row {
@@ -55,6 +56,9 @@ pub const NEXTEST: Row = Row {
         ("user", "price::user it"),
     ],
     source_selects: &["user"],
+    reports: "echo 'profile.default.junit.path = \"all.xml\"' > ../nextest.toml
+              cargo nextest run --workspace --offline --no-fail-fast --config-file $PWD/../nextest.toml
+              mv target/nextest/default/all.xml ../reports",
     ..CARGO
 };
 
@@ -86,6 +90,7 @@ pub const GO: Row = Row {
     source_selects: &["user"],
     add_test: "mkdir added; sed s/bystander/added/ bystander/it_test.go > added/it_test.go",
     addition_selects: &[],
+    reports: "",
 };
 
 fn create_one_binary(project: &Sandbox) {
@@ -103,5 +108,6 @@ pub const CARGO_WITH_ONE_THREAD: Row = Row {
         ("user", "price price/tests/user.rs it"),
     ],
     add_test: "sed s/user/added/ price/tests/user.rs > price/tests/added.rs",
+    reports: "",
     ..NEXTEST
 };

@@ -66,6 +66,8 @@ pub struct Row {
     pub add_test: &'static str,
     /// The known tests that `add_test` selects.
     pub addition_selects: &'static [&'static str],
+    /// A shell line that runs the tests and leaves JUnit XML in `../reports`, if the runner can.
+    pub reports: &'static str,
 }
 
 impl Row {
@@ -91,9 +93,28 @@ impl Row {
         self.step(&project, self.add_test, self.addition_selects, Some("added"));
 
         project.write(self.fixture, "bad\n");
+        self.learn(&project);
         let (broken, _) = self.run(&project, "run --affected");
         assert!(!broken.status.success(), "{}\n{}", broken.stdout, broken.stderr);
         assert_eq!(project.manifest(self.id("reader"))["outcome"], "failed");
+    }
+
+    /// The failure of `reader` reaches the alarm and the history.
+    fn learn(&self, project: &Sandbox) {
+        let alarm = "--on-first-failure 'echo \"$RTRACE_FAILED_TEST\" >> ../alarm'";
+        let (run, _) = self.run(project, &format!("select {alarm}"));
+        assert_eq!(project.sh("cat ../alarm").lines(), [self.id("reader")], "{}", run.stderr);
+        let failures = || {
+            let answer = project.sh("rtrace select --order risk --format json").json();
+            answer["selected"][0]["grounds"]["failures"].clone()
+        };
+        assert_eq!(failures(), 1);
+        if !self.reports.is_empty() {
+            project.try_sh(&format!("export RAN=$PWD/../ran; mkdir ../reports; {}", self.reports));
+            let learned = project.sh(&format!("rtrace learn ../reports/*.xml --changed {}", self.fixture));
+            assert!(!learned.says(", 1 failed").stderr.contains("left out"));
+            assert_eq!(failures(), 2);
+        }
     }
 
     fn id(&self, token: &str) -> &'static str {

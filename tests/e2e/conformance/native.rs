@@ -51,6 +51,7 @@ pub const CTEST: Row = Row {
     source_selects: &["user"],
     add_test: "sed s/bystander/added/ tests/bystander.c > tests/added.c",
     addition_selects: &[],
+    reports: "ctest --test-dir build --output-junit $PWD/../reports/all.xml",
 };
 
 fn create_cases(project: &Sandbox) {
@@ -85,6 +86,7 @@ pub const GOOGLETEST: Row = Row {
     source_selects: &["bystander", "user", "reader"],
     add_test: "echo 'TEST(Shop, Added) { ran(\"added\"); }' >> cases.cc",
     addition_selects: &["bystander", "user", "reader"],
+    reports: "build/cases --gtest_output=xml:../reports/",
     ..CTEST
 };
 

@@ -34,9 +34,11 @@ pub const NODE: Row = Row {
     source_selects: &["user"],
     add_test: "sed s/bystander/added/ bystander.test.js > added.test.js",
     addition_selects: &[],
+    reports: "",
 };
 
-pub const JEST: Row = Row { command: "jest -i --cacheDirectory ../cache", ..NODE };
+pub const JEST: Row = Row { command: "jest -i --cacheDirectory ../cache", reports: "JEST_JUNIT_OUTPUT_DIR=../reports JEST_JUNIT_ADD_FILE_ATTRIBUTE=true \
+              jest --cacheDirectory ../cache --reporters $TOOLS/node/node_modules/jest-junit", ..NODE };
 
 // The limit makes Jest use workers however quick the tests are.
 pub const JEST_WITH_WORKERS: Row = Row {

@@ -37,9 +37,10 @@ pub const PYTEST: Row = Row {
     source_selects: &["user"],
     add_test: "sed s/bystander/added/ tests/test_c_bystander.py > tests/test_added.py",
     addition_selects: &[],
+    reports: "python3 -m pytest --junitxml ../reports/all.xml",
 };
 
-pub const XDIST: Row = Row { command: "python3 -m pytest -q -n2", ..PYTEST };
+pub const XDIST: Row = Row { command: "python3 -m pytest -q -n2", reports: "", ..PYTEST };
 
 pub const UNITTEST: Row = Row {
     command: "python3 -m unittest discover -s tests",
@@ -48,5 +49,6 @@ pub const UNITTEST: Row = Row {
         ("user", "test_b_user.Case.test"),
         ("bystander", "test_c_bystander.Case.test"),
     ],
+    reports: "",
     ..PYTEST
 };

@@ -14,6 +14,16 @@ fn with_loader(suite: &Suite, loader: &str) -> String {
 }
 
 on_each_python! {
+    fn an_import_in_the_middle_of_a_call_is_no_cache_hit(suite) {
+        suite.data(&["a.txt", "b.txt", "c.txt"]).module("test_it.py", "
+            def load(name, module):
+                open(name).close(); __import__(module); open(name).close()
+            def test_a(): load('a.txt', 'os')
+            def test_b(): load('b.txt', 'colorsys')
+            def test_c(): load('c.txt', 'os')");
+        assert_eq!(suite.record("files").after_edit_of("a.txt"), "a");
+    }
+
     fn an_lru_cache_hit_inherits_the_read(suite) {
         let loader = "
             import functools

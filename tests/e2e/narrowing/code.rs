@@ -89,6 +89,12 @@ on_each_python! {
         }
     }
 
+    fn a_module_in_an_archive_is_judged_by_the_archive(suite) {
+        suite.module("test_it.py", "def test_a():\n import sys; sys.path.append('lib.zip'); import lib");
+        suite.project.sh(&format!("echo > lib.py; {} -m zipfile -c lib.zip lib.py; rm lib.py", suite.python));
+        assert_eq!(suite.record("files").after_edit_of("lib.zip"), "a");
+    }
+
     fn a_memoised_function_counts_for_every_hit(suite) {
         suite.module("lib.py", "
             import functools

@@ -16,10 +16,9 @@ pub fn fetch(optimisation: &str, parent: &Path) -> Result<Subject> {
         title: format!("cjson-1.7.15-{optimisation}"),
         files,
         root,
-        command: ["sh", "-ec", &CJSON.script.replace("-O2", &format!("-{optimisation}"))]
-            .map(String::from)
-            .into(),
-        forget_build: "rm -rf build".into(),
+        build: CJSON.command(&["build", &format!("-{optimisation}")]),
+        command: CJSON.command(&["test"]),
+        forget_build: String::new(),
         limits: &["--cpu=20", "--data=2000000000"],
         parse: |output, _| parse_ctest(output),
         is_python: false,

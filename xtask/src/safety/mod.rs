@@ -14,8 +14,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 use self::change::Change;
 use self::subject::{Name, Run, Subject};
@@ -49,7 +49,6 @@ pub struct Safety {
 }
 
 /// What happens after one change, found without rtrace.
-#[derive(Serialize, Deserialize)]
 pub struct Truth {
     full: Run,
     testmon: Option<Run>,
@@ -99,32 +98,42 @@ impl Safety {
         subject: &Subject,
         results: &Path,
     ) -> Result<(Run, Vec<(Change, Truth)>)> {
-        let testmon = results.join("testmon/data");
-        std::fs::create_dir_all(results.join("testmon"))?;
+        let peer = results.join("testmon");
+        std::fs::create_dir_all(&peer)?;
         let before = kept(&results.join("unchanged.json"), "unchanged", || {
             let run = subject.run_in_full()?;
-            let passes = !run.broken && run.failed.values().all(|failed| !failed);
+            let passes = !run.broken && !run.unbuilt && run.failed.values().all(|failed| !failed);
             let command = subject.command.join(" ");
             ensure!(passes, "`{command}` fails in {} with no change", subject.root.display());
-            if subject.has_testmon {
-                subject.record_with_testmon(&testmon)?;
-            }
-            suites::reset(&subject.root)?;
-            Ok(run)
+            suites::reset(&subject.root).map(|()| run)
         })?;
+        let data = peer.join("data");
+        if subject.has_testmon && !data.exists() {
+            subject.record_with_testmon(&data)?;
+            suites::reset(&subject.root)?;
+        }
         let mut trials = Vec::new();
         let changes = Change::series(&subject.root, &subject.files, self.seed, self.changes)?;
         for (number, change) in changes.into_iter().enumerate() {
-            let file = results.join(format!("{}-{number}.json", self.seed));
-            let truth = kept(&file, &change.description, || {
-                eprintln!("{} {number}: running after {}", subject.title, change.description);
-                change.apply(&subject.root)?;
-                let testmon =
-                    subject.has_testmon.then(|| subject.ask_testmon(&testmon)).transpose()?;
-                let full = subject.run_in_full()?;
-                suites::reset(&subject.root)?;
-                Ok(Truth { full, testmon })
-            })?;
+            let after = |what: &str, run: &dyn Fn() -> Result<Run>| {
+                kept(
+                    &results.join(format!("{}-{number}-{what}.json", self.seed)),
+                    &change.description,
+                    || {
+                        eprintln!(
+                            "{} {number}: {what} after {}",
+                            subject.title, change.description
+                        );
+                        change.apply(&subject.root)?;
+                        let run = run()?;
+                        suites::reset(&subject.root).map(|()| run)
+                    },
+                )
+            };
+            let full = after("tests", &|| subject.run_in_full())?;
+            let testmon =
+                subject.has_testmon.then(|| after("testmon", &|| subject.ask_testmon(&data)));
+            let truth = Truth { full, testmon: testmon.transpose()? };
             trials.push((change, truth));
         }
         Ok((before, trials))

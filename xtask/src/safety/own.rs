@@ -29,6 +29,7 @@ pub fn fetch(revision: &str, parent: &Path) -> Result<Subject> {
         root,
         forget_build: format!("cargo clean --target-dir=target {}", packages.join(" ")),
         command: nextest.split_whitespace().map(String::from).chain(packages).collect(),
+        build: Vec::new(),
         limits: &["--cpu=100", "--data=8000000000"],
         parse: |_, messages| parse_nextest(messages),
         is_python: false,

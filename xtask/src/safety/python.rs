@@ -19,6 +19,7 @@ pub fn fetch(suite: &PythonSuite, parent: &Path) -> Result<Subject> {
         root,
         command,
         forget_build: String::new(),
+        build: Vec::new(),
         limits: &["--cpu=40", "--data=2000000000"],
         parse: |output, _| parse_pytest(output),
         is_python: true,

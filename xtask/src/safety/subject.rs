@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use super::{cjson, commons_csv, own, python};
-use crate::shell;
+use crate::shell::{self, Run as _};
 use crate::suites::{self, git};
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -43,7 +43,9 @@ pub struct Subject {
     pub title: String,
     /// A git repository that ignores what the build makes.
     pub root: PathBuf,
-    /// Builds, if need be, and runs every test.
+    /// Runs untraced before the command, if it has any words.
+    pub build: Vec<String>,
+    /// Runs every test.
     pub command: Vec<String>,
     /// The files that may be changed.
     pub files: Vec<String>,
@@ -66,6 +68,8 @@ pub struct Run {
     pub broken_files: BTreeSet<String>,
     /// The runner failed before it came to any test.
     pub broken: bool,
+    /// The build before it failed, so there was nothing to select from.
+    pub unbuilt: bool,
 }
 
 impl Run {
@@ -83,7 +87,15 @@ impl Subject {
     }
 
     pub fn run_in_full(&self) -> Result<Run> {
-        self.observe(&mut self.limited())
+        match self.builds() {
+            true => self.observe(&mut self.limited()),
+            false => Ok(Run { unbuilt: true, ..Run::default() }),
+        }
+    }
+
+    pub fn builds(&self) -> bool {
+        let Some((program, words)) = self.build.split_first() else { return true };
+        shell::command(program).current_dir(&self.root).args(words).succeeds()
     }
 
     pub fn observe(&self, command: &mut Command) -> Result<Run> {

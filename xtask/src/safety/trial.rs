@@ -95,6 +95,7 @@ impl Trial<'_> {
         };
         let forget = ["-ec", &subject.forget_build];
         quietly(shell::command("sh").current_dir(&subject.root).args(forget))?;
+        ensure!(subject.builds(), "{} does not build", subject.title);
         quietly(rtrace().args(["run", "--detail", detail, "--"]).args(&subject.command))?;
         suites::reset(&subject.root)?;
         // If the two sides named tests differently, no miss could ever show.

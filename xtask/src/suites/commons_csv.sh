@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds the library's JAR and the tests, runs them, and prints JUnit's XML report.
+# `build` builds the library's JAR and the tests. `test` runs them, and prints JUnit's XML report.
 # shellcheck disable=SC2046 # No source has a space in its name.
 libraries=
 for name in junit-jupiter-api junit-jupiter-engine junit-jupiter-params junit-platform-commons \
@@ -8,8 +8,16 @@ for name in junit-jupiter-api junit-jupiter-engine junit-jupiter-params junit-pl
     univocity-parsers commons-io commons-lang3 hamcrest; do
     libraries=$libraries:/usr/share/java/$name.jar
 done
-compile() { javac -J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC -nowarn -proc:none -encoding UTF-8 "$@"; }
+if [ "$1" = test ]; then
+    status=0
+    java -Xmx500m -Dfile.encoding=UTF-8 -cp "target/test-classes:target/commons-csv.jar$libraries" \
+        org.junit.platform.console.ConsoleLauncher --scan-classpath target/test-classes \
+        --details none --reports-dir target/reports >/dev/null || status=$?
+    cat target/reports/*.xml
+    exit $status
+fi
 
+compile() { javac -J-XX:TieredStopAtLevel=1 -J-XX:+UseSerialGC -nowarn -proc:none -encoding UTF-8 "$@"; }
 rm -rf target
 compile -d target/classes $(find src/main/java -name '*.java')
 jar cf target/commons-csv.jar -C target/classes .
@@ -17,9 +25,3 @@ jar cf target/commons-csv.jar -C target/classes .
 compile -d target/test-classes -cp "target/commons-csv.jar$libraries" $(find src/test/java \
     -name '*.java' ! -name 'CSVBenchmark*' ! -name 'CSVPrinterTest*' ! -name 'PerformanceTest*')
 cp -r src/test/resources/. target/test-classes
-status=0
-java -Xmx500m -Dfile.encoding=UTF-8 -cp "target/test-classes:target/commons-csv.jar$libraries" \
-    org.junit.platform.console.ConsoleLauncher --scan-classpath target/test-classes \
-    --details none --reports-dir target/reports >/dev/null || status=$?
-cat target/reports/*.xml
-exit $status

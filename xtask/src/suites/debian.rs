@@ -12,8 +12,7 @@ pub struct DebianSuite {
     package: &'static str,
     archive: &'static str,
     needs: &'static [&'static str],
-    /// Builds and tests it, under `sh -e`.
-    pub script: &'static str,
+    script: &'static str,
 }
 
 pub const CJSON: DebianSuite = DebianSuite {
@@ -37,6 +36,11 @@ pub const COMMONS_CSV: DebianSuite = DebianSuite {
 };
 
 impl DebianSuite {
+    /// The words that run its script, which takes `build` or `test`.
+    pub fn command(&self, arguments: &[&str]) -> Vec<String> {
+        ["sh", "-ec", self.script, "sh"].iter().chain(arguments).map(|it| it.to_string()).collect()
+    }
+
     /// Unpacks it into `parent` as a git repository, unless it is there.
     pub fn unpack(&self, parent: &Path) -> Result<PathBuf> {
         tools::debian(self.needs)?;

@@ -17,12 +17,17 @@ def encode(text: str) -> bytes:
         return text.encode("utf-8", "surrogatepass")
 
 
-def mark(verb: str, **fields: str) -> None:
+def spell(verb: str, fields: dict[str, str]) -> bytes:
     text = verb.encode()
     for key, value in fields.items():
         if value:
             escaped = encode(value).replace(b"%", b"%25").replace(b"/", b"%2F")
             text += b"/" + key.encode() + b"=" + escaped.replace(b"\0", b"%00")
+    return text
+
+
+def mark(verb: str, **fields: str) -> None:
+    text = spell(verb, fields)
     while len(text) > _PIECE:
         access(_PREFIX + b"more/" + text[:_PIECE], 0)
         text = text[_PIECE:]

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
+from io import FileIO
 
-from .markers import mark
+from .markers import mark, spell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -27,6 +28,10 @@ watcher: Watcher | None = None
 # Whether each open scope is on the floor.
 shared: list[bool] = []
 _has_run_a_test = False
+# Where to report, in a run that is not traced.
+_outcomes = "" if os.environ.get("RTRACE_TEST") else os.environ.get("RTRACE_SELECTION", "")
+_outcomes = _outcomes and _outcomes + "/outcomes"
+_outcomes = _outcomes if os.path.exists(_outcomes) else ""
 
 
 def place(name: str) -> str:
@@ -67,6 +72,12 @@ def end(kind: str, id: str, unit: str = "", outcome: str = "") -> None:
     speak()
     shared.pop()
     mark("end", kind=kind, id=id, unit=unit, outcome=outcome)
+    if kind == "test" and _outcomes:
+        try:
+            with FileIO(_outcomes, "a") as file:
+                file.write(spell("end", {"id": id, "unit": unit, "outcome": outcome}) + b"\0")
+        except OSError:
+            pass  # The test then only teaches nothing.
 
 
 def _withdraw() -> None:

@@ -8,6 +8,13 @@ import zlib
 
 from .markers import encode
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Hashable, Sequence
+    from typing import TypeVar
+
+    _Test = TypeVar("_Test")
+
 VARIABLE = "RTRACE_SELECTION"
 
 
@@ -30,3 +37,42 @@ def choose(unit: str, ids: list[str]) -> list[bool] | None:
     with contextlib.suppress(OSError), open(os.path.join(folder, "seen"), "ab", 0) as seen:
         seen.write(b"".join(keys))
     return [known.get(key, zlib.crc32(key) % int(shards) + 1 == int(shard)) for key in keys]
+
+
+def arrange(
+    tests: list[_Test],
+    name: Callable[[_Test], tuple[str, str]],
+    groups: Callable[[_Test], Sequence[Hashable]],
+) -> list[_Test] | None:
+    """The tests in rtrace's order, if it gives one. Those in one group stay together.
+
+    `name` gives the ID and the unit, and `groups` what a test shares, from the widest inward.
+    """
+    try:
+        with open(os.path.join(os.environ[VARIABLE], "order"), "rb") as file:
+            fields = file.read().split(b"\0")
+    except (KeyError, OSError):
+        return None
+    rows = enumerate(zip(fields[0::3], fields[1::3], fields[2::3]))
+    known = {(id, unit): (rank, kind == b"fixed") for rank, (kind, unit, id) in rows}
+
+    def place(test: _Test) -> tuple[int, bool]:
+        id, unit = name(test)
+        # A new test is the likeliest to fail.
+        return known.get((encode(id), encode(unit)), (-1, False))
+
+    def sort(members: list[tuple[_Test, Sequence[Hashable]]], depth: int) -> list[_Test]:
+        if len(members) == 1:
+            return [members[0][0]]
+        parts: dict[Hashable, list[tuple[_Test, Sequence[Hashable]]]] = {}
+        for member in members:
+            key = member[1][depth] if depth < len(member[1]) else object()
+            parts.setdefault(key, []).append(member)
+        fixed = [key for key, part in parts.items() if any(places[id(it[0])][1] for it in part)]
+        best_first = sorted(parts, key=lambda key: min(places[id(it[0])][0] for it in parts[key]))
+        is_fixed, in_turn = set(fixed), iter(fixed)
+        keys = [next(in_turn) if key in is_fixed else key for key in best_first]
+        return [test for key in keys for test in sort(parts[key], depth + 1)]
+
+    places = {id(test): place(test) for test in tests}
+    return sort([(test, groups(test)) for test in tests], 0)

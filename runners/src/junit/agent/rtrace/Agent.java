@@ -1,7 +1,9 @@
 package rtrace;
 
+import java.io.FileInputStream;
 import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.Instrumentation;
+import java.nio.file.Files;
 import java.security.ProtectionDomain;
 import java.util.zip.ZipFile;
 
@@ -49,10 +51,10 @@ public final class Agent implements ClassFileTransformer {
     private static void watchClasses(Instrumentation instrumentation) throws Exception {
         Run.findRoot();
         Markers.mark("classes");
-        // The transformer names this class, so it must not be the one to load it.
-        Class<?> archives = ZipFile.class;
+        // The transformer names these classes, so it must not be the one to load them.
+        Class<?>[] readers = {FileInputStream.class, Files.class, ZipFile.class};
         instrumentation.addTransformer(new Classes(), true);
-        instrumentation.retransformClasses(archives);
+        instrumentation.retransformClasses(readers);
     }
 
     private static boolean runsTests(String command) {

@@ -1,8 +1,10 @@
 package rtrace;
 
 import java.io.File;
+import java.io.FileInputStream;
 import java.lang.instrument.ClassFileTransformer;
 import java.net.URI;
+import java.nio.file.Files;
 import java.security.CodeSource;
 import java.security.ProtectionDomain;
 import java.util.Map;
@@ -11,7 +13,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.zip.ZipFile;
 
 /**
- * Makes the project's classes say when they run, and ZipFile which entries it reads.
+ * Makes the project's classes say when they run, and the JDK which files and entries it reads.
  *
  * <p>This is a transformer that can retransform, since those come last. A coverage agent knows a
  * class by its bytes, and must see them unchanged.
@@ -28,6 +30,9 @@ final class Classes implements ClassFileTransformer {
         ClassLoader loader, String name, Class<?> redefined, ProtectionDomain domain, byte[] bytes) {
         if (redefined == ZipFile.class) {
             return watchArchives(bytes);
+        }
+        if (redefined == FileInputStream.class || redefined == Files.class) {
+            return watchData(bytes);
         }
         CodeSource source = domain == null ? null : domain.getCodeSource();
         if (name == null || source == null || source.getLocation() == null || Stacks.isKnown(name.replace('/', '.'))) {
@@ -50,8 +55,12 @@ final class Classes implements ClassFileTransformer {
             if (Traits.hasTests(probed)) {
                 tests.add(outer);
             }
+            boolean keepsState = Traits.keepsState(probed, name);
+            if (keepsState) {
+                Stacks.WITH_STATE.add(name.replace('/', '.'));
+            }
             Markers.mark("class", "object", Integer.toString(number), "from", place, "entry", name + ".class",
-                "tests", tests.contains(outer) ? "1" : "", "state", Traits.keepsState(probed, name) ? "1" : "");
+                "tests", tests.contains(outer) ? "1" : "", "state", keepsState ? "1" : "");
         }
         return changed;
     }
@@ -68,6 +77,20 @@ final class Classes implements ClassFileTransformer {
                 return new Bytes().u1(LDC_W).u2(constant).u1(INVOKESTATIC).u2(probe);
             }
         };
+    }
+
+    private static byte[] watchData(byte[] bytes) {
+        return new Prologues(bytes) {
+            @Override
+            Bytes prologue(String name, String type) {
+                boolean isStream = name.equals("<init>") && type.equals("(Ljava/io/File;)V");
+                if (!isStream && !name.equals("newInputStream") && !name.equals("newByteChannel")) {
+                    return null;
+                }
+                int probe = method(type(PROBES), "opensData", "(Ljava/lang/Object;)V");
+                return new Bytes().u1(isStream ? ALOAD_1 : ALOAD_0).u1(INVOKESTATIC).u2(probe);
+            }
+        }.toBytes();
     }
 
     /** Null unless both methods are there: to tell of an archive and not of its entries would hide them. */

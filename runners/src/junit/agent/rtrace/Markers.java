@@ -13,11 +13,16 @@ public final class Markers {
     private Markers() {}
 
     /** {@code fields} holds each key, and then its value. */
-    public static void mark(String verb, String... fields) {
+    static StringBuilder spell(String verb, String... fields) {
         StringBuilder text = new StringBuilder(verb);
         for (int at = 0; at < fields.length; at += 2) {
             escape(fields[at + 1], text.append('/').append(fields[at]).append('='));
         }
+        return text;
+    }
+
+    public static void mark(String verb, String... fields) {
+        StringBuilder text = spell(verb, fields);
         int start = 0;
         while (text.length() - start > PIECE) {
             int end = start + PIECE;

@@ -66,7 +66,20 @@ public final class Probes {
     public static void reads(ZipFile archive, ZipEntry entry) {
         String path = Run.absolute(archive.getName());
         if (entry != null && Run.isOwn(path)) {
-            Markers.mark("entry", "from", path, "entry", entry.getName());
+            Markers.mark("entry", "from", path, "entry", entry.getName(), "alone", isAlone(entry.getName()) ? "1" : "");
         }
+    }
+
+    public static void opensData(Object file) {
+        // A path of another file system has another class.
+        boolean isOnDisk = file instanceof File || file != null && file.getClass().getName().startsWith("sun.nio.fs.");
+        String path = isOnDisk ? Run.absolute(file.toString()) : "";
+        if (Run.isOwn(path) && isAlone(path)) {
+            Markers.mark("alone", "file", path);
+        }
+    }
+
+    private static boolean isAlone(String name) {
+        return !name.endsWith(".class") && !Stacks.mayKeepData(new Throwable().getStackTrace());
     }
 }

@@ -7,6 +7,8 @@ import java.util.concurrent.ConcurrentHashMap;
 final class Stacks {
     /** The names of the classes that have probes. */
     static final Set<String> OWN = ConcurrentHashMap.newKeySet();
+    /** Those of them that may answer one test with what they got for another. */
+    static final Set<String> WITH_STATE = ConcurrentHashMap.newKeySet();
 
     private static final String[] RUNNER = {"org.junit.platform.engine.", "org.junit.platform.launcher."};
     private static final String[] INDIRECT = {
@@ -17,7 +19,27 @@ final class Stacks {
         "java.", "jdk.", "sun.", "kotlin.", "scala.", "rtrace.", "org.junit.", "org.assertj.", "org.hamcrest.",
     };
 
+    /** These only pass on what they read. */
+    private static final String[] READERS = {
+        "java.io.", "java.lang.Class", "java.net.", "java.nio.file.Files", "java.util.jar.", "java.util.Scanner",
+        "java.util.zip.", "jdk.internal.loader.", "rtrace.", "sun.net.www.", "sun.nio.fs.",
+    };
+
     private Stacks() {}
+
+    /** As {@code mayKeep}, for what is about to be read. */
+    static boolean mayKeepData(StackTraceElement[] stack) {
+        int caller = 0;
+        while (caller < stack.length - 1 && startsWithAny(stack[caller].getClassName(), READERS)) {
+            caller++;
+        }
+        for (StackTraceElement frame : stack) {
+            if (WITH_STATE.contains(frame.getClassName())) {
+                return true;
+            }
+        }
+        return !OWN.contains(stack[caller].getClassName()) || mayKeep(stack);
+    }
 
     static boolean isKnown(String name) {
         return startsWithAny(name, KNOWN);

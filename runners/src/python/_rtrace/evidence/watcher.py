@@ -213,12 +213,13 @@ class Watcher:
         running = frames.running(sys._getframe(), past_imports=True)
         for key in self.calls.watched.intersection(tally.counts).union(self._keepers):
             keeper = self._keepers.pop(key, None) or _Keeper()
-            ended = [*keeper.ended, *keeper.open.values()]
+            # A call that an import has interrupted is counted once it is over.
             unfinished = _Keeper()
             for frame in running:
                 if id(frame) in keeper.open and id(frame.f_code) == key:
-                    unfinished.open[id(frame)] = keeper.open[id(frame)]
+                    unfinished.open[id(frame)] = keeper.open.pop(id(frame))
                     self._keepers[key] = unfinished
+            ended = [*keeper.ended, *keeper.open.values()]
             if tally.counts.get(key, 0) > keeper.new_calls:
                 ended.append([0, 0])
             callers = tally.callers.get(key, set()) | self._unfinished

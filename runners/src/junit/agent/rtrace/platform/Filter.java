@@ -1,14 +1,11 @@
 package rtrace.platform;
 
-import java.lang.annotation.Annotation;
 import java.util.Collections;
 import java.util.IdentityHashMap;
 import java.util.Map;
 import java.util.Set;
 import org.junit.platform.engine.FilterResult;
 import org.junit.platform.engine.TestDescriptor;
-import org.junit.platform.engine.TestSource;
-import org.junit.platform.engine.support.descriptor.ClassSource;
 import org.junit.platform.launcher.PostDiscoveryFilter;
 import rtrace.Markers;
 import rtrace.Run;
@@ -20,11 +17,15 @@ public final class Filter implements PostDiscoveryFilter {
     private final String unit = Run.unit();
     private final Map<TestDescriptor, Boolean> runsWhole = new IdentityHashMap<>();
     private final Set<TestDescriptor> suites = Collections.newSetFromMap(new IdentityHashMap<>());
+    private final Order order = new Order(selection, unit);
     private boolean maySkip;
 
     @Override
     public synchronized FilterResult apply(TestDescriptor test) {
         try {
+            if (selection.hasOrder() && Run.PLANS.get() == 0 && Names.engine(test.getUniqueId()).equals(Names.JUPITER)) {
+                order.arrange(test);
+            }
             return FilterResult.includedIf(Run.PLANS.get() > 0 || !isTest(test) || !skips(test));
         } catch (RuntimeException | LinkageError stepAside) {
             return FilterResult.includedIf(true);
@@ -60,20 +61,7 @@ public final class Filter implements PostDiscoveryFilter {
         return isTest(test) && selection.runs(unit, Names.of(test.getUniqueId()));
     }
 
-    /** The methods of a class that puts them in order usually build on each other. */
     private boolean mustRunWhole(TestDescriptor container) {
-        TestSource source = container.getSource().orElse(null);
-        return source instanceof ClassSource && isOrdered(((ClassSource) source).getJavaClass())
-            && container.getDescendants().stream().anyMatch(this::isSelected);
-    }
-
-    private static boolean isOrdered(Class<?> type) {
-        for (Annotation annotation : type.getAnnotations()) {
-            String name = annotation.annotationType().getSimpleName();
-            if (name.equals("TestMethodOrder") || name.equals("FixMethodOrder")) {
-                return true;
-            }
-        }
-        return false;
+        return Order.isOrdered(container) && container.getDescendants().stream().anyMatch(this::isSelected);
     }
 }

@@ -109,6 +109,9 @@ public final class Listener implements TestExecutionListener {
         String id = Names.of(UniqueId.parse(node.getUniqueId()));
         Markers.mark(verb, "kind", kind, "id", id, "unit", unit, "outcome", outcome);
         Probes.forget();
+        if (isTest(node) && verb.equals("end") && Run.selection() != null) {
+            Run.selection().report(unit, id, outcome);
+        }
     }
 
     private void guard(Runnable step) {

@@ -1,6 +1,5 @@
 //! From the selection flags to a verdict on each test, for `select`, `run --affected` and `validate`.
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
@@ -9,16 +8,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use bstr::BString;
-use clap::Args;
-use rtrace_index::internal::{Graph, Note, Project, TestEntry, TestName, is_use};
-use rtrace_runners::{Detail, Injection, NewTests, Selection};
+use clap::{Args, ValueEnum};
+use rtrace_index::internal::{Graph, Project, is_use};
+use rtrace_runners::NewTests;
 use rtrace_selector::config::Config;
-use rtrace_selector::select::{self, Changes, Code, Question, Reason, Verdicts};
+use rtrace_selector::order::{self, Ranked};
+use rtrace_selector::select::{self, Change, Changes, Question, Verdicts};
 
+use super::Plan;
 use crate::context;
-use crate::output::{count, near_match, say, shown};
+use crate::output::{near_match, say, shown};
 use crate::recorder::Outside;
-use crate::summary::some_of;
 use crate::workspace::Workspace;
 
 /// The flags of every command that selects.
@@ -41,6 +41,28 @@ pub struct Selecting {
     /// Take part K of N, split by recorded duration
     #[arg(long, value_name = "K/N", value_parser = parse_shard)]
     shard: Option<NewTests>,
+    /// Put the selected tests in this order, where the runner allows one
+    #[arg(long, value_enum)]
+    order: Option<Order>,
+    /// Take only the best tests that fit in this time, such as 10m. This can miss a failure
+    #[arg(long, value_name = "TIME", value_parser = parse_budget)]
+    budget: Option<Duration>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Order {
+    /// By the files, classes or functions that each adds, changed ones first, for each second
+    Coverage,
+    /// By chance of failure for each second, from the history
+    Risk,
+    /// For the benchmark: as risk, but no test borrows from others
+    #[value(hide = true)]
+    RiskAlone,
+}
+
+fn parse_budget(text: &str) -> Result<Duration, &'static str> {
+    humantime::parse_duration(&text.to_lowercase())
+        .map_err(|_| "write a time with its unit, such as 90s, 10m or 1h30m")
 }
 
 fn parse_shard(text: &str) -> Result<NewTests, &'static str> {
@@ -59,14 +81,6 @@ pub struct Occasion<'a> {
     pub command: &'a [OsString],
     pub outside: Outside,
     pub all_reasons: bool,
-}
-
-pub struct Plan {
-    pub graph: Graph,
-    pub verdicts: Verdicts,
-    new: NewTests,
-    /// How many affected tests are left to other shards.
-    elsewhere: usize,
 }
 
 impl Selecting {
@@ -92,7 +106,7 @@ impl Selecting {
             is_cache: rtrace_runners::is_cache,
             all_reasons: occasion.all_reasons,
         };
-        let mut verdicts = select::select(&graph, question);
+        let (mut verdicts, change) = select::select(&graph, question);
         let selected =
             |verdicts: &Verdicts| verdicts.iter().filter(|reasons| !reasons.is_empty()).count();
         let affected = selected(&verdicts);
@@ -101,7 +115,7 @@ impl Selecting {
             let everywhere =
                 Question { context: &[], ignore_outside: true, all_reasons: false, ..question };
             let certain: Vec<bool> =
-                select::select(&graph, everywhere).iter().map(|r| !r.is_empty()).collect();
+                select::select(&graph, everywhere).0.iter().map(|r| !r.is_empty()).collect();
             let durations: Vec<Duration> = graph.tests.iter().map(|test| test.duration).collect();
             let assigned = select::assign_shards(&durations, &certain, shards);
             verdicts
@@ -112,7 +126,26 @@ impl Selecting {
             select::bring_writers(&graph, &mut verdicts);
         }
         let elsewhere = affected.saturating_sub(selected(&verdicts));
-        Ok(Plan { graph, verdicts, new: self.shard.unwrap_or(NewTests::ALL), elsewhere })
+        let mut ranked = self.rank(&graph, &verdicts, &change);
+        let left_out = ranked
+            .as_mut()
+            .zip(self.budget)
+            .map(|(ranked, budget)| order::fit(&graph, ranked, budget));
+        let left_out = left_out.unwrap_or_default();
+        left_out.iter().for_each(|it| verdicts[it.test].clear());
+        let new = self.shard.unwrap_or_default();
+        Ok(Plan { graph, verdicts, ranked, left_out, change: Some(change), new, elsewhere })
+    }
+
+    fn rank(&self, graph: &Graph, verdicts: &Verdicts, change: &Change) -> Option<Vec<Ranked>> {
+        let order = match self.order.or(self.budget.map(|_| Order::Risk))? {
+            Order::Coverage => order::Order::Coverage,
+            Order::Risk => order::Order::Risk { borrows: true },
+            Order::RiskAlone => order::Order::Risk { borrows: false },
+        };
+        let selected =
+            Vec::from_iter((0..verdicts.len()).filter(|test| !verdicts[*test].is_empty()));
+        Some(order::rank(graph, &selected, change, order))
     }
 
     /// A plan for a command. Whatever is wrong, it never runs too few: it runs all, and says why.
@@ -132,8 +165,7 @@ impl Selecting {
             }
             Err(why) => {
                 say!("running every test, because {why:#}");
-                let new = self.shard.unwrap_or(NewTests::ALL);
-                Plan { graph: Graph::default(), verdicts: Vec::new(), new, elsewhere: 0 }
+                Plan { new: self.shard.unwrap_or_default(), ..Plan::default() }
             }
         }
     }
@@ -191,133 +223,4 @@ impl Selecting {
         }
         Ok(Changes::paths(project, paths))
     }
-}
-
-/// Such as `40 ms`, `1.4 s`, `12 min` or `6.5 h`.
-pub fn duration(seconds: f64) -> String {
-    match seconds {
-        ..1.0 => format!("{:.0} ms", seconds.max(0.0) * 1000.0),
-        ..120.0 => format!("{seconds:.1} s"),
-        ..7200.0 => format!("{:.0} min", seconds / 60.0),
-        _ => format!("{:.1} h", seconds / 3600.0),
-    }
-}
-
-impl Plan {
-    pub fn tests(&self) -> impl Iterator<Item = (&TestEntry, &[Reason])> {
-        self.graph.tests.iter().zip(self.verdicts.iter().map(Vec::as_slice))
-    }
-
-    pub fn selection(&self) -> Selection {
-        let known = self.tests().map(|(test, reasons)| (test.name.clone(), !reasons.is_empty()));
-        let definitions = self.graph.tests.iter().flat_map(|test| {
-            let notes = self.graph.scope(test.scope).contents.notes.iter();
-            notes
-                .filter(|note| note.code == Note::DEFINITION)
-                .map(|note| (test.name.clone(), note.subject.clone()))
-        });
-        Selection { known: known.collect(), new: self.new, definitions: definitions.collect() }
-    }
-
-    /// Whether the command is itself the one test, and that test can be skipped.
-    pub fn skips_command(&self, id: &BString) -> bool {
-        let newest = self.graph.tests.iter().map(|test| self.graph.recording(test).started).max();
-        self.tests().any(|(test, reasons)| {
-            let is_newest = Some(self.graph.recording(test).started) == newest;
-            test.is_whole_command() && test.name.id == *id && reasons.is_empty() && is_newest
-        })
-    }
-
-    /// The recorded time of all tests, and of those that are skipped.
-    pub fn seconds(&self) -> (f64, f64) {
-        self.tests().fold((0.0, 0.0), |(all, skipped), (test, reasons)| {
-            let seconds = test.duration.as_secs_f64();
-            (all + seconds, if reasons.is_empty() { skipped + seconds } else { skipped })
-        })
-    }
-
-    pub fn summarise(&self) {
-        let (selected, all) =
-            (self.tests().filter(|(_, reasons)| !reasons.is_empty()).count(), self.verdicts.len());
-        let (seconds, saved) = self.seconds();
-        let elsewhere = if self.elsewhere > 0 {
-            format!(" ({} more in other shards)", self.elsewhere)
-        } else {
-            String::new()
-        };
-        say!(
-            "selected {selected} of {}{elsewhere}, which saves about {} of {}. New tests run too",
-            count(all, "test"),
-            duration(saved),
-            duration(seconds),
-        );
-        let mut causes: BTreeMap<&str, (usize, &Reason)> = BTreeMap::new();
-        for reason in self.verdicts.iter().flatten() {
-            causes.entry(&reason.cause).or_insert((0, reason)).0 += 1;
-        }
-        // The first that applies explains the others.
-        let widest = causes
-            .into_values()
-            .max_by_key(|(tests, reason)| (reason.code == Code::Context, *tests));
-        let Some((tests, reason)) = widest.filter(|(tests, reason)| {
-            reason.code == Code::Context || *tests * 2 > all && *tests > 1
-        }) else {
-            return;
-        };
-        let cure = match (reason.code, &reason.path) {
-            (Code::Changed, Some(path)) if tests >= 10 || !Project::is_inside(path) => {
-                let also = if Project::is_inside(path) { "" } else { ", or pass --outside ignore" };
-                format!(
-                    ". If no test can depend on it, put ignore = [{:?}] in rtrace.toml{also}",
-                    path.to_string()
-                )
-            }
-            (Code::NoOrigin, _) => {
-                ". Record the build with `rtrace build`, or build first and pass --built".into()
-            }
-            _ => String::new(),
-        };
-        say!("one cause selects {}: {}{cure}", count(tests, "test"), shown(&reason.cause));
-    }
-
-    /// After the command: what the runners made of the selection.
-    pub fn report_run(&self, injection: &Injection) {
-        let Some(seen) = injection.seen() else {
-            if self.selection().skips() {
-                say!(
-                    "no runner took the skip list, so no test was skipped. The manual lists the runners that do. With any other, start each test with `rtrace case ID -- CMD`"
-                );
-            }
-            return;
-        };
-        let known = self.selection().known;
-        let new = seen.iter().filter(|name| !known.contains_key(*name)).count();
-        if new > 0 {
-            say!("found {}", count(new, "new test"));
-        }
-        let is_named =
-            |test: &&TestEntry| !test.is_whole_command() && test.runner != TestEntry::UNSPLIT;
-        let expected = self.graph.tests.iter().filter(is_named).map(|test| &test.name);
-        let vanished: Vec<BString> =
-            expected.filter(|name| !seen.contains(*name)).map(TestName::label).collect();
-        if !vanished.is_empty() {
-            let tests = count(vanished.len(), "recorded test");
-            say!(
-                "{tests} vanished, or lay outside this run: {}. `rtrace run --replace` forgets them",
-                some_of(vanished)
-            );
-        }
-    }
-}
-
-/// The plugins and, if there is one, the selection for a command.
-pub fn inject(
-    workspace: &Workspace,
-    selection: Option<&Selection>,
-    detail: Option<Detail>,
-) -> Result<Injection> {
-    let occasion = rtrace_runners::Occasion { root: &workspace.project.root, selection, detail };
-    let injection = Injection::new(occasion).context("cannot write the plugins. Check TMPDIR")?;
-    injection.warnings.iter().for_each(|warning| say!("{warning}"));
-    Ok(injection)
 }

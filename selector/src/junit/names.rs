@@ -1,0 +1,47 @@
+//! Each runner spells a test in JUnit XML otherwise than in its own IDs.
+
+use bstr::ByteSlice;
+use hashbrown::HashMap;
+use rtrace_index::internal::{TestEntry, TestName};
+
+use super::Case;
+
+pub struct Names<'a>(HashMap<String, Vec<&'a TestName>>);
+
+/// Such as `tests.test_a.Cart.test_b[x]` for pytest's `tests/test_a.py::Cart::test_b[x]`.
+fn dotted(id: &str) -> Option<String> {
+    let (file, rest) = id.split_once("::")?;
+    let (names, parameters) = rest.split_at(rest.find('[').unwrap_or(rest.len()));
+    let module = file.strip_suffix(".py").unwrap_or(file).replace('/', ".");
+    Some(format!("{module}.{}{parameters}", names.replace("::", ".")))
+}
+
+/// Surefire and Gradle write a method's parameters in several ways.
+fn method(name: &str) -> &str {
+    name.split(['(', '{', '[']).next().unwrap_or(name)
+}
+
+impl<'a> Names<'a> {
+    pub fn of(tests: &'a [TestEntry]) -> Self {
+        let mut names: HashMap<String, Vec<_>> = HashMap::new();
+        for TestEntry { name, .. } in tests {
+            let (unit, id) = (name.unit.to_str_lossy(), name.id.to_str_lossy());
+            let of_java =
+                id.split_once('#').map(|(class, name)| format!("{class}.{}", method(name)));
+            let with_unit =
+                (!unit.is_empty()).then(|| [format!("{unit}.{id}"), format!("{unit} {id}")]);
+            let spellings = [dotted(&id), of_java, Some(id.to_string())].into_iter().flatten();
+            spellings
+                .chain(with_unit.into_iter().flatten())
+                .for_each(|it| names.entry(it).or_default().push(name));
+        }
+        Self(names)
+    }
+
+    /// Several cases may be one test, which is a file or a method with parameters.
+    pub fn find(&self, Case { name, class, file, suite, .. }: &Case) -> &[&'a TestName] {
+        let joined = [format!("{class}.{name}"), format!("{class}.{}", method(name))];
+        let mut spellings = joined.iter().chain([name, file, class, suite]);
+        spellings.find_map(|spelling| self.0.get(spelling)).map_or(&[], Vec::as_slice)
+    }
+}

@@ -1,0 +1,73 @@
+//! In which order to run the selected tests. `docs/ordering.md` states the rules.
+
+mod coverage;
+mod reach;
+mod record;
+mod risk;
+
+use std::time::Duration;
+
+use hashbrown::HashMap;
+use rtrace_index::internal::{Graph, TestEntry};
+use serde::Serialize;
+
+use crate::select::{Change, writers};
+
+/// No test is quicker than this, once the runner's own work for it is counted.
+const QUICKEST: Duration = Duration::from_millis(1);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    Coverage,
+    Risk { borrows: bool },
+}
+
+#[derive(Clone, Serialize)]
+pub struct Ranked {
+    /// A position in [`Graph::tests`].
+    #[serde(skip)]
+    pub test: usize,
+    pub score: f64,
+    pub grounds: Grounds,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(untagged)]
+pub enum Grounds {
+    Coverage { new_changed: usize, new_parts: usize, seconds: f64 },
+    Risk(risk::Risk),
+}
+
+fn seconds(test: &TestEntry) -> f64 {
+    test.duration.max(QUICKEST).as_secs_f64()
+}
+
+/// `tests` are positions in [`Graph::tests`]. The best comes first, but after those whose files it reads.
+pub fn rank(graph: &Graph, tests: &[usize], change: &Change, order: Order) -> Vec<Ranked> {
+    let ranked = match order {
+        Order::Coverage => coverage::rank(graph, tests, change),
+        Order::Risk { borrows } => risk::rank(graph, tests, change, borrows),
+    };
+    let (writers, order) = (writers(graph), Vec::from_iter(ranked.iter().map(|it| it.test)));
+    let mut waiting: HashMap<usize, Ranked> = ranked.into_iter().map(|it| (it.test, it)).collect();
+    let all = order.into_iter().flat_map(|test| writers.with_writers(test));
+    all.filter_map(|test| waiting.remove(&test)).collect()
+}
+
+/// Keeps the best tests that fit, each with those whose files it reads. Returns the others.
+pub fn fit(graph: &Graph, ranked: &mut Vec<Ranked>, mut budget: Duration) -> Vec<Ranked> {
+    let (writers, mut is_kept) = (writers(graph), vec![false; graph.tests.len()]);
+    for Ranked { test, .. } in ranked.iter() {
+        let mut needed = writers.with_writers(*test);
+        needed.retain(|test| !is_kept[*test]);
+        let cost = needed
+            .iter()
+            .map(|test| graph.tests[*test].duration)
+            .fold(Duration::ZERO, Duration::saturating_add);
+        if let Some(left) = budget.checked_sub(cost) {
+            budget = left;
+            needed.into_iter().for_each(|test| is_kept[test] = true);
+        }
+    }
+    ranked.extract_if(.., |it| !is_kept[it.test]).collect()
+}
