@@ -300,7 +300,11 @@ pub fn parse(text: &[u8], earlier: &mut Vec<u8>) -> Result<Option<Marker>, &'sta
         b"rearmed" => Marker::Rearmed,
         b"classes" => Marker::Classes,
         b"archive" => Marker::Archive(field("file")),
-        b"entry" => Marker::Entry { archive: field("from"), name: field("entry"), alone: field("alone") == "1" },
+        b"entry" => Marker::Entry {
+            archive: field("from"),
+            name: field("entry"),
+            alone: field("alone") == "1",
+        },
         b"alone" => Marker::Alone(field("file")),
         b"class" => Marker::Class(Class {
             number: fields.number("object")?,

@@ -14,14 +14,24 @@ fn suite(tests: &[&str]) -> Sandbox {
 }
 
 fn learn(project: &Sandbox, changed: &str, passed: &[&str], failed: &[&str]) {
-    let cases = |ids: &[&str], inner| String::from_iter(ids.iter().map(|id| format!("<testcase name='{id}'>{inner}</testcase>")));
+    let cases = |ids: &[&str], inner| {
+        String::from_iter(ids.iter().map(|id| format!("<testcase name='{id}'>{inner}</testcase>")))
+    };
     let time = format!("{:?}", std::time::Instant::now());
-    project.write("../run.xml", format!("<testsuite name='{time}'>{}{}</testsuite>", cases(passed, ""), cases(failed, "<failure/>")));
+    project.write(
+        "../run.xml",
+        format!(
+            "<testsuite name='{time}'>{}{}</testsuite>",
+            cases(passed, ""),
+            cases(failed, "<failure/>")
+        ),
+    );
     project.rtrace(&["learn", "../run.xml", "--changed", changed]).exits(0);
 }
 
 fn risks(project: &Sandbox, changed: &str) -> Vec<Value> {
-    let answer = project.sh(&format!("rtrace select --order risk --format json --changed {changed}"));
+    let answer =
+        project.sh(&format!("rtrace select --order risk --format json --changed {changed}"));
     answer.json()["selected"].as_array().unwrap().clone()
 }
 
@@ -42,7 +52,10 @@ fn a_test_with_no_history_borrows_from_those_with_a_like_manifest() {
     (0..5).for_each(|_| learn(&project, "core", &["c"], &["a"]));
     let order = risks(&project, "core");
     assert_eq!([&order[0]["id"], &order[1]["id"]], ["a", "a+b"]);
-    assert_eq!((&order[0]["grounds"]["runs"], &order[0]["grounds"]["failures"]), (&5.into(), &5.into()));
+    assert_eq!(
+        (&order[0]["grounds"]["runs"], &order[0]["grounds"]["failures"]),
+        (&5.into(), &5.into())
+    );
     assert_eq!(order[1]["grounds"]["similar_by"], "manifest");
     assert!(order[1]["score"].as_f64().unwrap() > 2.0 * order[2]["score"].as_f64().unwrap());
 }
@@ -54,7 +67,10 @@ fn a_test_borrows_from_those_that_failed_with_it() {
     (0..5).for_each(|_| learn(&project, "core", &[], &["a+b"]));
     let [alike, other] = ["a+c", "a+d"].map(|id| grounds(&project, "core", id));
     assert_eq!(alike["similar_by"], "history");
-    assert!(alike["chance"].as_f64().unwrap() > 2.0 * other["chance"].as_f64().unwrap(), "{alike} {other}");
+    assert!(
+        alike["chance"].as_f64().unwrap() > 2.0 * other["chance"].as_f64().unwrap(),
+        "{alike} {other}"
+    );
 }
 
 #[test]
@@ -86,9 +102,15 @@ fn a_budget_takes_the_best_that_fit_and_names_the_rest() {
     let seconds = |id| project.manifest(id)["seconds"].as_f64().unwrap();
     let budget = format!("--budget={:.0}ms", 1000.0 * (seconds("b") + seconds("a") / 2.0));
     project.write("core", "2");
-    project.sh(&format!("rtrace select {budget} -- sh -e run.sh")).says("leaves out 1 affected test").says("skipped a");
+    project
+        .sh(&format!("rtrace select {budget} -- sh -e run.sh"))
+        .says("leaves out 1 affected test")
+        .says("skipped a");
     let answer = project.sh(&format!("rtrace select {budget} --format json")).json();
-    assert_eq!((&answer["left_out"][0]["id"], &answer["skipped"]), (&"a".into(), &Value::Array(Vec::new())));
+    assert_eq!(
+        (&answer["left_out"][0]["id"], &answer["skipped"]),
+        (&"a".into(), &Value::Array(Vec::new()))
+    );
     project.rtrace(&["select", "--budget", "10"]).exits(2).says("10m");
 }
 
@@ -115,7 +137,12 @@ fn a_bad_report_leaves_the_history_as_it_was() {
     project.write("good", "<testsuite><testcase name='a'/><testcase name='z'/></testsuite>");
     project.write("cut", "<testsuite><testcase name='a'/>").sh("truncate -s 100G huge");
     project.write("entity", "<!DOCTYPE a [<!ENTITY b SYSTEM 'core'>]><testsuite/>");
-    for (file, why) in [("cut", "ends in the middle"), ("huge", "256 MiB"), ("entity", "DOCTYPE"), ("gone", "gone")] {
+    for (file, why) in [
+        ("cut", "ends in the middle"),
+        ("huge", "256 MiB"),
+        ("entity", "DOCTYPE"),
+        ("gone", "gone"),
+    ] {
         project.rtrace(&["learn", "good", file, "--changed", "a"]).exits(2).says(why);
     }
     project.write("other", "<testsuite><testcase name='z'/></testsuite>");
@@ -124,7 +151,10 @@ fn a_bad_report_leaves_the_history_as_it_was() {
 
     project.sh("rm huge; echo >> a");
     for _ in 0..2 {
-        project.commit().sh("rtrace learn good --diff HEAD~..HEAD; git reset -q HEAD~").says("left out 1 test");
+        project
+            .commit()
+            .sh("rtrace learn good --diff HEAD~..HEAD; git reset -q HEAD~")
+            .says("left out 1 test");
     }
     assert_eq!(grounds(&project, "a", "a")["runs"], 1);
 }
@@ -133,24 +163,27 @@ mod with_tools {
     use super::*;
     use crate::conformance::java::JARS;
 
-    /// With no history the quickest come first. Each test appends its name to `../log`.
+    /// With no history the quickest come first. Each test prints `@` and its name.
     fn order(project: &Sandbox, command: &str) -> String {
         project.write("rtrace.toml", "always-run = ['*']\n").commit();
-        project.sh(&format!("rtrace run -- {command}; rm ../log; rtrace select --order risk -- {command}"));
-        project.sh("cat ../log").stdout
+        project.sh(&format!("rtrace run -- {command}"));
+        let output = project.sh(&format!("rtrace select --order risk -- {command}")).stdout;
+        output.split('@').skip(1).map(|rest| &rest[..1]).collect()
     }
 
     #[test]
     fn python_takes_the_order_and_keeps_its_fixtures_whole() {
         let module = |tests: [(&str, f64); 2]| {
-            let test = |(name, seconds)| format!("    def test_{name}(self): time.sleep({seconds}); log('{name}')\n");
+            let test = |(name, seconds)| {
+                format!("    def test_{name}(self): time.sleep({seconds}); log('{name}')\n")
+            };
             format!(
-                "import time, unittest\ndef log(text): open('../log', 'a').write(text)\n\
+                "import time, unittest\ndef log(text): print('@' + text)\n\
                  def setUpModule(): log('+')\nclass Case(unittest.TestCase):\n{}",
                 tests.map(test).concat()
             )
         };
-        for runner in ["pytest -q", "unittest"] {
+        for runner in ["pytest -qs", "unittest"] {
             let project = Sandbox::new();
             project.write("test_1.py", module([("a", 0.9), ("b", 0.3)]));
             project.write("test_2.py", module([("c", 0.6), ("d", 0.0)]));
@@ -163,11 +196,11 @@ mod with_tools {
         let project = Sandbox::new();
         project.write(
             "test_it.py",
-            "import time\ndef log(text): open('../log', 'a').write(text)\n\
+            "import time\ndef log(text): print('@' + text)\n\
              def test_a(): time.sleep(0.3); open('made', 'w').close(); log('a')\n\
              def test_b(): open('made').close(); log('b')\n",
         );
-        assert_eq!(order(&project, "python3 -m pytest -q"), "ab");
+        assert_eq!(order(&project, "python3 -m pytest -qs"), "ab");
     }
 
     #[test]
@@ -176,7 +209,7 @@ mod with_tools {
         for (name, wait) in [("a", 4000), ("b", 0)] {
             let test = format!(
                 "test('it', async () => {{ await new Promise((go) => setTimeout(go, {wait}));
-                 require('fs').appendFileSync('../log', '{name}'); }});"
+                 process.stdout.write('@{name}'); }});"
             );
             project.write(format!("{name}.test.js"), test).write("package.json", "{}");
         }
@@ -190,14 +223,19 @@ mod with_tools {
             let test = |(name, wait)| {
                 format!(
                     "@org.junit.jupiter.api.Test void {name}() throws Exception {{ Thread.sleep({wait});
-                     try (var log = new java.io.FileWriter(\"../log\", true)) {{ log.write(\"{name}\"); }} }}"
+                     System.out.print(\"@{name}\"); }}"
                 )
             };
-            project.write(format!("{class}.java"), format!("class {class} {{ {} }}", tests.map(test).concat()));
+            project.write(
+                format!("{class}.java"),
+                format!("class {class} {{ {} }}", tests.map(test).concat()),
+            );
         }
-        let jars = String::from_iter(JARS.split(' ').map(|name| format!(":/usr/share/java/{name}.jar")));
+        let jars =
+            String::from_iter(JARS.split(' ').map(|name| format!(":/usr/share/java/{name}.jar")));
         project.write(".gitignore", "out").sh(&format!("javac -d out -cp {jars} *.java"));
-        let command = format!("java -cp out{jars} org.junit.platform.console.ConsoleLauncher -c A -c B");
+        let command =
+            format!("java -cp out{jars} org.junit.platform.console.ConsoleLauncher -c A -c B");
         assert_eq!(order(&project, &command), "dcba");
     }
 

@@ -91,13 +91,21 @@ impl Attribution {
         process.classes.borrow_mut().iter_mut().for_each(|it| _ = it.alone.insert(thread, node));
     }
 
-    pub(super) fn entry_read(&mut self, process: &Process, thread: u32, (archive, entry): (BString, BString), alone: bool) {
+    pub(super) fn entry_read(
+        &mut self,
+        process: &Process,
+        thread: u32,
+        (archive, entry): (BString, BString),
+        alone: bool,
+    ) {
         let (node, mut watched) = (self.nodes_of(archive)[0], process.classes.borrow_mut());
         let Some(classes) = watched.as_mut() else { return };
         // Java opens no archive that it has open already.
         classes.opening.remove(&thread);
         match classes.archives.get(&node).copied().filter(|_| alone) {
-            Some(file) => self.use_part(process, Part { file, entry: Some(entry), usage: Usage::Data }, false),
+            Some(file) => {
+                self.use_part(process, Part { file, entry: Some(entry), usage: Usage::Data }, false)
+            }
             None => classes.entries.push((node, entry)),
         }
     }

@@ -118,7 +118,9 @@ impl Attribution {
                 process.names_its_code.set(true);
             }
             Marker::Archive(file) => self.archive_opens(process, thread, file),
-            Marker::Entry { archive, name, alone } => self.entry_read(process, thread, (archive, name), alone),
+            Marker::Entry { archive, name, alone } => {
+                self.entry_read(process, thread, (archive, name), alone)
+            }
             Marker::Alone(file) => self.reads_alone(process, thread, file),
             Marker::Class(class) => self.class_loaded(process, class),
             Marker::ClassCalled { number, shared } => self.class_called(process, number, shared),

@@ -129,7 +129,10 @@ mod with_tools {
                 ),
                 ("Reflected", &loader(13)),
                 ("Raw", &loader(14)),
-            ("Rates", "static Integer it; static int get() throws Exception { return it == null ? it = Rates.class.getResourceAsStream(\"/rates.csv\").read() : it; }"),
+                (
+                    "Rates",
+                    "static Integer it; static int get() throws Exception { return it == null ? it = Rates.class.getResourceAsStream(\"/rates.csv\").read() : it; }",
+                ),
             ],
             &[
                 ("a", "Early.load(); int it = Table.size; Single.get();"),

@@ -57,7 +57,7 @@ pub const NEXTEST: Row = Row {
     ],
     source_selects: &["user"],
     reports: "echo 'profile.default.junit.path = \"all.xml\"' > ../nextest.toml
-              cargo nextest run --workspace --offline --no-fail-fast --config-file $PWD/../nextest.toml
+              cargo nextest run --workspace --offline --no-fail-fast --config-file $PWD/../nextest.toml || :
               mv target/nextest/default/all.xml ../reports",
     ..CARGO
 };

@@ -30,7 +30,11 @@ mod with_tools {
             }
         }
         assert_eq!(project.selected(&["--changed", "src/main/java/depot/Loader.java"]), LOADERS);
-        assert_eq!(project.selected(&["--changed", "src/main/java/depot/Label.java"]).len(), 1);
+        let label = "src/main/java/depot/Label.java";
+        project
+            .sh(&format!("cp -p {label} ../kept; sed -i 's/return/int unused; return/' {label}"));
+        assert_eq!(project.selected(&[]).len(), 1);
+        project.sh(&format!("cp -p ../kept {label}"));
 
         project.sh(&format!("rtrace run --strict --detail functions -- {TEST}"));
         for (call, test) in ["PQfinish", "sqlite3_close"].into_iter().zip(LOADERS) {

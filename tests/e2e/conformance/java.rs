@@ -82,15 +82,19 @@ pub const SUREFIRE: Row = Row {
     source_selects: &["user"],
     add_test: "cd src/test/java/shop; sed 's/bystander/added/; s/ATest/DTest/' ATest.java > DTest.java",
     addition_selects: &[],
-    reports: "mv target/surefire-reports/*.xml ../reports",
+    reports: "mv target/surefire-reports/*CTest.xml ../reports",
 };
 
-pub const GRADLE: Row = Row { command: "gradle -q --offline -g ../gradle test", reports: "mv build/test-results/test/*.xml ../reports", ..SUREFIRE };
+pub const GRADLE: Row = Row {
+    command: "gradle -q --offline -g ../gradle test",
+    reports: "mv build/test-results/test/*.xml ../reports",
+    ..SUREFIRE
+};
 
 pub const CONSOLE: Row = Row {
-    build: "rm -rf build; javac -d build -cp $(cat libraries) src/*/java/shop/*.java; cp src/test/resources/* build",
-    command: "java -cp build:$(cat libraries) org.junit.platform.console.ConsoleLauncher --scan-classpath",
-    reports: "java -cp build:$(cat libraries) org.junit.platform.console.ConsoleLauncher \
+    build: "rm -rf build; javac -d build -cp $(cat libraries) src/*/java/shop/*.java",
+    command: "java -cp build:src/test/resources:$(cat libraries) org.junit.platform.console.ConsoleLauncher --scan-classpath",
+    reports: "java -cp build:src/test/resources:$(cat libraries) org.junit.platform.console.ConsoleLauncher \
               --scan-classpath --reports-dir ../reports",
     ..SUREFIRE
 };

@@ -111,7 +111,8 @@ impl Row {
         assert_eq!(failures(), 1);
         if !self.reports.is_empty() {
             project.try_sh(&format!("export RAN=$PWD/../ran; mkdir ../reports; {}", self.reports));
-            let learned = project.sh(&format!("rtrace learn ../reports/*.xml --changed {}", self.fixture));
+            let learned =
+                project.sh(&format!("rtrace learn ../reports/*.xml --changed {}", self.fixture));
             assert!(!learned.says(", 1 failed").stderr.contains("left out"));
             assert_eq!(failures(), 2);
         }

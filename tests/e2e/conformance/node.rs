@@ -37,8 +37,12 @@ pub const NODE: Row = Row {
     reports: "",
 };
 
-pub const JEST: Row = Row { command: "jest -i --cacheDirectory ../cache", reports: "JEST_JUNIT_OUTPUT_DIR=../reports JEST_JUNIT_ADD_FILE_ATTRIBUTE=true \
-              jest --cacheDirectory ../cache --reporters $TOOLS/node/node_modules/jest-junit", ..NODE };
+pub const JEST: Row = Row {
+    command: "jest -i --cacheDirectory ../cache",
+    reports: "JEST_JUNIT_OUTPUT_DIR=../reports JEST_JUNIT_ADD_FILE_ATTRIBUTE=true \
+              jest --cacheDirectory ../cache --reporters $TOOLS/node/node_modules/jest-junit",
+    ..NODE
+};
 
 // The limit makes Jest use workers however quick the tests are.
 pub const JEST_WITH_WORKERS: Row = Row {

@@ -77,6 +77,34 @@ static void look_for_distinct_paths(long count) {
     }
 }
 
+// Reads 1,800 files of one shared set, and 200 others that its number picks.
+static void run_test(long tenths, long test) {
+    const long sets = 5 * tenths, shared = 1800, own = 200, others = 20000 * tenths - sets * shared;
+    uint64_t random = test;
+    for (long at = 0; at < shared + own; at++) {
+        random = random * 6364136223846793005u + 1442695040888963407u;
+        long file = at < shared ? test % sets * shared + at : sets * shared + (long)(random >> 33) % others;
+        char path[64];
+        snprintf(path, sizeof path, "data/%ld/%ld.txt", file / 200, file);
+        require(close(open(path, O_RDONLY)) == 0, path);
+    }
+}
+
+// Each test is a process, as under CTest or nextest.
+static void run_suite(char *program, char *tenths, long part, long parts) {
+    for (long test = part; test < 2500 * atol(tenths); test += parts) {
+        char name[64], number[32];
+        snprintf(name, sizeof name, "RTRACE_TEST=test-%ld", test);
+        snprintf(number, sizeof number, "%ld", test);
+        if (fork() == 0) {
+            execve(program, (char *[]){program, "test", tenths, number, NULL}, (char *[]){name, NULL});
+            require(0, program);
+        }
+        int status;
+        require(wait(&status) > 0 && status == 0, name);
+    }
+}
+
 int main(int count, char **words) {
     if (count > 2 && strcmp(words[1], "empty") == 0) {
         run_beside_empty_program(words + 2);
@@ -86,8 +114,13 @@ int main(int count, char **words) {
         repeat(NULL);
     } else if (count == 3 && strcmp(words[1], "paths") == 0) {
         look_for_distinct_paths(atol(words[2]));
+    } else if (count == 5 && strcmp(words[1], "suite") == 0) {
+        run_suite(words[0], words[2], atol(words[3]), atol(words[4]));
+    } else if (count == 4 && strcmp(words[1], "test") == 0) {
+        run_test(atol(words[2]), atol(words[3]));
     } else {
-        fputs("usage: workload empty COMMAND... | open FILE | getppid | paths COUNT\n", stderr);
+        fputs("usage: workload empty COMMAND... | open FILE | getppid | paths COUNT\n"
+              "       workload suite TENTHS PART PARTS | test TENTHS NUMBER\n", stderr);
         return 2;
     }
     return 0;

@@ -33,7 +33,7 @@ const SWAPS: &[(&str, &str)] = &[
 
 pub struct Change {
     pub description: String,
-    path: String,
+    pub path: String,
     /// `None` deletes the file.
     contents: Option<Vec<u8>>,
 }

@@ -5,7 +5,7 @@
 mod change;
 mod cjson;
 mod commons_csv;
-mod own;
+pub mod own;
 mod python;
 mod subject;
 mod trial;
@@ -17,11 +17,16 @@ use clap::{Args, ValueEnum};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use self::change::Change;
-use self::subject::{Name, Run, Subject};
+pub use self::change::Change;
+pub use self::subject::{Name, Run, Subject};
 use self::trial::Trial;
 use crate::shell;
 use crate::suites;
+
+const SEED: u32 = 1;
+const CHANGES: u64 = 102;
+
+type Changes = Vec<(Change, Truth)>;
 
 /// Change real suites at random, and check that selection keeps every test that then fails
 #[derive(Args)]
@@ -32,10 +37,10 @@ pub struct Safety {
     /// Record each suite at these details
     #[arg(long, value_delimiter = ',', default_value = "kernel,files,functions")]
     detail: Vec<String>,
-    #[arg(long, default_value_t = 1)]
+    #[arg(long, default_value_t = SEED)]
     seed: u32,
     /// How many changes to make to each suite
-    #[arg(long, default_value_t = 102)]
+    #[arg(long, default_value_t = CHANGES)]
     changes: u64,
     /// The commit of rtrace whose suite is a subject
     #[arg(long, default_value = "HEAD")]
@@ -50,21 +55,18 @@ pub struct Safety {
 
 /// What happens after one change, found without rtrace.
 pub struct Truth {
-    full: Run,
+    pub full: Run,
     testmon: Option<Run>,
 }
 
 impl Safety {
     pub fn execute(self) -> Result<()> {
-        let folder = shell::target("safety");
-        std::fs::create_dir_all(&folder)?;
         let rtrace = (!self.prepare).then(|| suites::rtrace_binary(self.rtrace.as_deref()));
         let rtrace = rtrace.transpose()?;
         let (mut table, mut misses) = (String::new(), 0);
         for name in if self.subject.is_empty() { Name::value_variants() } else { &self.subject } {
-            let subject = name.fetch(&self.revision, &folder)?;
-            let results = folder.join("results").join(&subject.title);
-            let (before, trials) = self.run_in_full(&subject, &results)?;
+            let (subject, before, trials) =
+                run_in_full(*name, &self.revision, self.seed, self.changes)?;
             if let Some(rtrace) = &rtrace {
                 let trial = Trial { subject: &subject, before: &before, changes: &trials };
                 let mut rows = Vec::new();
@@ -93,51 +95,53 @@ impl Safety {
         Ok(())
     }
 
-    fn run_in_full(
-        &self,
-        subject: &Subject,
-        results: &Path,
-    ) -> Result<(Run, Vec<(Change, Truth)>)> {
-        let peer = results.join("testmon");
-        std::fs::create_dir_all(&peer)?;
-        let before = kept(&results.join("unchanged.json"), "unchanged", || {
-            let run = subject.run_in_full()?;
-            let passes = !run.broken && !run.unbuilt && run.failed.values().all(|failed| !failed);
-            let command = subject.command.join(" ");
-            ensure!(passes, "`{command}` fails in {} with no change", subject.root.display());
-            suites::reset(&subject.root).map(|()| run)
-        })?;
-        let data = peer.join("data");
-        if subject.has_testmon && !data.exists() {
-            subject.record_with_testmon(&data)?;
-            suites::reset(&subject.root)?;
-        }
-        let mut trials = Vec::new();
-        let changes = Change::series(&subject.root, &subject.files, self.seed, self.changes)?;
-        for (number, change) in changes.into_iter().enumerate() {
-            let after = |what: &str, run: &dyn Fn() -> Result<Run>| {
-                kept(
-                    &results.join(format!("{}-{number}-{what}.json", self.seed)),
-                    &change.description,
-                    || {
-                        eprintln!(
-                            "{} {number}: {what} after {}",
-                            subject.title, change.description
-                        );
-                        change.apply(&subject.root)?;
-                        let run = run()?;
-                        suites::reset(&subject.root).map(|()| run)
-                    },
-                )
-            };
-            let full = after("tests", &|| subject.run_in_full())?;
-            let testmon =
-                subject.has_testmon.then(|| after("testmon", &|| subject.ask_testmon(&data)));
-            let truth = Truth { full, testmon: testmon.transpose()? };
-            trials.push((change, truth));
-        }
-        Ok((before, trials))
+    /// The full runs of the usual trial.
+    pub fn truth(name: Name) -> Result<(Subject, Run, Changes)> {
+        run_in_full(name, "HEAD", SEED, CHANGES)
     }
+}
+
+fn run_in_full(
+    name: Name,
+    revision: &str,
+    seed: u32,
+    count: u64,
+) -> Result<(Subject, Run, Changes)> {
+    let folder = shell::target("safety");
+    std::fs::create_dir_all(&folder)?;
+    let subject = name.fetch(revision, &folder)?;
+    let results = folder.join("results").join(&subject.title);
+    let peer = results.join("testmon");
+    std::fs::create_dir_all(&peer)?;
+    let before = kept(&results.join("unchanged.json"), "unchanged", || {
+        let run = subject.run_in_full()?;
+        let passes = !run.broken && !run.unbuilt && run.failed.values().all(|failed| !failed);
+        let command = subject.command.join(" ");
+        ensure!(passes, "`{command}` fails in {} with no change", subject.root.display());
+        suites::reset(&subject.root).map(|()| run)
+    })?;
+    let data = peer.join("data");
+    if subject.has_testmon && !data.exists() {
+        subject.record_with_testmon(&data)?;
+        suites::reset(&subject.root)?;
+    }
+    let mut trials = Vec::new();
+    let changes = Change::series(&subject.root, &subject.files, seed, count)?;
+    for (number, change) in changes.into_iter().enumerate() {
+        let after = |what: &str, run: &dyn Fn() -> Result<Run>| {
+            kept(&results.join(format!("{seed}-{number}-{what}.json")), &change.description, || {
+                eprintln!("{} {number}: {what} after {}", subject.title, change.description);
+                change.apply(&subject.root)?;
+                let run = run()?;
+                suites::reset(&subject.root).map(|()| run)
+            })
+        };
+        let full = after("tests", &|| subject.run_in_full())?;
+        let testmon = subject.has_testmon.then(|| after("testmon", &|| subject.ask_testmon(&data)));
+        let truth = Truth { full, testmon: testmon.transpose()? };
+        trials.push((change, truth));
+    }
+    Ok((subject, before, trials))
 }
 
 /// Reads a result from `file` if it is there under this key, and otherwise makes and stores it.

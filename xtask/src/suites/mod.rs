@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-pub use self::debian::{CJSON, COMMONS_CSV};
+pub use self::debian::{CJSON, COMMONS_CSV, DebianSuite};
 use crate::shell::{self, Run};
 use crate::tools;
 

@@ -35,11 +35,12 @@ final class Classes implements ClassFileTransformer {
             return watchData(bytes);
         }
         CodeSource source = domain == null ? null : domain.getCodeSource();
-        if (name == null || source == null || source.getLocation() == null || Stacks.isKnown(name.replace('/', '.'))) {
+        if (name == null || source == null || source.getLocation() == null) {
             return null;
         }
         String place = source.getLocation().toString();
-        if (!place.startsWith("file:") || !Run.isOwn(place = new File(URI.create(place)).getPath()) || !Agent.seesHooks(loader)) {
+        boolean isLibrary = !place.endsWith("/") && Stacks.isKnown(name.replace('/', '.'));
+        if (isLibrary || !place.startsWith("file:") || !Run.isOwn(place = new File(URI.create(place)).getPath()) || !Agent.seesHooks(loader)) {
             return null;
         }
         String key = place + '/' + name + ".class";
