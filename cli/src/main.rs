@@ -7,6 +7,7 @@ mod exit;
 mod history;
 mod output;
 mod plan;
+mod progress;
 mod recorder;
 mod summary;
 mod workspace;
@@ -18,6 +19,10 @@ use clap::{CommandFactory, Parser, Subcommand};
 use crate::commands::*;
 use crate::exit::Exit;
 use crate::workspace::Location;
+
+/// Opening a large index is mostly small allocations and page faults.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Records every file that each test touches, and runs only the tests that a change can affect.
 #[derive(Parser)]

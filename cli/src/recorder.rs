@@ -15,7 +15,7 @@ use rtrace_tracer::{Backend, Command, Ended, Error, Machine, Options, Tracer};
 use crate::alarm::Alarm;
 use crate::output::say;
 use crate::workspace::Workspace;
-use crate::{context, history};
+use crate::{context, history, progress};
 
 #[derive(Clone, Copy, ValueEnum)]
 enum BackendChoice {
@@ -176,7 +176,9 @@ pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
     let destination = Destination { journal, recording, previous: previous.clone(), on_failure };
     let collector = Collector::start(events, settings, baseline, destination);
     let ended = running.wait()?;
-    let (findings, problem) = match collector.map(Collector::finish) {
+    let (findings, problem) = match collector
+        .map(|it| progress::during("finishing the index", || it.finish()))
+    {
         Ok(Some((findings, stored))) => (findings, stored.err().map(|error| error.to_string())),
         Ok(None) => {
             (Findings::default(), Some("the collector failed, which is a fault in rtrace".into()))

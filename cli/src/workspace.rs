@@ -9,6 +9,7 @@ use bstr::BString;
 use clap::Args;
 use rtrace_index::internal::{Graph, Project};
 use rtrace_selector::unused::candidates::{self, Candidate};
+use rtrace_selector::writes::Writes;
 
 use crate::output::{near_match, shown};
 
@@ -110,10 +111,10 @@ impl Workspace {
         Ok(files)
     }
 
-    /// The paths that git tracks, also those that are gone. None without git.
-    pub fn tracked(&self) -> Result<Vec<BString>> {
-        let tracked = self.project.has_git().then(|| self.project.tracked());
-        Ok(tracked.transpose().context(CANNOT_LIST)?.unwrap_or_default())
+    pub fn writes<'a>(&self, graph: &'a Graph) -> Result<Writes<'a>> {
+        let is_needed = self.project.has_git() && Writes::needs_tracked(graph);
+        let tracked = is_needed.then(|| self.project.tracked()).transpose().context(CANNOT_LIST)?;
+        Ok(Writes::of(graph, &tracked.unwrap_or_default()))
     }
 
     /// The stored form of a path that the user gave. It need not exist. A relative one starts at the

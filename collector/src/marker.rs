@@ -343,6 +343,19 @@ mod tests {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(5), ..Config::default() })]
 
         #[test]
+        fn no_marker_makes_the_parser_panic(
+            verb in "(begin|end|expect|calls|called|class|ran|read|verdict|more|scan|program)",
+            fields in "(/(kind|id|object|at|lines|least|most|paths|outcome|judge|skip-status)=?([-,%0-9]{0,12}|test|%00|\\PC{0,3})){0,5}",
+            junk in any::<Vec<u8>>(),
+        ) {
+            let mut earlier = Vec::new();
+            for text in [format!("/1/{verb}{fields}").into_bytes(), [b"/1/", &junk[..]].concat()] {
+                let is_piece = parse(&text, &mut earlier) == Ok(None);
+                prop_assert!(is_piece || earlier.is_empty());
+            }
+        }
+
+        #[test]
         fn any_id_survives_being_cut_into_pieces(
             id in prop::collection::vec(any::<u8>(), 1..200),
             size in 1..90usize,

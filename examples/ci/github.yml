@@ -78,6 +78,7 @@ jobs:
           path: .rtrace/index
           key: ${{ needs.index.outputs.key }}
           fail-on-cache-miss: true
-      - run: rtrace select --shard "$SHARD/2" -- python -m pytest
+      - run: rtrace select --shard "$SHARD/2" --order risk --on-first-failure "$ALARM" -- python -m pytest
         env:
+          ALARM: printf '\n::error title=First failure::%s\n' "$RTRACE_FAILED_TEST"
           SHARD: ${{ matrix.shard }}

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
@@ -112,6 +113,13 @@ pub fn within_hash_limit(size: u64) -> bool {
     size <= HASH_LIMIT
 }
 
+static FILES_HASHED: AtomicUsize = AtomicUsize::new(0);
+
+/// How many files this process has hashed, to show progress.
+pub fn files_hashed() -> usize {
+    FILES_HASHED.load(Ordering::Relaxed)
+}
+
 /// Hashes a regular file, and returns its metadata from after the hashing.
 pub fn hash_file(path: &Path) -> io::Result<([u8; 32], Metadata)> {
     // Opening a device or a FIFO can itself have an effect, so look first.
@@ -121,6 +129,7 @@ pub fn hash_file(path: &Path) -> io::Result<([u8; 32], Metadata)> {
     }
     let flags = libc::O_NONBLOCK | libc::O_NOFOLLOW | libc::O_NOCTTY;
     let file = File::options().read(true).custom_flags(flags).open(path)?;
+    FILES_HASHED.fetch_add(1, Ordering::Relaxed);
     let mut hasher = blake3::Hasher::new();
     if before.size() < 4096 {
         // Most files are small, and the hasher's own reader clears a large buffer first.

@@ -9,6 +9,7 @@ use hashbrown::HashSet;
 
 use crate::history::History;
 use crate::model::*;
+use crate::parallel::in_parallel;
 use crate::set::FactSet;
 
 /// Every ID in a graph is valid: loading checks them.
@@ -170,11 +171,13 @@ impl Graph {
 
     /// For each scope, the first of its own facts that is marked. `marked` has one entry a fact.
     pub fn holders(&self, marked: &[bool]) -> Vec<Option<FactId>> {
-        if !marked.contains(&true) {
+        let Some(last) = marked.iter().rposition(|mark| *mark) else {
             return vec![None; self.scopes.len()];
-        }
-        let in_set: Vec<Option<FactId>> =
-            self.sets.iter().map(|set| set.iter().find(|fact| marked[*fact as usize])).collect();
+        };
+        let in_set = in_parallel(&self.sets, |sets| {
+            Vec::from_iter(sets.iter().map(|set| set.first_marked(&marked[..=last])))
+        });
+        let in_set = in_set.concat();
         let first =
             |scope: &Scope| scope.contents.sets.iter().find_map(|set| in_set[*set as usize]);
         self.scopes.iter().map(first).collect()
@@ -234,10 +237,12 @@ impl Graph {
 
     /// The distinct facts of some scopes, each with the first route to it, sorted by path and kind.
     pub fn manifest(&self, routes: &[Route]) -> Vec<(&Fact, Route)> {
-        let mut seen = HashSet::new();
+        let (mut sets, mut seen) = (HashSet::new(), HashSet::new());
         let mut manifest = Vec::new();
         for route in routes {
-            let new = self.facts_of(route.scope).filter(|fact| seen.insert(*fact));
+            let own = self.scope(route.scope).contents.sets.iter().filter(|set| sets.insert(**set));
+            let facts = own.flat_map(|set| self.sets[*set as usize].iter());
+            let new = facts.filter(|fact| seen.insert(*fact));
             manifest.extend(new.map(|fact| (self.fact(fact), *route)));
         }
         manifest.sort_by_key(|(fact, _)| (self.path(fact.path), fact.kind));

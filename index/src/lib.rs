@@ -21,6 +21,7 @@ mod fingerprint;
 mod graph;
 mod history;
 mod model;
+mod parallel;
 mod project;
 mod set;
 mod store;
@@ -33,10 +34,13 @@ pub use model::{AccessKind, Gap, Outcome};
 /// What rtrace's own crates share. Not part of the API: it may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::fingerprint::{hash_file, members, name_matches, within_hash_limit};
+    pub use crate::fingerprint::{
+        files_hashed, hash_file, members, name_matches, within_hash_limit,
+    };
     pub use crate::graph::{Graph, Hop, Route};
     pub use crate::history::{History, Lesson};
     pub use crate::model::*;
+    pub use crate::parallel::in_parallel;
     pub use crate::project::{Project, split_path};
     pub use crate::set::FactSet;
     pub use crate::store::{Builder, Frame, Journal, merge};

@@ -134,7 +134,8 @@ impl Project {
 
 /// The folder and the name of a stored path.
 pub fn split_path(stored: &[u8]) -> (&[u8], &[u8]) {
-    match stored.rsplit_once_str("/") {
+    match stored.iter().rposition(|byte| *byte == b'/').map(|at| (&stored[..at], &stored[at + 1..]))
+    {
         Some(([], name)) => (b"/", name),
         Some(parts) => parts,
         None => (b".", stored),

@@ -39,9 +39,18 @@ pub fn decode(bytes: &[u8], table: Range<u32>) -> impl Iterator<Item = u32> + '_
     runs(bytes, table).flatten()
 }
 
+#[inline]
 fn runs(bytes: &[u8], table: Range<u32>) -> impl Iterator<Item = Range<u32>> + '_ {
     let mut bytes = bytes.iter();
     let mut number = move || {
+        // Most steps take one byte or two, at random, so this has no branch for that.
+        if let [first, second, ..] = *bytes.as_slice()
+            && first & second < 0x80
+        {
+            let is_long = first >> 7;
+            bytes = bytes.as_slice()[1 + usize::from(is_long)..].iter();
+            return Some(u64::from(first & 0x7f) | (u64::from(second) << 7) * u64::from(is_long));
+        }
         let mut number = 0u64;
         for shift in [0, 7, 14, 21, 28] {
             let byte = bytes.next()?;
@@ -65,6 +74,17 @@ impl FactSet {
     /// In order.
     pub fn iter(&self) -> impl Iterator<Item = FactId> + '_ {
         decode(&self.bytes, self.facts.clone())
+    }
+
+    /// `marked` may end before the table does.
+    pub(crate) fn first_marked(&self, marked: &[bool]) -> Option<FactId> {
+        for run in runs(&self.bytes, self.facts.clone()) {
+            let marks = marked.get(run.start as usize..marked.len().min(run.end as usize))?;
+            if let Some(at) = marks.iter().position(|mark| *mark) {
+                return Some(run.start + at as FactId);
+            }
+        }
+        None
     }
 }
 

@@ -222,6 +222,38 @@ proptest! {
         prop_assert_eq!(manifests(&index), expected);
     }
 
+    /// The checksums are made right again, so that the damage reaches the records.
+    #[test]
+    fn damaged_records_are_refused_or_safe_to_use(
+        tests in some_tests(),
+        damage in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..4),
+    ) {
+        let folder = tempfile::tempdir().unwrap();
+        let index = folder.path().join("index");
+        record(&index, 1, &tests);
+        let attempts = vec![(TestName::default(), true)];
+        let lesson = Lesson { id: 1, time: 1, suite: "default".into(), changed: None, attempts };
+        Journal::add_history(&index, 7, &History::of(lesson)).unwrap();
+        merge(std::slice::from_ref(&index), &index).unwrap();
+        let whole = fs::read(&index).unwrap();
+        let mut records = zstd::decode_all(&whole[44..]).unwrap();
+        damage.iter().for_each(|(at, byte)| *at.get_mut(&mut records) = *byte);
+        let packed = zstd::bulk::compress(&records, 1).unwrap();
+        let lengths = [packed.len() as u32, records.len() as u32].map(u32::to_le_bytes);
+        let frame = [lengths.as_flattened(), &[0; 8], &packed].concat();
+        let header = [&whole[..12], &24_u64.to_le_bytes()].concat();
+        let sum = |bytes: &[u8]| crc32fast::hash(bytes).to_le_bytes();
+        fs::write(&index, [&header[..], &sum(&header), &sum(&frame), &frame].concat()).unwrap();
+        match Graph::open(&[&index]) {
+            Ok(graph) => {
+                graph.manifest(&graph.reach(graph.tests.iter().map(|test| test.scope)));
+                prop_assert!(graph.tests_with(|_| true).len() <= graph.tests.len());
+                prop_assert!(merge(std::slice::from_ref(&index), &index).is_ok());
+            }
+            Err(error) => prop_assert!(matches!(error, Error::Damaged(..))),
+        }
+    }
+
     #[test]
     fn merging_ignores_order_and_repeats(shards in prop::array::uniform3(some_tests())) {
         let folder = tempfile::tempdir().unwrap();

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobSet};
 use serde::Deserialize;
 
+const SIZE_LIMIT: u64 = 1 << 20;
 pub const FILE: &str = "rtrace.toml";
 
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +56,9 @@ pub struct Unused {
 impl Config {
     pub fn read(root: &Path) -> Result<Self, Error> {
         let path = root.join(FILE);
+        if path.metadata().is_ok_and(|found| found.len() > SIZE_LIMIT) {
+            return Err(Error::Read(path, std::io::Error::other("it is larger than 1 MiB")));
+        }
         match std::fs::read_to_string(&path) {
             Ok(text) => toml::from_str(&text).map_err(|error| Error::Mistake(path, error)),
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(Self::default()),

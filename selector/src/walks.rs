@@ -15,8 +15,13 @@ pub struct Filtered<'a> {
 impl<'a> Filtered<'a> {
     pub fn new(graph: &'a Graph, wanted: impl Fn(&Fact) -> bool) -> Self {
         let marks: Vec<bool> = graph.facts.iter().map(wanted).collect();
+        let any = marks.contains(&true);
         let sets = graph.sets.iter().map(|set| {
-            set.iter().filter(|fact| marks[*fact as usize]).map(|fact| graph.fact(fact)).collect()
+            set.iter()
+                .take_while(|_| any)
+                .filter(|fact| marks[*fact as usize])
+                .map(|fact| graph.fact(fact))
+                .collect()
         });
         Self { graph, sets: sets.collect() }
     }

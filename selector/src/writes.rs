@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bstr::{BStr, BString, ByteSlice};
 use hashbrown::{HashMap, HashSet};
 use rtrace_index::AccessKind;
-use rtrace_index::internal::{Graph, PathId, Relation, ScopeId, ScopeKind, is_use};
+use rtrace_index::internal::{Graph, PathId, Project, Relation, ScopeId, ScopeKind, is_use};
 
 use crate::walks::{Filtered, declared};
 
@@ -26,6 +26,14 @@ pub struct Shared<'a> {
 }
 
 impl<'a> Writes<'a> {
+    /// Whether it takes the tracked files to know them, which are slow to list.
+    pub fn needs_tracked(graph: &Graph) -> bool {
+        graph
+            .facts
+            .iter()
+            .any(|it| it.kind == AccessKind::Write && Project::is_inside(graph.path(it.path)))
+    }
+
     /// What a test's fixtures and collectors do counts as its own.
     pub fn of(graph: &'a Graph, tracked: &[BString]) -> Self {
         let tracked: HashSet<&BStr> = tracked.iter().map(|path| path.as_bstr()).collect();

@@ -4,6 +4,7 @@
 mod sandbox;
 
 mod anywhere;
+mod compatibility;
 mod compiled;
 mod conformance;
 mod exports;

@@ -9,6 +9,7 @@ use rtrace_selector::unused::recordings_of_tests;
 
 use crate::exit::Exit;
 use crate::output::{count, say};
+use crate::progress;
 use crate::summary::some_of;
 use crate::workspace::Location;
 
@@ -31,7 +32,7 @@ impl Merge {
         }
         workspace.prepare_folder_for(&self.output);
         // The index's own advice is about --index, which this command does not use.
-        let graph = match merge(&self.inputs, &self.output) {
+        let graph = match progress::during("merging", || merge(&self.inputs, &self.output)) {
             Err(Error::Missing(path)) => {
                 bail!("there is no index at {}. Check the path", path.display())
             }

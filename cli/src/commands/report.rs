@@ -8,10 +8,10 @@ use rtrace_index::internal::Graph;
 use rtrace_selector::config::Config;
 use rtrace_selector::report;
 use rtrace_selector::unused::{Audit, recordings_of_tests};
-use rtrace_selector::writes::Writes;
 
 use crate::exit::Exit;
 use crate::output::{self, count, say};
+use crate::progress;
 use crate::workspace::Location;
 
 /// Write a web page to browse the index with. It is one file, and needs no network
@@ -28,8 +28,10 @@ impl Report {
         let (project, graph) = (&workspace.project, workspace.graph()?);
         let keep = Config::read(&project.root)?.unused.keep;
         let files = workspace.files(false)?;
-        let writes = Writes::of(&graph, &workspace.tracked()?);
-        let audit = Audit::new(&graph, &recordings_of_tests(&graph), project, files, &keep);
+        let writes = workspace.writes(&graph)?;
+        let audit = progress::during("auditing", || {
+            Audit::new(&graph, &recordings_of_tests(&graph), project, files, &keep)
+        });
         let write = |mut out: BufWriter<&mut dyn Write>| {
             report::write(&graph, project, &audit, &writes, &mut out).and_then(|()| out.flush())
         };
@@ -42,9 +44,12 @@ impl Report {
             bail!("{} is an index. Name another file with --output", path.display());
         }
         workspace.prepare_folder_for(&path);
-        File::create(&path).and_then(|mut file| write(BufWriter::new(&mut file))).with_context(
-            || format!("cannot write {}. Name another file with --output", path.display()),
-        )?;
+        progress::during("writing the report", || {
+            File::create(&path).and_then(|mut file| write(BufWriter::new(&mut file)))
+        })
+        .with_context(|| {
+            format!("cannot write {}. Name another file with --output", path.display())
+        })?;
         say!(
             "wrote {}: {}, {}",
             path.display(),

@@ -34,7 +34,7 @@ impl Show {
     pub fn execute(self, location: &Location) -> Result<Exit> {
         let workspace = location.open()?;
         let graph = workspace.graph()?;
-        let writes = || workspace.tracked().map(|tracked| Writes::of(&graph, &tracked));
+        let writes = || workspace.writes(&graph);
         match (&self.test, self.format) {
             (Some(test), format) => {
                 let manifest = Manifest::of(&graph, find(&graph, test.as_bytes())?, self.all);

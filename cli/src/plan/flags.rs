@@ -16,10 +16,12 @@ use rtrace_selector::order::{self, Ranked};
 use rtrace_selector::select::{self, Change, Changes, Question, Verdicts};
 
 use super::Plan;
-use crate::context;
 use crate::output::{near_match, say, shown};
 use crate::recorder::Outside;
 use crate::workspace::Workspace;
+use crate::{context, progress};
+
+const LIST_LIMIT: u64 = 64 << 20;
 
 /// The flags of every command that selects.
 #[derive(Args)]
@@ -106,7 +108,8 @@ impl Selecting {
             is_cache: rtrace_runners::is_cache,
             all_reasons: occasion.all_reasons,
         };
-        let (mut verdicts, change) = select::select(&graph, question);
+        let (mut verdicts, change) =
+            progress::during("comparing", || select::select(&graph, question));
         let selected =
             |verdicts: &Verdicts| verdicts.iter().filter(|reasons| !reasons.is_empty()).count();
         let affected = selected(&verdicts);
@@ -192,7 +195,9 @@ impl Selecting {
             let mut list = word.as_bytes().to_vec();
             if word == "-" {
                 list.clear();
-                std::io::stdin().read_to_end(&mut list).context("cannot read the changed paths")?;
+                let read = std::io::stdin().take(LIST_LIMIT + 1).read_to_end(&mut list);
+                let bytes = read.context("cannot read the changed paths")? as u64;
+                ensure!(bytes <= LIST_LIMIT, "the list of changed paths is over 64 MiB. Leave out --changed");
             } else if Path::new(word).exists() {
                 // This keeps a line break or a quote in the name.
                 list.push(0);

@@ -16,6 +16,8 @@ const FRAME_HEADER_BYTES: usize = 20;
 /// A frame that claims to hold more is refused without being unpacked.
 const FRAME_LIMIT: usize = 256 << 20;
 
+const FILE_LIMIT: u64 = 4 << 30;
+
 /// Whole records of one stream, not yet compressed.
 pub struct Frame(pub(super) Vec<u8>);
 
@@ -38,9 +40,14 @@ pub struct Packed<'a> {
 }
 
 impl Packed<'_> {
-    pub fn unpack(&self) -> Option<Vec<u8>> {
-        (self.length <= FRAME_LIMIT)
-            .then(|| zstd::bulk::decompress(self.bytes, self.length).ok())?
+    pub fn unpack(
+        &self,
+        unpacker: &mut zstd::bulk::Decompressor,
+        into: &mut Vec<u8>,
+    ) -> Option<()> {
+        into.clear();
+        into.try_reserve(Some(self.length).filter(|length| *length <= FRAME_LIMIT)?).ok()?;
+        unpacker.decompress_to_buffer(self.bytes, into).ok().map(drop)
     }
 }
 
@@ -89,6 +96,7 @@ pub fn read_header(file: &File, path: &Path) -> Result<u64, Error> {
         return Err(Error::Foreign(path.into()));
     }
     match (word(&bytes, 8), long(&bytes, 12)) {
+        _ if found.len() > FILE_LIMIT => Err(damaged("it is larger than 4 GiB")),
         (Some(version), _) if version > VERSION => Err(Error::Newer(path.into(), version)),
         (_, Some(sealed)) if bytes.len() == HEADER_BYTES && bytes != header(sealed) => {
             Err(damaged("its header fails its checksum"))

@@ -71,8 +71,9 @@ impl Loader {
             first_scope: graph.scopes.len().try_into().ok()?,
             ..Stream::default()
         };
+        let (mut unpacker, mut bytes) = (zstd::bulk::Decompressor::new().ok()?, Vec::new());
         for frame in frames {
-            let bytes = frame.unpack()?;
+            frame.unpack(&mut unpacker, &mut bytes)?;
             let mut rest = bytes.as_slice();
             while !rest.is_empty() {
                 let record;

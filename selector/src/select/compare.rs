@@ -1,8 +1,10 @@
-//! Which facts no longer hold, or would not after the named changes.
+//! Which facts no longer hold.
 
 use std::collections::BTreeMap;
+use std::fs::Metadata;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use bstr::{BString, ByteSlice};
 use hashbrown::{HashMap, HashSet};
@@ -10,8 +12,9 @@ use rtrace_index::internal::*;
 use rtrace_index::{AccessKind, FileType, Fingerprint};
 
 use super::Question;
-use super::changes::Edit;
-use super::tree::{Standing, folders, join};
+use super::suppose::suppose;
+use super::tree::{Standing, join};
+use super::verified::{Proof, Verified};
 
 #[derive(Debug, Clone)]
 pub struct Difference {
@@ -26,8 +29,8 @@ pub struct Difference {
     pub only_in_bodies: bool,
 }
 
-const ADDED: &str = "was added";
-const REMOVED: &str = "was removed";
+pub const ADDED: &str = "was added";
+pub const REMOVED: &str = "was removed";
 pub const CHANGED: &str = "changed";
 const DRIFTED: &str = "differs at the start of the range";
 
@@ -48,7 +51,7 @@ impl Difference {
     }
 }
 
-fn looks_different(path: &[u8]) -> Difference {
+pub fn looks_different(path: &[u8]) -> Difference {
     Difference { only_for_a_look: true, ..Difference::new(path, "changed in size or mode") }
 }
 
@@ -69,13 +72,13 @@ impl<'a> Comparison<'a> {
         // A test that reads a file, rewrites it and reads it back depends on the first state alone.
         let is_given =
             |fact: &&Fact| fact.kind == AccessKind::Read && fact.source != Source::Generated;
-        let given: HashSet<PathId> =
-            graph.facts.iter().filter(is_given).map(|fact| fact.path).collect();
+        let mut given = vec![false; graph.paths.len()];
+        graph.facts.iter().filter(is_given).for_each(|fact| given[fact.path as usize] = true);
         let by_state = |id: &FactId| {
             let fact = graph.fact(*id);
             fact.source != Source::Generated
                 || is_use(fact.kind)
-                    && !given.contains(&fact.path)
+                    && !given[fact.path as usize]
                     && standing.is_tracked(graph.path(fact.path))
         };
         let compared: Vec<FactId> = facts.iter().copied().filter(by_state).collect();
@@ -159,40 +162,65 @@ fn compare_in_parallel(
     question: Question,
     facts: &[FactId],
 ) -> Vec<(FactId, Difference)> {
-    let workers = std::thread::available_parallelism().map_or(1, usize::from);
-    std::thread::scope(|threads| {
-        let work = |facts: &[FactId]| {
-            let mut reader = Reader { question, hashes: HashMap::new() };
-            let compare = |id: &FactId| {
-                let differences = reader.compare(graph.fact(*id), graph.path(graph.fact(*id).path));
-                differences.into_iter().map(|difference| (*id, difference)).collect::<Vec<_>>()
-            };
-            facts.iter().flat_map(compare).collect::<Vec<_>>()
+    let is_known = |id: &FactId| graph.fact(*id).fingerprint != Fingerprint::Unknown;
+    let unknown = facts.iter().filter(|id| !is_known(id)).map(|id| {
+        let path = graph.path(graph.fact(*id).path);
+        (*id, Difference::new(path, "has no fingerprint, which counts as changed"))
+    });
+    let mut found = Vec::from_iter(unknown);
+    if !question.changes.compares_tree() {
+        return found;
+    }
+    let verified = Verified::read(question.project);
+    let parts = in_parallel(facts, |facts| {
+        let mut reader =
+            Reader { question, verified: &verified, hashes: HashMap::new(), proofs: Vec::new() };
+        let compare = |id: &FactId| {
+            let (id, fact) = (*id, graph.fact(*id));
+            reader.compare(fact, graph.path(fact.path)).into_iter().map(move |it| (id, it))
         };
-        let chunks = facts.chunks(facts.len().div_ceil(workers).max(512));
-        let running: Vec<_> = chunks.map(|facts| threads.spawn(move || work(facts))).collect();
-        running
-            .into_iter()
-            .flat_map(|worker| {
-                worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
-            .collect()
-    })
+        let found = Vec::from_iter(facts.iter().filter(|id| is_known(id)).flat_map(compare));
+        (found, reader.proofs, reader.hashes.len())
+    });
+    let (mut proofs, mut read) = (Vec::new(), 0);
+    for part in parts {
+        found.extend(part.0);
+        proofs.extend(part.1);
+        read += part.2;
+    }
+    verified.keep(proofs, read);
+    found
 }
 
 struct Reader<'a> {
     question: Question<'a>,
-    hashes: HashMap<PathId, Option<[u8; 32]>>,
+    verified: &'a Verified,
+    /// Of the files that had to be read, each with the proof of that.
+    hashes: HashMap<PathId, Option<([u8; 32], Option<Proof>)>>,
+    proofs: Vec<Proof>,
 }
 
 impl Reader<'_> {
+    fn has_content(
+        &mut self,
+        path: PathId,
+        place: &Path,
+        found: &Metadata,
+        hash: &[u8; 32],
+    ) -> bool {
+        let verified = self.verified;
+        if let Some(proof) = verified.proof(found, hash).filter(|proof| verified.has(*proof)) {
+            self.proofs.push(proof);
+            return true;
+        }
+        let read =
+            || hash_file(place).ok().map(|(hash, after)| (hash, verified.proof(&after, &hash)));
+        let now = self.hashes.entry(path).or_insert_with(read).filter(|(now, _)| now == hash);
+        self.proofs.extend(now.and_then(|(_, proof)| proof));
+        now.is_some()
+    }
+
     fn compare(&mut self, fact: &Fact, path: &[u8]) -> Vec<Difference> {
-        if fact.fingerprint == Fingerprint::Unknown {
-            return vec![Difference::new(path, "has no fingerprint, which counts as changed")];
-        }
-        if !self.question.changes.compares_tree() {
-            return Vec::new();
-        }
         let project = self.question.project;
         if let (Some((_, Some(blob))), Some(hash)) =
             (self.question.changes.drifted.get(path.as_bstr()), fact.fingerprint.hash())
@@ -212,12 +240,9 @@ impl Reader<'_> {
         let difference = match &fact.fingerprint {
             Fingerprint::Absent => Some(Difference::new(path, ADDED)),
             Fingerprint::Content { hash, executable, .. } => {
-                let now = self
-                    .hashes
-                    .entry(fact.path)
-                    .or_insert_with(|| hash_file(&place).ok().map(|(hash, _)| hash));
+                let is_same = self.has_content(fact.path, &place, &found, hash);
                 let runs_as_before = fact.kind != AccessKind::Exec || is_executable == *executable;
-                (*now != Some(*hash) || !runs_as_before).then(|| Difference::new(path, CHANGED))
+                (!is_same || !runs_as_before).then(|| Difference::new(path, CHANGED))
             }
             Fingerprint::Entry { file_type, .. } if FileType::of(found.mode()) != *file_type => {
                 Some(Difference::new(path, "changed its type"))
@@ -245,68 +270,4 @@ impl Reader<'_> {
         };
         Vec::from_iter(difference)
     }
-}
-
-/// The facts that the named changes would touch.
-fn suppose(graph: &Graph, question: Question, facts: &[FactId]) -> Vec<(FactId, Difference)> {
-    let changes = question.changes;
-    let drifted = changes.drifted.iter().map(|(path, (edit, _))| (path.as_slice(), *edit));
-    let edits: HashMap<&[u8], Edit> =
-        changes.named.iter().map(|(path, edit)| (path.as_slice(), *edit)).chain(drifted).collect();
-    if edits.is_empty() {
-        return Vec::new();
-    }
-    // Each folder above a change, with the member that leads to it.
-    let mut above: HashMap<&[u8], BTreeMap<&[u8], bool>> = HashMap::new();
-    for (path, edit) in &edits {
-        let mut member = *path;
-        for folder in folders(path) {
-            let is_gone = *edit == Edit::Removed
-                && (member == *path || !question.project.locate(member).exists());
-            *above
-                .entry(folder)
-                .or_default()
-                .entry(std::mem::replace(&mut member, folder))
-                .or_default() |= is_gone;
-        }
-    }
-    let mut found = Vec::new();
-    for &id in facts {
-        let (fact, path) = (graph.fact(id), graph.path(graph.fact(id).path).as_bytes());
-        let is_compared = fact.fingerprint.hash().is_some()
-            && changes.drifted.get(path.as_bstr()).is_some_and(|(_, blob)| blob.is_some());
-        let whole_folder = folders(path).find(|folder| {
-            // A look below a plain file, as for `README.md/conftest.py`, fails whatever that holds.
-            let may_hold_it = || question.project.locate(folder).is_dir();
-            edits.contains_key(*folder)
-                && (fact.fingerprint != Fingerprint::Absent || may_hold_it())
-        });
-        let difference = match (&fact.fingerprint, edits.get(path), whole_folder) {
-            (_, _, Some(folder)) => Some(Difference::new(folder, CHANGED)),
-            _ if is_compared => None,
-            (Fingerprint::Absent, Some(_), _) => Some(Difference::new(path, ADDED)),
-            (_, Some(Edit::Removed), _) => Some(Difference::new(path, REMOVED)),
-            (Fingerprint::Entry { .. }, Some(Edit::Present), _) => Some(looks_different(path)),
-            (_, Some(_), _) => Some(Difference::new(path, CHANGED)),
-            (_, None, _) => None,
-        };
-        found.extend(difference.map(|difference| (id, difference)));
-        for (member, is_gone) in above.get(path).into_iter().flatten() {
-            let name = split_path(member).1;
-            let what = match &fact.fingerprint {
-                Fingerprint::Absent => ADDED,
-                Fingerprint::Members(_) if !name_matches(name, fact.part.as_deref()) => continue,
-                Fingerprint::Members(names) if !names.iter().any(|known| known == name) => ADDED,
-                Fingerprint::Members(_) if *is_gone => REMOVED,
-                Fingerprint::Entry { .. }
-                    if *is_gone && !question.project.locate(path).exists() =>
-                {
-                    REMOVED
-                }
-                _ => continue,
-            };
-            found.push((id, Difference::new(member, what)));
-        }
-    }
-    found
 }

@@ -8,7 +8,9 @@ mod pieces;
 mod programs;
 mod reason;
 mod shard;
+mod suppose;
 mod tree;
+mod verified;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,12 +1,13 @@
 //! The files on this machine that an audit judges.
 
+use std::cell::LazyCell;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bstr::{BString, ByteSlice};
 use hashbrown::HashSet;
-use rtrace_index::internal::{Project, Recording, split_path};
+use rtrace_index::internal::{Project, Recording, in_parallel, split_path};
 
 /// All files in these are data, also those that look like code.
 const FIXTURE_FOLDERS: &str = "fixture fixtures testdata testfiles testinputs testresources \
@@ -35,16 +36,17 @@ pub fn list(project: &Project, untracked: bool) -> io::Result<Vec<Candidate>> {
     }
     paths.sort_unstable();
     paths.dedup();
-    let present = paths.into_iter().filter_map(|path| {
-        let found = project.locate(&path).symlink_metadata().ok()?;
-        let modified = found.modified().ok()?;
-        (found.is_file() || found.is_symlink()).then_some(Candidate {
-            path,
-            bytes: found.len(),
+    let present = |path: &BString| {
+        let found = project.locate(path).symlink_metadata().ok()?;
+        let (bytes, modified) = (found.len(), found.modified().ok()?);
+        (found.is_file() || found.is_symlink()).then(|| Candidate {
+            path: path.clone(),
+            bytes,
             modified,
         })
-    });
-    Ok(present.collect())
+    };
+    let parts = in_parallel(&paths, |paths| Vec::from_iter(paths.iter().filter_map(present)));
+    Ok(parts.into_iter().flatten().collect())
 }
 
 fn walk(project: &Project) -> io::Result<Vec<BString>> {
@@ -71,7 +73,7 @@ fn walk(project: &Project) -> io::Result<Vec<BString>> {
 }
 
 fn is_one_of(name: &[u8], words: &str) -> bool {
-    words.split(' ').any(|word| name.eq_ignore_ascii_case(word.as_bytes()))
+    words.as_bytes().split(|byte| *byte == b' ').any(|word| name.eq_ignore_ascii_case(word))
 }
 
 /// For a fixture or data file, the outermost folder that marks it as one, or else its own.
@@ -89,19 +91,20 @@ pub fn fixture_folder(path: &[u8]) -> Option<&[u8]> {
         return None;
     }
     let mixed = outermost(MIXED_FOLDERS).filter(|_| !is_one_of(extension, CODE_EXTENSIONS));
-    mixed.or(outermost(FIXTURE_FOLDERS)).or(is_one_of(extension, DATA_EXTENSIONS).then_some(folder))
+    let by_extension = || is_one_of(extension, DATA_EXTENSIONS).then_some(folder);
+    mixed.or_else(|| outermost(FIXTURE_FOLDERS)).or_else(by_extension)
 }
 
 /// Tells the files that were made or changed after a recording began.
-pub struct Newness {
+pub struct Newness<'a> {
     started: SystemTime,
     /// A fresh clone gives every file a new time, so git has the last word where it can.
-    unchanged: HashSet<BString>,
+    unchanged: LazyCell<HashSet<BString>, Box<dyn FnOnce() -> HashSet<BString> + 'a>>,
 }
 
-impl Newness {
-    pub fn since(project: &Project, recording: &Recording) -> Self {
-        let unchanged = || {
+impl<'a> Newness<'a> {
+    pub fn since(project: &'a Project, recording: &'a Recording) -> Self {
+        let unchanged = move || {
             let is_hash = |commit: &&str| commit.bytes().all(|byte| byte.is_ascii_hexdigit());
             let commit = recording.commit.as_deref().filter(is_hash)?;
             let diff = ["diff", "--name-only", "--no-renames", "--relative", "-z", commit, "--"];
@@ -111,7 +114,10 @@ impl Newness {
             Some(unchanged)
         };
         let started = UNIX_EPOCH + Duration::from_nanos(recording.started);
-        Self { started, unchanged: unchanged().unwrap_or_default() }
+        Self {
+            started,
+            unchanged: LazyCell::new(Box::new(move || unchanged().unwrap_or_default())),
+        }
     }
 
     pub fn includes(&self, file: &Candidate) -> bool {

@@ -79,7 +79,11 @@ pub fn recordings_of_tests(graph: &Graph) -> Vec<&Recording> {
 
 /// The folders above a path, innermost first, without the root.
 pub fn folders_of(path: &[u8]) -> impl Iterator<Item = &[u8]> {
-    path.rfind_iter("/").map(|end| &path[..end]).filter(|folder| *folder != b".")
+    (0..path.len())
+        .rev()
+        .filter(|at| path[*at] == b'/')
+        .map(|end| &path[..end])
+        .filter(|folder| *folder != b".")
 }
 
 impl<'a> Audit<'a> {

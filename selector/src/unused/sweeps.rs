@@ -8,7 +8,7 @@ use rtrace_index::AccessKind;
 use rtrace_index::internal::{Graph, PathId, Scope, is_use, split_path};
 
 use super::{File, folders_of};
-use crate::walks::{Filtered, users_first};
+use crate::walks::{Filtered, sets_of, users_first};
 
 /// Fewer files than this are no crawl.
 const FEWEST: usize = 3;
@@ -23,6 +23,9 @@ pub struct Sweep<'a> {
 
 /// `places` gives each path's position in `files`, if it has one.
 pub fn find<'a>(graph: &'a Graph, files: &[File], places: &[Option<usize>]) -> Vec<Sweep<'a>> {
+    if !graph.facts.iter().any(|fact| fact.kind == AccessKind::List) {
+        return Vec::new();
+    }
     let mut sizes: HashMap<&[u8], usize> = HashMap::new();
     files.iter().for_each(|file| *sizes.entry(split_path(&file.path).0).or_default() += 1);
     let relevant = Filtered::new(graph, |fact| match fact.kind {
@@ -31,7 +34,16 @@ pub fn find<'a>(graph: &'a Graph, files: &[File], places: &[Option<usize>]) -> V
     });
     let mut swept: HashMap<PathId, (&[u8], &Scope)> = HashMap::new();
     let mut chosen: HashSet<PathId> = HashSet::new();
-    for scope in users_first(graph) {
+    let lists = Vec::from_iter(
+        relevant.sets.iter().map(|set| set.iter().any(|it| it.kind == AccessKind::List)),
+    );
+    let (listers, others): (Vec<_>, Vec<_>) = users_first(graph).into_iter().partition(|scope| {
+        graph.scope(*scope).contents.sets.iter().any(|set| lists[*set as usize])
+    });
+    for set in sets_of(graph, others).into_iter().filter(|_| !listers.is_empty()) {
+        chosen.extend(relevant.sets[set as usize].iter().map(|fact| fact.path));
+    }
+    for scope in listers {
         let mut listed: HashSet<&[u8]> = HashSet::new();
         let mut used: HashMap<&[u8], HashSet<PathId>> = HashMap::new();
         for fact in relevant.facts_of(scope) {

@@ -9,6 +9,7 @@ mod paths;
 mod pytest;
 mod pytest_launchers;
 mod scopes;
+mod stress;
 mod syscalls;
 mod transparency;
 

@@ -38,7 +38,7 @@ pub fn measure(rig: &Rig) -> Result<()> {
 fn measure_at(rig: &Rig, tenths: usize) -> Result<Vec<(&'static str, String)>> {
     let folder = shell::target(format!("bench/scale-{tenths}"));
     let root = folder.join("project");
-    generate(&root, FILES * tenths)?;
+    generate(&root, FILES * tenths, &rig.workload)?;
     let rtrace = |index: &str| {
         let mut command = rig.rtrace(&root);
         command.env("RTRACE_INDEX", folder.join(index));
@@ -47,7 +47,7 @@ fn measure_at(rig: &Rig, tenths: usize) -> Result<Vec<(&'static str, String)>> {
     let recording = |index: &str, part: usize, parts: usize| {
         let _ = fs::remove_file(folder.join(index));
         let mut command = rtrace(index);
-        command.args(["run", "--strict", "--"]).arg(&rig.workload).arg("suite");
+        command.args(["run", "--strict", "--", "./workload", "suite"]);
         command.args([tenths, part, parts].map(|number| number.to_string()));
         command
     };
@@ -121,7 +121,7 @@ fn measure_at(rig: &Rig, tenths: usize) -> Result<Vec<(&'static str, String)>> {
     Ok(rows)
 }
 
-fn generate(root: &Path, files: usize) -> Result<()> {
+fn generate(root: &Path, files: usize, workload: &Path) -> Result<()> {
     if root.join(".git/refs/tags/whole").exists() {
         return Ok(());
     }
@@ -130,6 +130,7 @@ fn generate(root: &Path, files: usize) -> Result<()> {
         fs::create_dir_all(path.parent().context("a file has no folder")?)?;
         fs::write(path, format!("{file}\n"))?;
     }
+    fs::copy(workload, root.join("workload"))?;
     git(root, &["init", "-q"])?;
     // One pack is much quicker to write than a file for each object.
     git(root, &["-c", "core.bigFileThreshold=0", "add", "."])?;

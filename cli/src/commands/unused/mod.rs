@@ -17,6 +17,7 @@ use rtrace_selector::unused::{Audit, Status, folders_of, recordings_of_tests};
 
 use crate::exit::Exit;
 use crate::output::{Format, ListStyle, count, near_match, print_json, say, shown};
+use crate::progress;
 use crate::workspace::{Location, Workspace};
 
 /// List the files that no test used, one a line
@@ -58,8 +59,10 @@ impl Unused {
         let mut files = workspace.files(!by_default)?;
         let all: Vec<BString> = files.iter().map(|file| file.path.clone()).collect();
         let places = self.narrow(&workspace, &mut files)?;
-        let audit =
-            Audit::new(&graph, &runs(&workspace, &graph)?, &workspace.project, files, &keep);
+        let runs = runs(&workspace, &graph)?;
+        let audit = progress::during("auditing", || {
+            Audit::new(&graph, &runs, &workspace.project, files, &keep)
+        });
         let wholly_unused = audit.wholly_unused(&all);
         let (workspace, graph, audit) = (&workspace, &graph, &audit);
         let findings = Findings { workspace, graph, audit, places, by_default, wholly_unused };
