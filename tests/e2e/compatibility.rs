@@ -58,7 +58,8 @@ fn a_released_index_gives_the_same_answers() {
     project.sh(&format!("mkdir .rtrace; cp '{}/index' .rtrace", folder.display()));
     for _before_and_after_a_rewrite in 0..2 {
         for (question, answer) in QUESTIONS {
-            let now = project.sh(&format!("ALL='tax.py main.c rates.csv'; rtrace {question}")).stdout;
+            let now =
+                project.sh(&format!("ALL='tax.py main.c rates.csv'; rtrace {question}")).stdout;
             let then = expected(&folder.join(answer), &now);
             let is_kept = match answer.contains(".json") {
                 true => keeps(&values(&then), &values(&now), false),

@@ -38,7 +38,8 @@ fn a_place_that_cannot_be_written_is_named() {
 /// Each `console` block starts in a new copy of `examples/shop`. Numbers and the backend may differ.
 #[test]
 fn the_examples_in_the_manual_print_what_they_show() {
-    let plain = |line: &str| line.replace("ptrace", "ebpf").replace(|sign: char| sign.is_ascii_digit(), "");
+    let plain =
+        |line: &str| line.replace("ptrace", "ebpf").replace(|sign: char| sign.is_ascii_digit(), "");
     let pages = fs::read_dir(repository().join("docs")).unwrap().map(|page| page.unwrap().path());
     let pages = pages.filter(|page| page.extension().is_some_and(|it| it == "md"));
     let mut commands = 0;
@@ -46,14 +47,20 @@ fn the_examples_in_the_manual_print_what_they_show() {
         for block in fs::read_to_string(&page).unwrap().split("```console").skip(1) {
             let project = Sandbox::new();
             let shop = repository().join("examples/shop");
-            project.sh(&format!("cp -r '{}/.' .; rm -rf .rtrace; echo __pycache__ > .gitignore", shop.display()));
+            project.sh(&format!(
+                "cp -r '{}/.' .; rm -rf .rtrace; echo __pycache__ > .gitignore",
+                shop.display()
+            ));
             project.commit();
             for step in block.split("```").next().unwrap().split("\n$ ").skip(1) {
                 let (command, shown) = step.split_once('\n').unwrap_or((step, ""));
                 let printed = project.sh(&format!("exec 2>&1; {command}")).stdout;
                 let mut lines = printed.lines().map(plain);
                 for line in shown.lines() {
-                    assert!(lines.any(|it| it == plain(line)), "{page:?} shows {line:?}, not\n{printed}");
+                    assert!(
+                        lines.any(|it| it == plain(line)),
+                        "{page:?} shows {line:?}, not\n{printed}"
+                    );
                 }
                 commands += 1;
             }
@@ -69,7 +76,10 @@ fn progress_shows_on_a_terminal_and_not_in_a_log() {
     // A lock on the index makes the merge wait.
     project.write("hold.py", "import fcntl, time\nfile = open('.rtrace/index', 'r+')\nfcntl.lockf(file, fcntl.LOCK_EX, 1)\nprint(flush=True)\ntime.sleep(3)");
     let merge = "rtrace merge .rtrace/index -o ../merged";
-    for (command, shows) in [(format!("TERM=xterm script -qec '{merge}' /dev/null"), true), (format!("{merge} 2>&1"), false)] {
+    for (command, shows) in [
+        (format!("TERM=xterm script -qec '{merge}' /dev/null"), true),
+        (format!("{merge} 2>&1"), false),
+    ] {
         let printed = project.sh(&format!("python3 hold.py | {{ read held; {command}; }}")).stdout;
         assert_eq!(printed.contains("rtrace: merging ("), shows, "{printed}");
     }

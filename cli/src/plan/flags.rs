@@ -197,7 +197,10 @@ impl Selecting {
                 list.clear();
                 let read = std::io::stdin().take(LIST_LIMIT + 1).read_to_end(&mut list);
                 let bytes = read.context("cannot read the changed paths")? as u64;
-                ensure!(bytes <= LIST_LIMIT, "the list of changed paths is over 64 MiB. Leave out --changed");
+                ensure!(
+                    bytes <= LIST_LIMIT,
+                    "the list of changed paths is over 64 MiB. Leave out --changed"
+                );
             } else if Path::new(word).exists() {
                 // This keeps a line break or a quote in the name.
                 list.push(0);

@@ -13,7 +13,8 @@ const ENDLESS: &str = "echo $$ > ../runner.new; mv ../runner.new ../runner
 
 /// Kills rtrace and the runner in turn, each after a seeded random time.
 fn kill_at_random(project: &Sandbox, rounds: u32) {
-    project.sh("mkdir first second; for n in $(seq 0 8); do echo $n | tee first/$n second/$n; done");
+    project
+        .sh("mkdir first second; for n in $(seq 0 8); do echo $n | tee first/$n second/$n; done");
     let (mut random, mut stored) = (fastrand::Rng::with_seed(10), 0);
     let runner = project.folder.path().join("runner");
     for round in 0..rounds {
@@ -30,10 +31,11 @@ fn kill_at_random(project: &Sandbox, rounds: u32) {
         }
         run.kill().unwrap();
         run.wait().unwrap();
-        project.try_sh("kill -9 $(cat ../runner); true").exits(0);
+        project.sh("kill -9 $(cat ../runner) || true");
         std::fs::remove_file(&runner).unwrap();
 
-        let tests = project.sh("rtrace show --format json").json()["tests"].as_array().unwrap().len();
+        let tests =
+            project.sh("rtrace show --format json").json()["tests"].as_array().unwrap().len();
         assert!(tests >= std::mem::replace(&mut stored, tests), "round {round} lost tests");
     }
     let tests = project.export();
@@ -41,7 +43,8 @@ fn kill_at_random(project: &Sandbox, rounds: u32) {
     assert!(passed.len() > rounds as usize / 4);
     for test in passed.into_iter().filter(|test| test["gaps"] == serde_json::json!([])) {
         let number: u32 = text(&test["id"]).split_once('-').unwrap().1.parse().unwrap();
-        let read = ["first", "second"].map(|it| accesses(test).contains_key(&format!("{it}/{}", number % 9)));
+        let read = ["first", "second"]
+            .map(|it| accesses(test).contains_key(&format!("{it}/{}", number % 9)));
         assert_eq!(read, [true; 2], "{test}");
     }
 }
@@ -154,8 +157,13 @@ fn what_is_past_a_limit_is_refused_under_a_memory_cap() {
         ("report.xml", "learn report.xml --changed a", "256 MiB"),
         ("rtrace.toml", "select", "1 MiB"),
     ] {
-        let line = format!("cp .rtrace/index {huge}; truncate -s 100G {huge}; ulimit -v 300000; rtrace {command}");
+        let line = format!(
+            "cp .rtrace/index {huge}; truncate -s 100G {huge}; ulimit -v 300000; rtrace {command}"
+        );
         project.try_sh(&line).exits(2).says(why);
     }
-    project.try_sh("rm rtrace.toml; ulimit -v 600000; rtrace select --changed - < /dev/zero").exits(2).says("64 MiB");
+    project
+        .try_sh("rm rtrace.toml; ulimit -v 600000; rtrace select --changed - < /dev/zero")
+        .exits(2)
+        .says("64 MiB");
 }
