@@ -49,7 +49,7 @@ fn runs(bytes: &[u8], table: Range<u32>) -> impl Iterator<Item = Range<u32>> + '
         {
             let is_long = first >> 7;
             bytes = bytes.as_slice()[1 + usize::from(is_long)..].iter();
-            return Some(u64::from(first & 0x7f) | (u64::from(second) << 7) * u64::from(is_long));
+            return Some(u64::from(first & 0x7f) | ((u64::from(second) << 7) * u64::from(is_long)));
         }
         let mut number = 0u64;
         for shift in [0, 7, 14, 21, 28] {

@@ -2,6 +2,7 @@
 //!
 //! Everything is sorted by content, so equal graphs give equal bytes.
 
+use std::hash::Hash;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -33,16 +34,21 @@ const UNUSED: u32 = u32::MAX;
 
 /// Numbers the `used` rows of a table in the order of their keys. Equal keys get one number.
 /// Returns each row's new number, and one row for each number.
-fn renumber<K: Ord>(
+fn renumber<K: Ord + Hash>(
     rows: usize,
-    mut used: Vec<u32>,
+    used: Vec<u32>,
     key: impl Fn(u32) -> K,
 ) -> (Vec<u32>, Vec<u32>) {
-    used.sort_by_key(|row| key(*row));
-    let (mut numbers, mut kept) = (vec![UNUSED; rows], Vec::new());
-    for same in used.chunk_by(|a, b| key(*a) == key(*b)) {
-        same.iter().for_each(|row| numbers[*row as usize] = kept.len() as u32);
-        kept.push(same[0]);
+    // Shards repeat most rows, and it is cheaper to drop those than to sort them.
+    let mut distinct: HashMap<K, u32> = HashMap::new();
+    let firsts = Vec::from_iter(used.iter().map(|row| *distinct.entry(key(*row)).or_insert(*row)));
+    let mut distinct = Vec::from_iter(distinct);
+    distinct.sort_unstable();
+    let kept = Vec::from_iter(distinct.into_iter().map(|(_, row)| row));
+    let mut numbers = vec![UNUSED; rows];
+    kept.iter().zip(0..).for_each(|(row, number)| numbers[*row as usize] = number);
+    for (row, first) in used.into_iter().zip(firsts) {
+        numbers[row as usize] = numbers[first as usize];
     }
     (numbers, kept)
 }

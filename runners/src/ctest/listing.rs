@@ -190,9 +190,8 @@ fn settings(folder: &Path) -> Option<Vec<u8>> {
     let mut folders = folder.ancestors().filter(|folder| folder.is_absolute());
     let cache = folders.find_map(|folder| std::fs::read(folder.join("CMakeCache.txt")).ok())?;
     let is_option = |line: &&[u8]| {
-        !(line.is_empty() || line.starts_with(b"#") || line.starts_with(b"//"))
-            && !line.contains_str(":INTERNAL=")
-            && !line.contains_str(":STATIC=")
+        let is_comment = line.is_empty() || line.starts_with(b"#") || line.starts_with(b"//");
+        !(is_comment || line.contains_str(":INTERNAL=") || line.contains_str(":STATIC="))
     };
     Some(bstr::join("\n", cache.lines().filter(is_option)))
 }

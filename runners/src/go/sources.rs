@@ -135,7 +135,10 @@ impl Build {
         let is_new = |file: fs::File| {
             self.began.is_some() && file.metadata().and_then(|it| it.modified()).ok() > self.began
         };
-        match files.iter().filter(|file| fs::File::open(file).is_ok_and(is_new)).last() {
+        // Each is opened, so that the tracer sees it.
+        let new =
+            Vec::from_iter(files.iter().filter(|file| fs::File::open(file).is_ok_and(is_new)));
+        match new.first() {
             Some(file) => Err(unknown(format!("{} changed during the build", file.display()))),
             None => Ok(()),
         }

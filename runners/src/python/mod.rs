@@ -38,7 +38,7 @@ const FILES: &[(&str, &str)] = embedded![
 impl Runner for Python {
     fn inject(&self, injection: &mut Injection, _: Occasion) -> io::Result<()> {
         for (name, source) in FILES {
-            injection.write(&format!("python/{name}"), source)?;
+            injection.write(format!("python/{name}"), source)?;
         }
         injection.prepend("PYTHONPATH", injection.folder().join("python"), ":");
         Ok(())

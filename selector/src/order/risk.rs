@@ -73,7 +73,7 @@ pub fn rank(graph: &Graph, tests: &[usize], change: &Change, borrows: bool) -> V
             .max_by_key(|(file, counts)| (weight(*counts), counts.0, *file))
     };
     let own = Vec::from_iter(records.iter().map(riskiest));
-    let vote = |(record, own): (&Record, &Option<(usize, (u32, u32))>)| match own {
+    let vote = |(record, own): (&Record, &Option<(usize, _)>)| match own {
         Some((_, counts)) if borrows && !record.is_flaky => {
             Votes { chance: share(*counts) * confidence(counts.0), weight: confidence(counts.0) }
         }

@@ -192,11 +192,14 @@ fn compare_in_parallel(
     found
 }
 
+/// A file's hash, and the proof of it.
+type Hashed = ([u8; 32], Option<Proof>);
+
 struct Reader<'a> {
     question: Question<'a>,
     verified: &'a Verified,
-    /// Of the files that had to be read, each with the proof of that.
-    hashes: HashMap<PathId, Option<([u8; 32], Option<Proof>)>>,
+    /// Of the files that had to be read.
+    hashes: HashMap<PathId, Option<Hashed>>,
     proofs: Vec<Proof>,
 }
 

@@ -110,12 +110,16 @@ impl<'a> Audit<'a> {
             skipped_tests: BTreeSet::new(),
         };
         let mut files: Vec<File> = candidates.into_iter().map(file).collect();
-        let accesses = |set: SetId| {
-            let facts = graph.sets[set as usize].iter().map(|fact| graph.fact(fact));
-            facts.filter_map(|fact| Some((places[fact.path as usize]?, fact.kind)))
+        let accesses = |sets: Vec<SetId>| {
+            let mut is_in = vec![false; graph.facts.len()];
+            for set in sets {
+                graph.sets[set as usize].iter().for_each(|fact| is_in[fact as usize] = true);
+            }
+            let facts = graph.facts.iter().zip(is_in).filter(|(_, is_in)| *is_in);
+            facts.filter_map(|(fact, _)| Some((places[fact.path as usize]?, fact.kind)))
         };
         let whole_runs = runs.iter().filter_map(|run| Some(run.ending.as_ref()?.touched));
-        for (place, _) in whole_runs.flat_map(accesses).filter(|(_, kind)| is_use(*kind)) {
+        for (place, _) in accesses(whole_runs.collect()).filter(|(_, kind)| is_use(*kind)) {
             files[place].status = Status::OutsideTests;
         }
         let mut suites = BTreeMap::new();
@@ -124,7 +128,7 @@ impl<'a> Audit<'a> {
             suites.insert(suite, tests.len());
             let routes = graph.reach(tests.iter().map(|test| test.scope));
             let sets = sets_of(graph, routes.iter().map(|route| route.scope));
-            for (place, kind) in sets.into_iter().flat_map(accesses) {
+            for (place, kind) in accesses(sets) {
                 let file = &mut files[place];
                 file.looked_at |= kind == AccessKind::Stat;
                 if is_use(kind) && file.suites.last() != Some(&suite) {

@@ -137,8 +137,14 @@ impl<'a> Walk<'a> {
         draft.add(node.kind());
         draft.yields |= node.kind() == "yield";
         match node.kind() {
-            "string" => return Some(self.string(node, draft, place)),
-            _ if node.child_count() == 0 => return Some(self.token(node, draft, place)),
+            "string" => {
+                self.string(node, draft, place);
+                return Some(());
+            }
+            _ if node.child_count() == 0 => {
+                self.token(node, draft, place);
+                return Some(());
+            }
             "function_definition" => return self.function(node, draft, place),
             "class_definition" => self.within.push(self.source(node.child_by_field_name("name")?)),
             "decorated_definition" => inner.decorated_from = Some(node.start_position().row),

@@ -109,6 +109,10 @@ fn measure_at(rig: &Rig, tenths: usize) -> Result<Vec<(&'static str, String)>> {
         ),
         ("`select` on the working tree, warm", "index", vec!["select"]),
     ];
+    // `select` remembers what it has hashed here, beside the default index.
+    fs::create_dir_all(root.join(".rtrace"))?;
+    fs::write(root.join(".rtrace/.gitignore"), "*\n")?;
+    quietly(rtrace("index").arg("select"))?;
     let times =
         rig.medians(questions.len() + 1, rig.bench.rounds, |way| match questions.get(way) {
             Some((_, index, words)) => time(rtrace(index).args(words)),

@@ -50,6 +50,12 @@ pub fn git(folder: &Path, arguments: &[&str]) -> Result<String> {
 
 /// Undoes every change but those to ignored files.
 pub fn reset(folder: &Path) -> Result<()> {
+    // Python takes bytecode for current if its source has the same size, and changed in the same second.
+    for path in git(folder, &["diff", "--name-only"])?.lines() {
+        if let Some((package, name)) = path.strip_suffix(".py").and_then(|it| it.rsplit_once('/')) {
+            git(folder, &["clean", "-fqx", "--", &format!("{package}/__pycache__/{name}.*")])?;
+        }
+    }
     git(folder, &["checkout", "-q", "--", "."])?;
     git(folder, &["clean", "-fdq"]).map(drop)
 }

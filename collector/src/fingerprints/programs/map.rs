@@ -15,6 +15,8 @@ use super::debug::{self, Place, Unit};
 
 /// A position in [`Map::functions`].
 pub type FunctionId = usize;
+/// Gives the outline of a source in the project, with its true path.
+type Outlines<'a> = &'a mut dyn FnMut(&Path) -> Option<(PathBuf, Rc<Outline>)>;
 
 pub struct Source {
     pub path: PathBuf,
@@ -48,11 +50,7 @@ pub struct Map {
 }
 
 impl Map {
-    /// `outline` gives that of a source in the project, with its true path.
-    pub fn of(
-        program: &Program,
-        outline: &mut dyn FnMut(&Path) -> Option<(PathBuf, Rc<Outline>)>,
-    ) -> Option<Self> {
+    pub fn of(program: &Program, outline: Outlines) -> Option<Self> {
         let (units, mut map) = (debug::units(&program.dwarf).ok()?, Self::default());
         let files = map.add_sources(program, &units, outline);
         let mut parameters: HashMap<&Path, (usize, usize)> = HashMap::new();
@@ -113,7 +111,7 @@ impl Map {
         &mut self,
         program: &Program,
         units: &[Unit],
-        outline: &mut dyn FnMut(&Path) -> Option<(PathBuf, Rc<Outline>)>,
+        outline: Outlines,
     ) -> Vec<Vec<Option<usize>>> {
         let mains: HashSet<&Path> = units.iter().map(|unit| unit.source.as_path()).collect();
         let known: HashSet<&[u8]> =
