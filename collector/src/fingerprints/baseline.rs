@@ -55,12 +55,13 @@ impl Baseline {
         let (scan, (done, scanned)) = (Arc::<Scan>::default(), crossbeam_channel::bounded(0));
         let started = nanoseconds(ClockId::CLOCK_REALTIME);
         let (shared, root) = (scan.clone(), project.clone());
-        std::thread::spawn(move || {
+        let scanner = std::thread::Builder::new().name("baseline".into()).spawn(move || {
             let tracked = shared.tracked.get_or_init(|| read_git_index(&root));
             shared.others.get_or_init(|| hash_others(&root, tracked.as_ref(), started));
             drop(done);
             shared.digest.get_or_init(|| root.tracked_digest());
         });
+        scanner.expect("a thread starts");
         Self { project: project.clone(), scan, scanned, started }
     }
 

@@ -74,7 +74,9 @@ fn step() -> impl Strategy<Value = String> {
 
 /// The collector looks at the disk a moment after each call, and assumes the worst where the run
 /// has changed it since. Holding rtrace until the steps are done makes that moment the same.
+/// On a busy machine, its scan of the tree has to end first.
 const HOLD_RTRACE: &str = r#"
+    while grep -qsx baseline /proc/$PPID/task/*/comm; do :; done
     trap 'kill -CONT $PPID' EXIT
     kill -STOP $PPID
     while grep -h ^State: /proc/$PPID/task/*/status | grep -qv stopped; do :; done
