@@ -290,7 +290,7 @@ fn validate_fails_only_for_a_failure_that_selection_would_skip_and_that_repeats(
          rtrace case hidden -- sh -c 'test -z \"$BREAK\"' || :
          rtrace case flaky -- sh -c 'test -z \"$FLAKE\" || ! mkdir \"$FLAKE\"' || :",
     );
-    let before = fs::read(project.root.join(".rtrace/index")).unwrap();
+    let before = project.export();
     let validate =
         |variables: &str| project.try_sh(&format!("{variables} rtrace validate -- sh -e run.sh"));
     project.write("a", "x");
@@ -298,7 +298,7 @@ fn validate_fails_only_for_a_failure_that_selection_would_skip_and_that_repeats(
     validate("FLAKE=../once").exits(0).says("flaky failed and then passed");
     project.commit();
     validate("BREAK=1").exits(1).says("MISS: selection would have skipped hidden");
-    assert_eq!(fs::read(project.root.join(".rtrace/index")).unwrap(), before);
+    assert_eq!(project.export(), before, "only the history may grow");
     let totals = project.rtrace(&["validate", "--summary", "--format", "json"]).exits(0).json();
     assert_eq!(
         ["runs", "commits", "failures", "misses", "flaky"].map(|key| totals[key].as_u64().unwrap()),
