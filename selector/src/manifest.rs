@@ -200,6 +200,9 @@ pub struct Listing {
 impl<'a> State<'a> {
     /// From the facts about one path. What the test found comes before what the run made there.
     pub fn of(facts: &[&'a Fact]) -> Self {
+        // Which of two states is shown must not depend on their order in the file.
+        let mut facts = facts.to_vec();
+        facts.sort_by_key(|&fact| (fact.kind, &fact.part, fact.source, &fact.fingerprint));
         let is_generated = |fact: &&&Fact| fact.source == Source::Generated;
         let given =
             |fact: &&Fact| fact.source != Source::Generated && fact.kind != AccessKind::Write;
@@ -241,5 +244,25 @@ impl<'a> State<'a> {
             state.unknown |= differs && !generated;
         }
         state
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_states_of_a_file_are_shown_alike_in_either_order() {
+        let [one, other] = [1, 2].map(|byte| Fact {
+            path: 0,
+            kind: AccessKind::Read,
+            part: None,
+            source: Source::Given,
+            fingerprint: Fingerprint::content([byte; 32], 0o644),
+            code: None,
+        });
+        let [forth, back] = [[&one, &other], [&other, &one]].map(|facts| State::of(&facts));
+        assert!(forth.unknown && back.unknown && forth.hash.is_some());
+        assert_eq!(forth.hash, back.hash);
     }
 }
