@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
 use crate::shell::{Run, command, empty_folder, repository, target};
 use crate::tools;
@@ -28,15 +28,7 @@ pub struct Agent {
 
 impl Agent {
     pub fn execute(self) -> Result<()> {
-        let (built, committed) = (build()?, repository().join(JAR));
-        if fs::read(&committed).is_ok_and(|committed| committed == built) {
-            eprintln!("{JAR} matches its source");
-            return Ok(());
-        }
-        ensure!(!self.check, "{JAR} does not match its source. Run `cargo xtask agent`");
-        fs::write(&committed, &built).with_context(|| format!("cannot write {JAR}"))?;
-        eprintln!("Wrote {JAR} ({} bytes)", built.len());
-        Ok(())
+        crate::committed::refresh(JAR, &build()?, "agent", self.check)
     }
 }
 

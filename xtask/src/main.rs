@@ -1,6 +1,7 @@
 //! `cargo xtask`: everything that is done to this repository besides editing it.
 
 mod bench;
+mod committed;
 mod demo;
 mod dist;
 mod java;

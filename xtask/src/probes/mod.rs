@@ -24,15 +24,7 @@ pub struct Probes {
 
 impl Probes {
     pub fn execute(self) -> Result<()> {
-        let (built, committed) = (build()?, repository().join(OBJECT));
-        if fs::read(&committed).is_ok_and(|committed| committed == built) {
-            eprintln!("{OBJECT} matches its source");
-            return Ok(());
-        }
-        ensure!(!self.check, "{OBJECT} does not match its source. Run `cargo xtask probes`");
-        fs::write(&committed, &built).with_context(|| format!("cannot write {OBJECT}"))?;
-        eprintln!("Wrote {OBJECT} ({} bytes)", built.len());
-        Ok(())
+        crate::committed::refresh(OBJECT, &build()?, "probes", self.check)
     }
 }
 
