@@ -147,6 +147,8 @@ impl Sandbox {
             .env("PATH", path.unwrap())
             .env("RTRACE_BACKEND", self.backend)
             .env("TOOLS", tool(""))
+            // Runners behave differently in CI, so the tests are in one wherever they run.
+            .env("CI", "true")
             .env_remove("LD_LIBRARY_PATH");
         command.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(&self.root).stdin(Stdio::null());
         command

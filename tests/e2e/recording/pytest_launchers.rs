@@ -59,7 +59,9 @@ mod with_tools {
             let settings = "[tox]\nno_package = true\n[testenv]\nallowlist_externals = pytest
     set_env = PYTHONPATH = src\ncommands = pytest\n";
             suite(project).write("tox.ini", settings);
-            project.sh("VIRTUALENV_NO_SEED=1 VIRTUALENV_OVERRIDE_APP_DATA=../data rtrace run -- tox");
+            // With no pip the environment is quick to make, but tox cannot list what it holds.
+            project.sh("export VIRTUALENV_NO_SEED=1 VIRTUALENV_OVERRIDE_APP_DATA=../data
+                        rtrace run -- tox --no-list-dependencies");
             assert_split(project);
         }
     }
