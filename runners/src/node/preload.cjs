@@ -64,3 +64,8 @@ try {
 } catch (error) {
   stepAside(error);
 }
+
+// A test may list or count the loaded modules.
+for (const file of Object.keys(require.cache)) {
+  if (file.startsWith(`${__dirname}/`)) delete require.cache[file];
+}

@@ -5,7 +5,7 @@ fn create(project: &Sandbox) {
     project.write("package.json", "{\"name\": \"shop\"}\n").write("data.txt", "ok\n");
     project.write("price.js", "exports.total = () => 1;\n");
     for (token, body) in [
-        ("bystander", ""),
+        ("bystander", "assert(!Object.keys(require.cache).some((file) => file.endsWith('.cjs')));"),
         ("user", "assert(require('./price.js').total());"),
         ("reader", "assert(fs.readFileSync('data.txt', 'utf8').startsWith('ok\\n'));"),
     ] {
