@@ -28,8 +28,8 @@ impl Index {
     /// that it exists.
     pub fn who(&self, path: impl AsRef<[u8]>) -> impl Iterator<Item = Test<'_>> {
         let graph = &self.graph;
-        let path = graph.paths.iter().position(|known| known == path.as_ref());
-        let wanted = |fact: &Fact| Some(fact.path as usize) == path && fact.is_dependency();
+        let path = graph.paths.find(path.as_ref());
+        let wanted = |fact: &Fact| Some(fact.path) == path && fact.is_dependency();
         graph.tests_with(wanted).into_iter().map(move |entry| Test { graph, entry })
     }
 }

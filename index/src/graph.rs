@@ -10,13 +10,14 @@ use hashbrown::HashSet;
 use crate::history::History;
 use crate::model::*;
 use crate::parallel::in_parallel;
+use crate::paths::Paths;
 use crate::set::FactSet;
 
 /// Every ID in a graph is valid: loading checks them.
 #[derive(Debug, Default)]
 pub struct Graph {
     /// Distinct.
-    pub paths: Vec<BString>,
+    pub paths: Paths,
     pub facts: Vec<Fact>,
     pub sets: Vec<FactSet>,
     pub scopes: Vec<Scope>,
@@ -82,7 +83,7 @@ pub enum Hop {
 
 impl Graph {
     pub fn path(&self, path: PathId) -> &BStr {
-        self.paths[path as usize].as_ref()
+        self.paths.get(path)
     }
 
     pub fn fact(&self, fact: FactId) -> &Fact {

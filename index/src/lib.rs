@@ -22,6 +22,7 @@ mod graph;
 mod history;
 mod model;
 mod parallel;
+mod paths;
 mod project;
 mod set;
 mod store;

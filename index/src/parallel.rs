@@ -1,5 +1,7 @@
 //! Work on all cores.
 
+use std::thread::ScopedJoinHandle;
+
 /// Less than this is not worth a thread.
 const SMALLEST: usize = 512;
 
@@ -12,9 +14,19 @@ pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&[T]) -> R + Syn
     let parts = items.chunks(items.len().div_ceil(workers).max(SMALLEST));
     std::thread::scope(|threads| {
         let running = Vec::from_iter(parts.map(|part| threads.spawn(|| work(part))));
-        let results = running.into_iter().map(|worker| worker.join());
-        results
-            .map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
+        running.into_iter().map(finish).collect()
     })
+}
+
+/// Runs two jobs at once, the first on a thread of its own.
+pub fn both<A: Send, B>(there: impl FnOnce() -> A + Send, here: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|threads| {
+        let there = threads.spawn(there);
+        let here = here();
+        (finish(there), here)
+    })
+}
+
+fn finish<R>(worker: ScopedJoinHandle<R>) -> R {
+    worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

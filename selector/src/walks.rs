@@ -35,7 +35,7 @@ impl<'a> Filtered<'a> {
     pub fn dependent_counts(&self) -> Vec<u32> {
         let graph = self.graph;
         let order = users_first(graph);
-        let mut counts = vec![0; graph.paths.len()];
+        let mut counts = vec![0; graph.paths.count()];
         // Each test of a batch is one bit, which flows from its scope down to the paths.
         for batch in graph.tests.chunks(u128::BITS as usize) {
             let mut scopes = vec![0u128; graph.scopes.len()];
@@ -55,7 +55,7 @@ impl<'a> Filtered<'a> {
                     }
                 }
             }
-            let mut paths = vec![0u128; graph.paths.len()];
+            let mut paths = vec![0u128; graph.paths.count()];
             for (facts, bits) in self.sets.iter().zip(sets).filter(|(_, bits)| *bits != 0) {
                 facts.iter().for_each(|fact| paths[fact.path as usize] |= bits);
             }
@@ -117,7 +117,7 @@ impl Dependents {
     pub fn new(filtered: &Filtered) -> Self {
         let graph = filtered.graph;
         let mut new = Self {
-            sets_of_path: vec![Vec::new(); graph.paths.len()],
+            sets_of_path: vec![Vec::new(); graph.paths.count()],
             holders_of_set: vec![Vec::new(); graph.sets.len()],
             users_of_scope: vec![Vec::new(); graph.scopes.len()],
         };

@@ -158,7 +158,7 @@ fn print_index(graph: &Graph, writes: &Writes) -> Result<()> {
         out,
         "{}{outcomes}, {}",
         count(tests.len(), "test"),
-        count(graph.paths.len(), "path")
+        count(graph.paths.count(), "path")
     )?;
     if !graph.outputs.is_empty() {
         writeln!(out, "origins for {}", count(graph.outputs.len(), "built file"))?;

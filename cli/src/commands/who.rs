@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bstr::BString;
+use bstr::{BStr, ByteSlice};
 use clap::Args;
 use rtrace_index::internal::TestEntry;
 use rtrace_selector::json::{Identity, SCHEMA};
@@ -33,21 +33,22 @@ impl Who {
     pub fn execute(self, location: &Location) -> Result<Exit> {
         let workspace = location.open()?;
         let graph = workspace.graph()?;
-        let mut wanted = vec![false; graph.paths.len()];
+        let mut wanted = vec![false; graph.paths.count()];
         for path in &self.paths {
             let path = workspace.stored(path);
-            let is_at = |known: &BString| match known.strip_prefix(path.as_slice()) {
+            let is_at = |known: &BStr| match known.strip_prefix(path.as_slice()) {
                 _ if path == "." => rtrace_index::internal::Project::is_inside(known),
                 rest => matches!(rest, Some([] | [b'/', ..])),
             };
             let mut found = false;
-            for (mark, _) in wanted.iter_mut().zip(&graph.paths).filter(|(_, known)| is_at(known)) {
+            let marks = wanted.iter_mut().zip(graph.paths.iter());
+            for (mark, _) in marks.filter(|(_, known)| is_at(known)) {
                 (*mark, found) = (true, true);
             }
             if !found {
                 let exists = workspace.project.locate(&path).symlink_metadata().is_ok();
                 let candidates =
-                    graph.paths.iter().filter(|_| !exists).map(|known| known.as_slice());
+                    graph.paths.iter().filter(|_| !exists).map(|known| known.as_bytes());
                 say!("no test touched {}.{}", shown(&path), near_match(&path, candidates));
             }
         }

@@ -216,7 +216,7 @@ impl Selecting {
                         .filter(|to| to.is_file())
                         .map(|to| workspace.stored(&to)),
                 );
-                let is_known = |path: &BString| exists(path) || graph.paths.contains(path);
+                let is_known = |path: &BString| exists(path) || graph.paths.find(path).is_some();
                 if meanings.iter().any(is_known) {
                     meanings.retain(is_known);
                 } else if given.len() == 1 && word != "-" {

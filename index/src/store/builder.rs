@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use bstr::BString;
+use bstr::{BString, ByteSlice};
 use hashbrown::HashMap;
 
 use super::sharing::Sharing;
@@ -79,7 +79,7 @@ impl Builder {
         facts.sort_unstable();
         facts.dedup();
         contents.sets.extend(self.sharing.cover(facts, |facts| {
-            self.encoder.push(&Record::Set(set::encode(facts).into()));
+            self.encoder.push(&Record::Set(set::encode(facts).as_bstr()));
             next(&mut self.sets)
         }));
         self.encoder.push(&Record::Extend(scope, contents));
@@ -104,7 +104,7 @@ impl Builder {
 
     pub fn end(&mut self, interrupted: bool, replaces: bool, notes: Vec<Note>) {
         let all: Vec<FactId> = (0..self.facts).collect();
-        self.encoder.push(&Record::Set(set::encode(&all).into()));
+        self.encoder.push(&Record::Set(set::encode(&all).as_bstr()));
         let touched = next(&mut self.sets);
         self.encoder.push(&Record::End(0, Ending { interrupted, replaces, touched, notes }));
     }

@@ -1,22 +1,42 @@
 //! The bytes of the file: a header, and then checksummed frames.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use nix::fcntl::{FcntlArg, fcntl};
+use zerocopy::little_endian::{U32, U64};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+use zstd::bulk::Decompressor;
 
 use crate::Error;
 
 const MAGIC: &[u8; 8] = b"\x89rtrace\n";
 const VERSION: u32 = 1;
 pub const HEADER_BYTES: usize = 24;
-const FRAME_HEADER_BYTES: usize = 20;
 /// A frame that claims to hold more is refused without being unpacked.
 const FRAME_LIMIT: usize = 256 << 20;
 
 const FILE_LIMIT: u64 = 4 << 30;
+
+#[derive(FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
+struct FrameHeader {
+    checksum: U32,
+    packed: U32,
+    length: U32,
+    stream: U64,
+}
+
+impl FrameHeader {
+    fn checksum_with(&self, packed: &[u8]) -> u32 {
+        let mut checksum = crc32fast::Hasher::new();
+        checksum.update(&self.as_bytes()[size_of::<U32>()..]);
+        checksum.update(packed);
+        checksum.finalize()
+    }
+}
 
 /// Whole records of one stream, not yet compressed.
 pub struct Frame(pub(super) Vec<u8>);
@@ -27,27 +47,30 @@ impl Frame {
             return Err(io::Error::other("one record is larger than 256 MiB"));
         }
         let packed = zstd::bulk::compress(&self.0, 1)?;
-        let lengths = [packed.len() as u32, self.0.len() as u32].map(u32::to_le_bytes);
-        let body = [lengths.as_flattened(), &stream.to_le_bytes(), &packed].concat();
-        Ok([&crc32fast::hash(&body).to_le_bytes(), body.as_slice()].concat())
+        let mut header = FrameHeader {
+            checksum: 0.into(),
+            packed: (packed.len() as u32).into(),
+            length: (self.0.len() as u32).into(),
+            stream: stream.into(),
+        };
+        header.checksum = header.checksum_with(&packed).into();
+        Ok([header.as_bytes(), &packed].concat())
     }
 }
 
-pub struct Packed<'a> {
+pub struct Packed {
     pub stream: u64,
     length: usize,
-    bytes: &'a [u8],
+    bytes: Vec<u8>,
 }
 
-impl Packed<'_> {
-    pub fn unpack(
-        &self,
-        unpacker: &mut zstd::bulk::Decompressor,
-        into: &mut Vec<u8>,
-    ) -> Option<()> {
-        into.clear();
+impl Packed {
+    /// Adds its records to `into`.
+    pub fn unpack(&self, unpacker: &mut Decompressor, into: &mut Vec<u8>) -> Option<()> {
         into.try_reserve(Some(self.length).filter(|length| *length <= FRAME_LIMIT)?).ok()?;
-        unpacker.decompress_to_buffer(self.bytes, into).ok().map(drop)
+        let mut end = io::Cursor::new(into);
+        end.set_position(end.get_ref().len() as u64);
+        unpacker.decompress_to_buffer(&self.bytes, &mut end).ok().map(drop)
     }
 }
 
@@ -59,20 +82,46 @@ fn long(bytes: &[u8], offset: usize) -> Option<u64> {
     Some(u64::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
 }
 
-/// The whole frames at the start of `bytes`, and how many bytes they take.
-pub fn frames(bytes: &[u8]) -> (Vec<Packed<'_>>, usize) {
-    let mut end = 0;
-    let next = || {
-        let rest = &bytes[end..];
-        let frame = rest.get(..FRAME_HEADER_BYTES + word(rest, 4)? as usize)?;
-        if word(frame, 0)? != crc32fast::hash(&frame[4..]) {
-            return None;
+/// The frames of a file, up to the first that is not whole.
+pub struct Frames<'a> {
+    input: BufReader<&'a File>,
+    size: u64,
+    /// Where the last whole frame ended.
+    pub end: u64,
+}
+
+impl<'a> Frames<'a> {
+    pub fn from(mut file: &'a File, start: u64) -> io::Result<Self> {
+        let size = file.metadata()?.len();
+        file.seek(SeekFrom::Start(start))?;
+        Ok(Self { input: BufReader::with_capacity(1 << 16, file), size, end: start })
+    }
+
+    pub fn next_whole(&mut self) -> io::Result<Option<Packed>> {
+        let start = self.end + size_of::<FrameHeader>() as u64;
+        if start > self.size {
+            return Ok(None);
         }
-        end += frame.len();
-        let (length, stream) = (word(frame, 8)? as usize, long(frame, 12)?);
-        Some(Packed { stream, length, bytes: &frame[FRAME_HEADER_BYTES..] })
-    };
-    (std::iter::from_fn(next).collect(), end)
+        let header = FrameHeader::read_from_io(&mut self.input)?;
+        let packed = header.packed.get() as usize;
+        if start + packed as u64 > self.size
+            || packed > zstd::zstd_safe::compress_bound(FRAME_LIMIT)
+        {
+            return Ok(None);
+        }
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(packed)?;
+        self.input.by_ref().take(packed as u64).read_to_end(&mut bytes)?;
+        if header.checksum.get() != header.checksum_with(&bytes) {
+            return Ok(None);
+        }
+        self.end = start + packed as u64;
+        Ok(Some(Packed {
+            stream: header.stream.get(),
+            length: header.length.get() as usize,
+            bytes,
+        }))
+    }
 }
 
 /// `sealed` is how much of the file is known to be on disk. A bad frame before that is damage.
@@ -106,8 +155,8 @@ pub fn read_header(file: &File, path: &Path) -> Result<u64, Error> {
     }
 }
 
-/// The bytes after the header, and how many of them are sealed.
-pub fn read(path: &Path) -> Result<(Vec<u8>, usize), Error> {
+/// The file, which nothing appends to while it is open, and its sealed length.
+pub fn open(path: &Path) -> Result<(File, u64), Error> {
     let failed = |error: io::Error| match error.kind() {
         io::ErrorKind::NotFound => Error::Missing(path.into()),
         _ => Error::Read(path.into(), error),
@@ -115,14 +164,11 @@ pub fn read(path: &Path) -> Result<(Vec<u8>, usize), Error> {
     if !path.metadata().map_err(failed)?.is_file() {
         return Err(Error::Foreign(path.into()));
     }
-    let mut file = File::open(path).map_err(failed)?;
+    let file = File::open(path).map_err(failed)?;
     // Some file systems have no locks. The checksums still catch a read that races a write.
     let _ = Lock::wait(&file, Byte::Contents, libc::F_RDLCK).map(Lock::keep);
     let sealed = read_header(&file, path)?;
-    let mut bytes = Vec::new();
-    io::Seek::seek(&mut file, io::SeekFrom::Start(HEADER_BYTES as u64)).map_err(failed)?;
-    file.read_to_end(&mut bytes).map_err(failed)?;
-    Ok((bytes, sealed as usize - HEADER_BYTES))
+    Ok((file, sealed))
 }
 
 /// Two locks on one file, as locks on its first two bytes.

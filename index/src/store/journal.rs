@@ -6,7 +6,7 @@ use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use super::builder::Encoder;
-use super::container::{self, Byte, Frame, HEADER_BYTES, Lock};
+use super::container::{self, Byte, Frame, Frames, HEADER_BYTES, Lock};
 use super::{Record, rewrite};
 use crate::Error;
 use crate::graph::Graph;
@@ -78,9 +78,12 @@ impl Journal {
     /// Finds the end of the other writers' frames, and cuts off one that a killed writer tore.
     fn repair(&self) -> io::Result<u64> {
         let length = self.file.metadata()?.len();
-        let mut tail = vec![0; length.saturating_sub(self.end) as usize];
-        self.file.read_exact_at(&mut tail, self.end)?;
-        let end = self.end + container::frames(&tail).1 as u64;
+        if length == self.end {
+            return Ok(length);
+        }
+        let mut frames = Frames::from(&self.file, self.end)?;
+        while frames.next_whole()?.is_some() {}
+        let end = frames.end;
         if end < length {
             self.file.set_len(end)?;
         } else if end > length {

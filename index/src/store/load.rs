@@ -1,38 +1,28 @@
 //! From frames to a graph.
 
+use std::hash::BuildHasher;
 use std::path::Path;
 
-use bstr::BString;
-use hashbrown::HashMap;
-use indexmap::IndexMap;
+use bstr::{BStr, BString, ByteSlice};
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
-use super::{Record, container};
+use super::Record;
+use super::unpack::{Piece, senseless, unpack};
 use crate::Error;
 use crate::graph::Graph;
 use crate::model::*;
+use crate::parallel::both;
 use crate::set::FactSet;
 
 const HISTORY: usize = 10;
+const PIECES_AHEAD: usize = 4;
 
 impl Graph {
     /// Reads the union of some index files.
     pub fn open(files: &[impl AsRef<Path>]) -> Result<Self, Error> {
         let mut loader = Loader::default();
         for file in files {
-            let damaged = |what| Error::Damaged(file.as_ref().into(), what);
-            let (bytes, sealed) = container::read(file.as_ref())?;
-            let (frames, whole) = container::frames(&bytes);
-            if whole < sealed {
-                return Err(damaged("a frame fails its checksum"));
-            }
-            let mut streams: IndexMap<u64, Vec<_>> = IndexMap::new();
-            frames
-                .into_iter()
-                .for_each(|frame| streams.entry(frame.stream).or_default().push(frame));
-            for frames in streams.values() {
-                loader.load_stream(frames).ok_or_else(|| damaged("a record makes no sense"))?;
-            }
-            loader.end_file();
+            loader.load_file(file.as_ref())?;
         }
         Ok(loader.finish())
     }
@@ -44,7 +34,8 @@ struct Loader {
     /// Those of the files that have ended.
     tests: Vec<TestEntry>,
     /// Filled only once a second stream needs it.
-    path_ids: HashMap<BString, PathId>,
+    path_ids: HashTable<PathId>,
+    hasher: DefaultHashBuilder,
     recording_ids: HashMap<u64, RecordingId>,
 }
 
@@ -53,6 +44,7 @@ struct Loader {
 struct Stream {
     paths: Vec<PathId>,
     recordings: Vec<RecordingId>,
+    earlier_paths: u32,
     first_fact: u32,
     first_set: u32,
     first_scope: u32,
@@ -61,41 +53,74 @@ struct Stream {
 }
 
 impl Loader {
-    fn load_stream(&mut self, frames: &[container::Packed]) -> Option<()> {
+    fn load_file(&mut self, path: &Path) -> Result<(), Error> {
+        let (sender, pieces) = std::sync::mpsc::sync_channel(PIECES_AHEAD);
+        let (unpacked, loaded) = both(
+            move || unpack(path, |piece| sender.send(piece).ok()),
+            || self.load_pieces(pieces.into_iter()),
+        );
+        unpacked?;
+        loaded.ok_or_else(|| senseless(path))?;
+        self.end_file();
+        Ok(())
+    }
+
+    fn load_pieces(&mut self, pieces: impl Iterator<Item = Piece>) -> Option<()> {
+        let mut pieces = pieces.peekable();
+        while pieces.peek().is_some() {
+            let mut stream = self.begin_stream()?;
+            while let Some(Piece::Records(bytes)) = pieces.next() {
+                let mut rest = bytes.as_slice();
+                while !rest.is_empty() {
+                    let record;
+                    (record, rest) = postcard::take_from_bytes(rest).ok()?;
+                    self.load_record(record, &mut stream)?;
+                }
+            }
+            (stream.scopes_needed <= self.graph.scopes.len()).then_some(())?;
+        }
+        Some(())
+    }
+
+    fn begin_stream(&mut self) -> Option<Stream> {
         let graph = &self.graph;
-        let known = graph.paths.iter().zip(0..).skip(self.path_ids.len());
-        self.path_ids.extend(known.map(|(path, id)| (path.clone(), id)).collect::<Vec<_>>());
-        let mut stream = Stream {
+        Some(Stream {
+            earlier_paths: graph.paths.count().try_into().ok()?,
             first_fact: graph.facts.len().try_into().ok()?,
             first_set: graph.sets.len().try_into().ok()?,
             first_scope: graph.scopes.len().try_into().ok()?,
             ..Stream::default()
-        };
-        let (mut unpacker, mut bytes) = (zstd::bulk::Decompressor::new().ok()?, Vec::new());
-        for frame in frames {
-            frame.unpack(&mut unpacker, &mut bytes)?;
-            let mut rest = bytes.as_slice();
-            while !rest.is_empty() {
-                let record;
-                (record, rest) = postcard::take_from_bytes(rest).ok()?;
-                self.load_record(record, &mut stream)?;
-            }
+        })
+    }
+
+    /// A stream names no path twice, so only those of earlier streams can be the same.
+    fn known_path(&mut self, path: &BStr, stream: &Stream) -> Option<PathId> {
+        let paths = &self.graph.paths;
+        let is_it = |id: &PathId| *id < stream.earlier_paths && paths.get(*id) == path;
+        // Runs meet many paths in the same order.
+        if let Some(next) = stream.paths.last().map(|last| last + 1).filter(is_it) {
+            return Some(next);
         }
-        (stream.scopes_needed <= self.graph.scopes.len()).then_some(())
+        let hash = |id: &PathId| self.hasher.hash_one(paths.get(*id));
+        let missing = self.path_ids.len() as PathId..stream.earlier_paths;
+        self.path_ids.reserve(missing.len(), hash);
+        for id in missing {
+            self.path_ids.insert_unique(hash(&id), id, hash);
+        }
+        self.path_ids.find(self.hasher.hash_one(path), is_it).copied()
     }
 
     fn load_record(&mut self, record: Record, stream: &mut Stream) -> Option<()> {
         let graph = &mut self.graph;
         match record {
             Record::Path(path) => {
-                let known = self.path_ids.get(&path).copied();
-                stream.paths.push(known.unwrap_or(graph.paths.len() as PathId));
-                graph.paths.extend(known.is_none().then_some(path));
+                let known = self.known_path(path, stream);
+                stream.paths.push(known.unwrap_or_else(|| self.graph.paths.push(path)));
             }
             Record::Fact(fact) => graph.facts.push(Fact { path: stream.path(fact.path)?, ..fact }),
             Record::Set(bytes) => {
                 let facts = stream.first_fact..graph.facts.len() as FactId;
-                graph.sets.push(FactSet { bytes: Vec::from(bytes).into(), facts });
+                graph.sets.push(FactSet { bytes: bytes.as_bytes().into(), facts });
             }
             Record::Scope(mut scope) => {
                 scope.recording = stream.recording(scope.recording)?;

@@ -7,8 +7,9 @@ mod journal;
 mod load;
 mod rewrite;
 mod sharing;
+mod unpack;
 
-use bstr::BString;
+use bstr::{BStr, BString};
 use serde::{Deserialize, Serialize};
 
 pub use self::builder::Builder;
@@ -19,10 +20,11 @@ use crate::model::*;
 
 /// The first five each add a row to a table of their stream. IDs count those rows from zero.
 #[derive(Serialize, Deserialize)]
-enum Record {
-    Path(BString),
+enum Record<'a> {
+    #[serde(borrow)]
+    Path(&'a BStr),
     Fact(Fact),
-    Set(BString),
+    Set(&'a BStr),
     Scope(Scope),
     Recording(Recording),
     Extend(ScopeId, Contents),

@@ -98,8 +98,8 @@ pub fn canonical(graph: &Graph) -> io::Result<Vec<u8>> {
         if let Relation::Origin(path) = used.relation { Some(path) } else { None }
     });
     let paths = facts.iter().map(|fact| graph.fact(*fact).path).chain(origins);
-    let paths = marked(graph.paths.len(), paths.chain(graph.outputs.iter().map(|o| o.path)));
-    let (path_ids, paths) = renumber(graph.paths.len(), paths, |id| graph.path(id));
+    let paths = marked(graph.paths.count(), paths.chain(graph.outputs.iter().map(|o| o.path)));
+    let (path_ids, paths) = renumber(graph.paths.count(), paths, |id| graph.path(id));
     let (fact_ids, facts) = renumber(graph.facts.len(), facts, |id| {
         let fact = graph.fact(id);
         let Fact { path, kind, part, source, fingerprint, code } = fact;
@@ -113,7 +113,7 @@ pub fn canonical(graph: &Graph) -> io::Result<Vec<u8>> {
         set_ids: vec![UNUSED; graph.sets.len()],
         sets: HashMap::new(),
     };
-    paths.iter().for_each(|id| writer.encoder.push(&Record::Path(graph.path(*id).into())));
+    paths.iter().for_each(|id| writer.encoder.push(&Record::Path(graph.path(*id))));
     for fact in facts.iter().map(|id| graph.fact(*id)) {
         let path = path_ids[fact.path as usize];
         writer.encoder.push(&Record::Fact(Fact { path, ..fact.clone() }));
@@ -177,7 +177,7 @@ impl Writer<'_> {
             let next = self.sets.len() as SetId;
             let entry = self.sets.entry(set::encode(&facts));
             self.set_ids[old as usize] = *entry.or_insert_with_key(|bytes| {
-                self.encoder.push(&Record::Set(bytes.clone().into()));
+                self.encoder.push(&Record::Set(bytes.as_slice().into()));
                 next
             });
         }

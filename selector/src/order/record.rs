@@ -1,6 +1,6 @@
 //! What the history says of each test.
 
-use bstr::BString;
+use bstr::{BStr, BString, ByteSlice};
 use hashbrown::{HashMap, HashSet};
 use indexmap::IndexSet;
 use rtrace_index::internal::{Graph, History, PathId};
@@ -20,7 +20,7 @@ pub struct Record {
 /// One for each of the graph's tests. The files of `changed` have the first numbers.
 pub fn records(graph: &Graph, history: &History, changed: &[BString]) -> Vec<Record> {
     let mut records = vec![Record::default(); graph.tests.len()];
-    let mut files: IndexSet<&BString> = changed.iter().collect();
+    let mut files: IndexSet<&BStr> = changed.iter().map(|file| file.as_bstr()).collect();
     let numbers: HashMap<_, _> = history.names.iter().zip(0..).collect();
     let mut positions: HashMap<&[u8], Vec<Option<usize>>> = HashMap::new();
     for (position, test) in graph.tests.iter().enumerate() {
@@ -31,7 +31,7 @@ pub fn records(graph: &Graph, history: &History, changed: &[BString]) -> Vec<Rec
             .for_each(|number: &usize| suite[*number] = Some(position));
     }
     let runs = history.runs.iter().filter_map(|run| {
-        let changed = run.changed.iter().flatten().map(|file| files.insert_full(file).0);
+        let changed = run.changed.iter().flatten().map(|file| files.insert_full(file.as_bstr()).0);
         Some((run, positions.get(run.suite.as_slice())?, Vec::from_iter(changed)))
     });
     let runs = Vec::from_iter(runs);
@@ -73,7 +73,7 @@ pub fn records(graph: &Graph, history: &History, changed: &[BString]) -> Vec<Rec
 /// The tests that have failed in a run where none of the changed files was theirs.
 fn without_cause(
     graph: &Graph,
-    files: &IndexSet<&BString>,
+    files: &IndexSet<&BStr>,
     failed_in: HashMap<usize, Vec<&[usize]>>,
 ) -> Vec<usize> {
     if failed_in.is_empty() {

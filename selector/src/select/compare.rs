@@ -72,7 +72,7 @@ impl<'a> Comparison<'a> {
         // A test that reads a file, rewrites it and reads it back depends on the first state alone.
         let is_given =
             |fact: &&Fact| fact.kind == AccessKind::Read && fact.source != Source::Generated;
-        let mut given = vec![false; graph.paths.len()];
+        let mut given = vec![false; graph.paths.count()];
         graph.facts.iter().filter(is_given).for_each(|fact| given[fact.path as usize] = true);
         let by_state = |id: &FactId| {
             let fact = graph.fact(*id);
@@ -85,7 +85,9 @@ impl<'a> Comparison<'a> {
         let mut found = compare_in_parallel(graph, question, &compared);
         found.extend(suppose(graph, question, &facts));
 
-        let mentioned = found.iter().flat_map(|(id, difference)| {
+        // Only a look is ever excused, and git takes long to answer in a large tree.
+        let looks = found.iter().filter(|(id, _)| !is_use(graph.fact(*id).kind));
+        let mentioned = looks.flat_map(|(id, difference)| {
             [difference.path.as_slice(), graph.path(graph.fact(*id).path)]
         });
         let ignored = standing.ignored(mentioned.collect::<HashSet<_>>().into_iter());

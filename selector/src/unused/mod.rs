@@ -96,7 +96,8 @@ impl<'a> Audit<'a> {
         keep: &Paths,
     ) -> Self {
         let places: Vec<Option<usize>> = {
-            let by_path: HashMap<_, _> = candidates.iter().map(|c| &c.path).zip(0..).collect();
+            let by_path: HashMap<_, _> =
+                candidates.iter().map(|c| c.path.as_bstr()).zip(0..).collect();
             graph.paths.iter().map(|path| by_path.get(path).copied()).collect()
         };
         let newness = runs.first().map(|oldest| Newness::since(project, oldest));
