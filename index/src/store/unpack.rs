@@ -24,33 +24,52 @@ pub fn senseless(path: &Path) -> Error {
 
 /// Gives `sink` one stream after the other, in the order in which they began.
 /// It answers `None` to a piece that makes no sense.
-pub fn unpack(path: &Path, mut sink: impl FnMut(Piece) -> Option<()>) -> Result<(), Error> {
+pub fn unpack(path: &Path, sink: impl FnMut(Piece) -> Option<()>) -> Result<(), Error> {
     let failed = |error| Error::Read(path.into(), error);
     let (file, sealed) = container::open(path)?;
     let mut frames = Frames::from(&file, HEADER_BYTES as u64).map_err(failed)?;
-    let (mut unpacker, mut batch) = (Decompressor::new().map_err(failed)?, Vec::new());
-    let mut pass_on = |frame: Option<Packed>| match frame {
-        Some(frame) => {
-            frame.unpack(&mut unpacker, &mut batch)?;
-            if batch.len() >= BATCH_BYTES {
-                sink(Piece::Records(take(&mut batch)))
-            } else {
-                Some(())
-            }
-        }
-        None => sink(Piece::Records(take(&mut batch))).and_then(|()| sink(Piece::EndOfStream)),
-    };
-    let mut pass_on = |frame| pass_on(frame).ok_or_else(|| senseless(path));
-    // Most of a file is its first stream, which need not wait.
+    let unpacker = Decompressor::new().map_err(failed)?;
+    let mut batcher = Batcher { unpacker, batch: Vec::new(), sink };
     let mut waiting: IndexMap<u64, Vec<Packed>> = IndexMap::new();
     while let Some(frame) = frames.next_whole().map_err(failed)? {
         let stream = waiting.entry(frame.stream);
-        let (is_first, stream) = (stream.index() == 0, stream.or_default());
-        if is_first { pass_on(Some(frame))? } else { stream.push(frame) }
+        // Most of a file is its first stream, which need not wait.
+        if stream.index() == 0 {
+            stream.or_default();
+            batcher.add(&frame).ok_or_else(|| senseless(path))?;
+        } else {
+            stream.or_default().push(frame);
+        }
     }
     if frames.end < sealed {
         return Err(Error::Damaged(path.into(), "a frame fails its checksum"));
     }
-    let streams = waiting.into_values();
-    streams.flat_map(|frames| frames.into_iter().map(Some).chain([None])).try_for_each(pass_on)
+    let ended = waiting.into_values().try_for_each(|rest| batcher.end_stream(rest));
+    ended.ok_or_else(|| senseless(path))
+}
+
+struct Batcher<Sink> {
+    unpacker: Decompressor<'static>,
+    batch: Vec<u8>,
+    sink: Sink,
+}
+
+impl<Sink: FnMut(Piece) -> Option<()>> Batcher<Sink> {
+    fn add(&mut self, frame: &Packed) -> Option<()> {
+        frame.unpack(&mut self.unpacker, &mut self.batch)?;
+        if self.batch.len() >= BATCH_BYTES {
+            self.flush()?;
+        }
+        Some(())
+    }
+
+    fn end_stream(&mut self, rest: Vec<Packed>) -> Option<()> {
+        rest.into_iter().try_for_each(|frame| self.add(&frame))?;
+        self.flush()?;
+        (self.sink)(Piece::EndOfStream)
+    }
+
+    fn flush(&mut self) -> Option<()> {
+        (self.sink)(Piece::Records(take(&mut self.batch)))
+    }
 }
