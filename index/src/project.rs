@@ -9,6 +9,8 @@ use std::process::{Command, Stdio};
 
 use bstr::{BString, ByteSlice};
 
+use crate::parallel::both;
+
 #[derive(Debug, Clone)]
 pub struct Project {
     /// With no symlink in it.
@@ -86,10 +88,8 @@ impl Project {
         let mut git =
             git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
         let stdin = git.stdin.take();
-        let output = std::thread::scope(|threads| {
-            threads.spawn(move || stdin.map(|mut stdin| stdin.write_all(input)));
-            git.wait_with_output()
-        })?;
+        let feed = move || stdin.map(|mut stdin| stdin.write_all(input));
+        let output = both(feed, || git.wait_with_output()).1?;
         // Status 1 with nothing said is git's way of answering "none".
         if output.status.success() || (output.status.code() == Some(1) && output.stderr.is_empty())
         {
