@@ -2,7 +2,8 @@
 //! selection. This crate is internal to rtrace and has no stable API.
 
 mod additions;
-mod build;
+pub mod build;
+pub mod caches;
 mod cargo;
 pub mod case;
 mod ctest;
@@ -29,10 +30,9 @@ mod wrapper;
 use std::io;
 
 use bstr::{BString, ByteSlice};
-use rtrace_index::internal::{TestName, name_matches};
+use rtrace_index::internal::TestName;
 use rtrace_tracer::Exec;
 
-pub use crate::build::{is_build_record, is_cargo_target_name};
 pub use crate::flags::Essence;
 pub use crate::injection::{Detail, Injection, Occasion};
 pub use crate::outcomes::Outcomes;
@@ -129,11 +129,6 @@ trait Runner: Sync {
     fn essence(&self, _command: &[BString]) -> Option<Essence> {
         None
     }
-
-    /// Patterns for the names of the files and folders that are its caches.
-    fn caches(&self) -> &'static [&'static str] {
-        &[]
-    }
 }
 
 pub fn recognise(exec: &Exec) -> Option<Role> {
@@ -159,13 +154,6 @@ pub fn build_tool(exec: &Exec) -> Option<Role> {
 pub fn essence(command: &[BString]) -> Essence {
     let known = RUNNERS.iter().find_map(|runner| runner.essence(command));
     known.unwrap_or_else(|| Essence { words: command.to_vec(), filtered: false })
-}
-
-/// Whether a file or folder with this name belongs to git, rtrace or a runner, not to the tests.
-pub fn is_cache(name: &[u8]) -> bool {
-    let matches = |pattern: &&str| name_matches(name, Some(pattern.as_bytes()));
-    [".git", ".rtrace", ".rtrace-*", ".rtrace.*"].iter().any(matches)
-        || RUNNERS.iter().any(|runner| runner.caches().iter().any(matches))
 }
 
 fn file_name(path: &[u8]) -> &[u8] {

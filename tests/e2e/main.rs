@@ -15,6 +15,7 @@ mod ordering;
 mod published;
 mod recording;
 mod report;
+mod safety;
 mod select_hazards;
 mod select_origins;
 mod select_running;

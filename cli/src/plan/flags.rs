@@ -105,7 +105,7 @@ impl Selecting {
             built: self.built,
             cautious: self.cautious,
             ignore_outside: occasion.outside == Outside::Ignore,
-            is_cache: rtrace_runners::is_cache,
+            is_cache: rtrace_runners::caches::has_cache_name,
             all_reasons: occasion.all_reasons,
         };
         let (mut verdicts, change) =

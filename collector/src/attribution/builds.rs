@@ -68,11 +68,11 @@ impl Attribution {
             return process.compiles.get() && is_cached() && self.files.is_in_tagged_folder(node);
         };
         let name = &*tree[node].name;
-        if rtrace_runners::is_build_record(name) {
+        if rtrace_runners::build::is_build_record(name) {
             return true;
         }
         let finds_targets = match kind {
-            AccessKind::Absent => rtrace_runners::is_cargo_target_name(name),
+            AccessKind::Absent => rtrace_runners::build::is_cargo_target_name(name),
             _ => matches!(kind, AccessKind::Stat | AccessKind::List),
         };
         steps == Steps::OnlyCompilers && (finds_targets || self.files.is_in_tagged_folder(node))

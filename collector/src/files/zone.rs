@@ -33,7 +33,7 @@ pub const VOLATILE: &[&str] = &[
 
 impl Zone {
     pub fn of_child(self, name: &[u8]) -> Self {
-        if rtrace_runners::is_cache(name) { Self::Volatile } else { self }
+        if rtrace_runners::caches::has_cache_name(name) { Self::Volatile } else { self }
     }
 
     pub fn can_be_probed(self) -> bool {

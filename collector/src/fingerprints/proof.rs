@@ -144,7 +144,7 @@ impl Prover {
             let names = names.or((!tracked.is_empty()).then(Vec::new))?;
             names.into_iter().filter(was_there).chain(tracked).collect()
         };
-        names.retain(|name| !rtrace_runners::is_cache(name));
+        names.retain(|name| !rtrace_runners::caches::has_cache_name(name));
         names.sort_unstable();
         names.dedup();
         Some(Fingerprint::Members(names))

@@ -31,17 +31,6 @@ impl Runner for Build {
             }
         }
     }
-
-    fn caches(&self) -> &'static [&'static str] {
-        &[
-            ".global-cache*",
-            ".package-cache*",
-            ".rustc_info.json",
-            ".ninja_deps",
-            ".ninja_log",
-            ".ninja_lock",
-        ]
-    }
 }
 
 /// Whether a build tool reads a file of this name only to learn what is up to date.

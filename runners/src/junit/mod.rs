@@ -69,16 +69,4 @@ impl Runner for Junit {
     fn essence(&self, command: &[BString]) -> Option<Essence> {
         essence::of(command)
     }
-
-    fn caches(&self) -> &'static [&'static str] {
-        &[
-            "hsperfdata_*",
-            ".attach_pid*",
-            ".java_pid*",
-            ".surefire-*",
-            "maven-status",
-            "_remote.repositories",
-            "resolver-status.properties",
-        ]
-    }
 }

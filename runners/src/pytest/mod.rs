@@ -40,8 +40,4 @@ impl Runner for Pytest {
     fn essence(&self, command: &[BString]) -> Option<Essence> {
         Some(FLAGS.strip(command, command.iter().position(is_pytest)? + 1))
     }
-
-    fn caches(&self) -> &'static [&'static str] {
-        &[".pytest_cache", "pytest-cache-files-*", ".hypothesis", ".testmondata*"]
-    }
 }

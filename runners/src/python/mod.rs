@@ -43,8 +43,4 @@ impl Runner for Python {
         injection.prepend("PYTHONPATH", injection.folder().join("python"), ":");
         Ok(())
     }
-
-    fn caches(&self) -> &'static [&'static str] {
-        &["__pycache__", ".mypy_cache", ".ruff_cache", ".coverage", ".coverage.*"]
-    }
 }

@@ -1,5 +1,6 @@
 //! Which tests a change can affect. `docs/selection.md` states the rules.
 
+mod built;
 mod changes;
 mod compare;
 pub mod inputs;
@@ -66,7 +67,7 @@ pub fn select(graph: &Graph, question: Question) -> (Verdicts, Change) {
     selection.by_context();
     let comparison = Comparison::of(graph, question);
     selection.by_differences(&comparison.differences);
-    selection.by_code_without_origin(&comparison);
+    selection.by_built_code(&comparison);
     selection.by_configuration();
     selection.by_empty_trace();
     bring_writers(graph, &mut selection.verdicts);
@@ -203,30 +204,6 @@ impl Selection<'_> {
         self.add(|test| {
             let fact = holders[trails.seed(test.scope)? as usize]?;
             Some(trails.explain(reason(fact, test)?, test.scope, graph.fact(fact)))
-        });
-    }
-
-    /// Nothing says which sources went into such a file, so any of them may have.
-    fn by_code_without_origin(&mut self, comparison: &Comparison) {
-        let (graph, question) = (self.graph, self.question);
-        let is_code = |id: &FactId| {
-            let fact = graph.fact(*id);
-            fact.source == Source::UntrackedCode && !question.ignores(graph.path(fact.path))
-        };
-        let facts: Vec<FactId> = (0..graph.facts.len() as FactId).filter(is_code).collect();
-        if question.built || facts.is_empty() {
-            return;
-        }
-        let named = comparison.names_a_source();
-        let digest = question.changes.compares_tree().then(|| question.project.tracked_digest());
-        self.by_facts(&facts, Reach::All, |fact, test| {
-            let then = graph.recording(test).note(Note::TRACKED_FILES);
-            let drifted = digest.as_ref().is_some_and(|now| now.is_none() || then != now.as_ref());
-            let path = graph.path(graph.fact(fact).path);
-            let message = format!(
-                "{path} is compiled code with no known origin, and a source may have changed"
-            );
-            (named || drifted).then(|| Reason::new(Code::NoOrigin, message).about(path.into()))
         });
     }
 

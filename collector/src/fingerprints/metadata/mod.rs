@@ -49,7 +49,7 @@ pub struct Metadata {
 pub fn walk(start: &Path) -> impl Iterator<Item = walkdir::DirEntry> + use<> {
     let is_foreign = |entry: &walkdir::DirEntry| {
         let holds = |name| entry.path().join(name).exists();
-        rtrace_runners::is_cache(entry.file_name().as_bytes())
+        rtrace_runners::caches::has_cache_name(entry.file_name().as_bytes())
             || entry.file_type().is_dir()
                 && (entry.file_name() == "node_modules"
                     || holds("pyvenv.cfg")

@@ -1,0 +1,1 @@
+//! Which words of a command are context, and what compiled runners report.

@@ -1,0 +1,1 @@
+//! An inferred origin hides no change.

@@ -1,0 +1,1 @@
+//! What the Python and Node plugins report, and what they leave as it was.
