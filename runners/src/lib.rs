@@ -6,8 +6,8 @@ pub mod build;
 pub mod caches;
 mod cargo;
 pub mod case;
+mod commands;
 mod ctest;
-mod flags;
 pub mod functions;
 mod go;
 mod gtest;
@@ -29,11 +29,12 @@ mod wrapper;
 
 use std::io;
 
-use bstr::{BString, ByteSlice};
+use bstr::ByteSlice;
 use rtrace_index::internal::TestName;
 use rtrace_tracer::Exec;
 
-pub use crate::flags::Essence;
+use crate::commands::flags;
+pub use crate::commands::{Essence, essence};
 pub use crate::injection::{Detail, Injection, Occasion};
 pub use crate::outcomes::Outcomes;
 pub use crate::selection::{NewTests, Selection};
@@ -124,11 +125,6 @@ trait Runner: Sync {
     fn inject(&self, _injection: &mut Injection, _occasion: Occasion) -> io::Result<()> {
         Ok(())
     }
-
-    /// The command less its filter, shard and reporting flags, if it starts this runner.
-    fn essence(&self, _command: &[BString]) -> Option<Essence> {
-        None
-    }
 }
 
 pub fn recognise(exec: &Exec) -> Option<Role> {
@@ -148,12 +144,6 @@ pub fn build_tool(exec: &Exec) -> Option<Role> {
         .recognise(exec)
         .or_else(|| junit::Junit.recognise(exec))
         .filter(|role| matches!(role, Role::BuildTool(_)))
-}
-
-/// What must stay the same in a command for a recording to speak for it.
-pub fn essence(command: &[BString]) -> Essence {
-    let known = RUNNERS.iter().find_map(|runner| runner.essence(command));
-    known.unwrap_or_else(|| Essence { words: command.to_vec(), filtered: false })
 }
 
 fn file_name(path: &[u8]) -> &[u8] {

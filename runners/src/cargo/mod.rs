@@ -15,7 +15,7 @@ use bstr::{BString, ByteSlice};
 use rtrace_index::internal::TestName;
 use rtrace_tracer::Exec;
 
-use crate::flags::{Essence, Flags, WordFlags};
+use crate::flags::WordFlags;
 use crate::selection::Handed;
 use crate::{Injection, Occasion, Plugin, Role, Runner, Selection, Wrapper};
 use crate::{additions, file_name, nextest, outcomes, wrapper};
@@ -30,15 +30,6 @@ const RUNNER_VARIABLES: [&str; 2] = [
 ];
 /// Holds the name of the rustdoc that the user would have had.
 const THEIR_RUSTDOC: &str = "rustdoc";
-
-const FLAGS: Flags = Flags {
-    filters: "--skip",
-    with_value: "-j --jobs --color --message-format --format --logfile",
-    without_value: "-q --quiet -v --verbose --no-fail-fast --show-output --exact",
-    kept_switches: "-- --workspace --all --release -r --all-features --no-default-features --lib --bins
-                    --tests --doc --all-targets --locked --frozen --offline --no-capture --nocapture",
-    words_filter: true,
-};
 
 /// The flags of a test binary that leave out none of its tests.
 const HARMLESS: WordFlags = WordFlags {
@@ -77,7 +68,7 @@ fn doctests(package: &[u8], arguments: &[BString]) -> Option<TestName> {
     runs.then(|| name(package, b"doctests", &passed))
 }
 
-fn start_of_test(command: &[BString]) -> Option<usize> {
+pub(crate) fn start_of_test(command: &[BString]) -> Option<usize> {
     let cargo = command.iter().position(|word| file_name(word) == b"cargo")?;
     let verb = command.iter().skip(cargo + 1).position(|word| !word.starts_with(b"+"))? + cargo + 1;
     matches!(command[verb].as_slice(), b"test" | b"t").then_some(verb + 1)
@@ -140,10 +131,6 @@ impl Runner for Cargo {
             injection.set("RUSTDOC", RUSTDOC.link(injection)?);
         }
         Ok(())
-    }
-
-    fn essence(&self, command: &[BString]) -> Option<Essence> {
-        Some(FLAGS.strip(command, start_of_test(command)?))
     }
 }
 

@@ -57,11 +57,11 @@ impl Runner for CTest {
             Wrapper { name: "ctest-log", serve: |words| Asker::serve(words, report) },
         ]
     }
+}
 
-    fn essence(&self, command: &[BString]) -> Option<Essence> {
-        let start = command.iter().position(|word| is_ctest(word))?;
-        Some(command::essence(command, start + 1))
-    }
+pub(crate) fn essence(command: &[BString]) -> Option<Essence> {
+    let start = command.iter().position(|word| is_ctest(word))?;
+    Some(command::essence(command, start + 1))
 }
 
 fn name_of(test: &Test) -> TestName {

@@ -11,11 +11,11 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use bstr::{BString, ByteSlice};
-use rtrace_index::internal::{TestName, name_matches};
+use rtrace_index::internal::TestName;
 use rtrace_tracer::Exec;
 
 use self::sources::Build;
-use crate::flags::{Essence, WordFlags, is_in};
+use crate::flags::is_in;
 use crate::selection::Handed;
 use crate::{Injection, Occasion, Plugin, Role, Runner, Wrapper};
 use crate::{additions, file_name, injection, markers, outcomes, wrapper};
@@ -26,18 +26,12 @@ const WRAPPER: Wrapper = Wrapper { name: "go", serve };
 const ADVICE: &str =
     "keep rtrace's part of GOFLAGS, pass no -exec of your own, and set RTRACE_PLUGINS=go";
 
-const FLAGS: WordFlags = WordFlags {
-    filters: "-run -skip",
-    with_value: "-count -p -coverprofile -outputdir",
-    without_value: "-v -json -failfast -fullpath -x",
-};
-
 /// The flags of a test binary that leave out none of its tests.
 const HARMLESS: &str = "-test.paniconexit0 -test.timeout -test.v -test.count -test.parallel -test.cpu
     -test.coverprofile -test.gocoverdir -test.outputdir -test.testlogfile -test.failfast -test.shuffle
     -test.fullpath -test.cpuprofile -test.memprofile";
 
-fn start_of_test(command: &[BString]) -> Option<usize> {
+pub(crate) fn start_of_test(command: &[BString]) -> Option<usize> {
     Some(command.windows(2).position(|it| file_name(&it[0]) == b"go" && it[1] == "test")? + 2)
 }
 
@@ -85,14 +79,6 @@ impl Runner for Go {
         }
         injection.prepend("GOFLAGS", format!("-exec={}", WRAPPER.link(injection)?.display()), " ");
         Ok(())
-    }
-
-    fn essence(&self, command: &[BString]) -> Option<Essence> {
-        let start = start_of_test(command)?;
-        let mut essence = FLAGS.strip(command, start);
-        let flags = essence.words.split_off(start).into_iter();
-        essence.words.extend(flags.filter(|word| !name_matches(word, Some(b".|./*|../*|*/..."))));
-        Some(essence)
     }
 }
 

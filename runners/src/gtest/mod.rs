@@ -50,14 +50,14 @@ impl Runner for GoogleTest {
     fn wrappers(&self) -> &'static [Wrapper] {
         &[Wrapper { name: "gtest", serve: |words| Asker::serve(words, answer) }]
     }
+}
 
-    fn essence(&self, command: &[BString]) -> Option<Essence> {
-        let is_left_out =
-            |word: &BString| REPORTING.iter().chain(&["filter"]).any(|it| flag(word, it).is_some());
-        let words = Vec::from_iter(command.iter().filter(|word| !is_left_out(word)).cloned());
-        let filtered = has_flag(command, "filter");
-        (words.len() < command.len()).then_some(Essence { words, filtered })
-    }
+pub(crate) fn essence(command: &[BString]) -> Option<Essence> {
+    let is_left_out =
+        |word: &BString| REPORTING.iter().chain(&["filter"]).any(|it| flag(word, it).is_some());
+    let words = Vec::from_iter(command.iter().filter(|word| !is_left_out(word)).cloned());
+    let filtered = has_flag(command, "filter");
+    (words.len() < command.len()).then_some(Essence { words, filtered })
 }
 
 /// Whether a command runs one case, as those of `gtest_discover_tests` do.

@@ -6,20 +6,11 @@ use bstr::BString;
 use rtrace_index::internal::name_matches;
 use rtrace_tracer::Exec;
 
-use crate::flags::{Essence, Flags};
 use crate::{Injection, Occasion, Plugin, Role, Runner, file_name, node};
 
 pub(crate) struct Jest;
 
-const FLAGS: Flags = Flags {
-    filters: "-t --testNamePattern --testPathPattern --testPathPatterns --shard",
-    with_value: "-w --maxWorkers --reporters --outputFile",
-    without_value: "-i --runInBand --verbose --silent --colors --no-colors --json -b --bail --passWithNoTests",
-    kept_switches: "--ci --coverage --no-cache --forceExit --detectOpenHandles --runTestsByPath",
-    words_filter: true,
-};
-
-fn is_jest(word: &BString) -> bool {
+pub(crate) fn is_jest(word: &BString) -> bool {
     name_matches(file_name(word), Some(b"jest|jest.js"))
 }
 
@@ -37,9 +28,5 @@ impl Runner for Jest {
 
     fn inject(&self, injection: &mut Injection, _: Occasion) -> io::Result<()> {
         injection.write("node/jest.cjs", include_str!("jest.cjs")).map(drop)
-    }
-
-    fn essence(&self, command: &[BString]) -> Option<Essence> {
-        Some(FLAGS.strip(command, command.iter().position(is_jest)? + 1))
     }
 }

@@ -2,15 +2,12 @@
 //!
 //! `cargo xtask agent` builds the JAR from `agent/`.
 
-mod essence;
-
 use std::io;
 
 use bstr::BString;
 use rtrace_index::internal::name_matches;
 use rtrace_tracer::Exec;
 
-use crate::flags::Essence;
 use crate::{Injection, Occasion, Plugin, Role, Runner, Steps, file_name};
 
 pub(crate) struct Junit;
@@ -64,9 +61,5 @@ impl Runner for Junit {
         // For a Gradle that the agent does not reach.
         injection.prepend("GRADLE_OPTS", "-Dorg.gradle.daemon=false", " ");
         Ok(())
-    }
-
-    fn essence(&self, command: &[BString]) -> Option<Essence> {
-        essence::of(command)
     }
 }

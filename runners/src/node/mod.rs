@@ -5,7 +5,6 @@ use std::io;
 use bstr::BString;
 use rtrace_tracer::Exec;
 
-use crate::flags::{Essence, Flags};
 use crate::{Injection, Occasion, Plugin, Role, Runner, file_name};
 
 pub(crate) struct Node;
@@ -17,15 +16,7 @@ pub(crate) const PLUGIN: Plugin = Plugin {
 pub(crate) const ADVICE: &str = "keep rtrace's part of NODE_OPTIONS, and set RTRACE_PLUGINS=node. \
                                  Otherwise the plugin does not know this version, or this mode";
 
-const FLAGS: Flags = Flags {
-    filters: "--test-name-pattern --test-skip-pattern --test-shard",
-    with_value: "--test-reporter --test-reporter-destination --test-concurrency",
-    without_value: "",
-    kept_switches: "--test --test-only",
-    words_filter: false,
-};
-
-fn start_of_test(command: &[BString]) -> Option<usize> {
+pub(crate) fn start_of_test(command: &[BString]) -> Option<usize> {
     let node = command.iter().position(|word| file_name(word) == b"node")?;
     command[node..].iter().any(|word| word == "--test").then_some(node + 1)
 }
@@ -44,9 +35,5 @@ impl Runner for Node {
         let script = injection.write("node/preload.cjs", include_str!("preload.cjs"))?;
         injection.prepend("NODE_OPTIONS", format!("--require={}", script.display()), " ");
         Ok(())
-    }
-
-    fn essence(&self, command: &[BString]) -> Option<Essence> {
-        Some(FLAGS.strip(command, start_of_test(command)?))
     }
 }

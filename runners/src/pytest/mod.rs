@@ -5,22 +5,11 @@ use std::io;
 use bstr::BString;
 use rtrace_tracer::Exec;
 
-use crate::flags::{Essence, Flags};
 use crate::{Injection, Occasion, Role, Runner, file_name, python};
 
 pub(crate) struct Pytest;
 
-const FLAGS: Flags = Flags {
-    filters: "-k -m --deselect --ignore --ignore-glob --splits --group --shard-id --num-shards",
-    with_value: "-n --numprocesses --dist --maxfail -r --tb --color --durations --durations-min
-                 --junitxml --junit-xml --junit-prefix --html --show-capture --verbosity",
-    without_value: "-q --quiet -v --verbose -x --exitfirst -l --showlocals --no-header --no-summary
-                    --lf --last-failed --ff --failed-first --nf --new-first --disable-warnings",
-    kept_switches: "-s --strict-markers --strict-config --doctest-modules --pyargs --runxfail",
-    words_filter: false,
-};
-
-fn is_pytest(word: &BString) -> bool {
+pub(crate) fn is_pytest(word: &BString) -> bool {
     matches!(file_name(word), b"pytest" | b"py.test" | b"pytest-3")
 }
 
@@ -35,9 +24,5 @@ impl Runner for Pytest {
     fn inject(&self, injection: &mut Injection, _: Occasion) -> io::Result<()> {
         injection.write("python/_rtrace/pytest_plugin.py", include_str!("pytest_plugin.py"))?;
         Ok(())
-    }
-
-    fn essence(&self, command: &[BString]) -> Option<Essence> {
-        Some(FLAGS.strip(command, command.iter().position(is_pytest)? + 1))
     }
 }

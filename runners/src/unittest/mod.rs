@@ -5,21 +5,12 @@ use std::io;
 use bstr::BString;
 use rtrace_tracer::Exec;
 
-use crate::flags::{Essence, Flags};
 use crate::{Injection, Occasion, Role, Runner, file_name, python};
 
 pub(crate) struct Unittest;
 
-const FLAGS: Flags = Flags {
-    filters: "-k",
-    with_value: "--durations",
-    without_value: "-v --verbose -q --quiet -f --failfast --locals",
-    kept_switches: "-b --buffer -c --catch",
-    words_filter: false,
-};
-
 /// The place of the first argument after `python -m unittest`.
-fn arguments(command: &[BString]) -> Option<usize> {
+pub(crate) fn arguments(command: &[BString]) -> Option<usize> {
     let at = command.windows(2).position(|pair| pair == ["-m", "unittest"])?;
     command[..at].iter().any(|word| file_name(word).starts_with(b"python")).then_some(at + 2)
 }
@@ -34,9 +25,5 @@ impl Runner for Unittest {
     fn inject(&self, injection: &mut Injection, _: Occasion) -> io::Result<()> {
         injection.write("python/_rtrace/unittest_plugin.py", include_str!("unittest_plugin.py"))?;
         Ok(())
-    }
-
-    fn essence(&self, command: &[BString]) -> Option<Essence> {
-        Some(FLAGS.strip(command, arguments(command)?))
     }
 }
