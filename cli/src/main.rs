@@ -3,6 +3,7 @@
 mod alarm;
 mod commands;
 mod context;
+mod disturbances;
 mod exit;
 mod history;
 mod output;

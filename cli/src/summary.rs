@@ -6,7 +6,6 @@ use bstr::BStr;
 use rtrace_collector::Findings;
 use rtrace_index::internal::{Graph, Hop, Note, Project, Recording, Source, TestEntry, is_use};
 use rtrace_index::{Fingerprint, Outcome};
-use rtrace_tracer::Disturbance;
 
 use crate::output::{count, say, shown};
 
@@ -66,25 +65,7 @@ pub fn warn(findings: &Findings) {
             some_of(&findings.unwatched)
         );
     }
-    for disturbance in &findings.disturbances {
-        say!(
-            "warning: {}",
-            match disturbance {
-                Disturbance::Debugger => {
-                    "the run used a debugger or leak checker, which cannot work under ptrace and may have \
-                 failed a test. Use eBPF (--sudo), or set ASAN_OPTIONS=detect_leaks=0"
-                }
-                Disturbance::Setuid => {
-                    "the run started a setuid program, which does not gain its privileges under ptrace. \
-                 Use eBPF (--sudo)"
-                }
-                Disturbance::Daemon => {
-                    "the run left a daemon behind. Under ptrace it needs a tracer, so a helper stays \
-                 until it ends"
-                }
-            }
-        );
-    }
+    crate::disturbances::warn(findings);
 }
 
 /// Reports on one recording of tests. Returns whether any of its tests has a gap.

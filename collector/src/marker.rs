@@ -33,6 +33,10 @@ pub enum Marker {
     Check,
     Gap(BString),
     Deselected(BString),
+    /// The process read this environment variable, or with `None` went through all.
+    Variable(Option<BString>),
+    /// The open test has declared that it needs this one.
+    Needs(TestName),
     /// With the pattern of the folders that still count, or `None` at the end.
     Discover(Option<BString>),
     CacheFolder(BString),
@@ -280,6 +284,8 @@ pub fn parse(text: &[u8], earlier: &mut Vec<u8>) -> Result<Option<Marker>, &'sta
         b"check" => Marker::Check,
         b"gap" => Marker::Gap(field("message")),
         b"deselected" => Marker::Deselected(field("name")),
+        b"variable" => Marker::Variable((field("all") != "1").then(|| field("name"))),
+        b"needs" => Marker::Needs(fields.test()?),
         b"discover" => Marker::Discover(Some(field("except"))),
         b"end-discover" => Marker::Discover(None),
         b"cache" => Marker::CacheFolder(field("folder")),

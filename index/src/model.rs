@@ -96,6 +96,12 @@ impl Note {
     pub const CONNECTION: &str = "connection";
     /// On a test's scope. The subject is its runner's digest of how it is run and judged.
     pub const DEFINITION: &str = "definition";
+    /// On a scope. The subject is the name of an environment variable that was read.
+    pub const VARIABLE: &str = "variable";
+    /// On a scope: every environment variable was read.
+    pub const ALL_VARIABLES: &str = "all-variables";
+    /// On a test's scope. The subject is the label of a test that it has declared it needs.
+    pub const NEEDS: &str = "needs";
     /// On a recording: a runner left tests out. The subject says which runner.
     pub const DESELECTED: &str = "deselected";
     /// On a recording: no runner named a test, so the command is one.

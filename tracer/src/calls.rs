@@ -9,7 +9,7 @@ use rtrace_tracer_ebpf::{Field, flag};
 use crate::decode::{Decoder, descriptor};
 use crate::stream::Record;
 use crate::syscalls::{Operation, STAT_FIELDS, STATX_FIELDS, Syscall};
-use crate::{Action, Address, Created, Found, Inode, Lookup};
+use crate::{Action, Address, Created, Found, Inode, Lookup, Opening, Target};
 
 /// The errors from here on only ask the kernel to run the call again.
 const FIRST_RESTART: i32 = 512;
@@ -55,7 +55,10 @@ impl Call<'_> {
             MakeFolder => create(self, Created::Folder),
             MakeNode => create(self, Created::Other),
             Symlink => create(self, Created::Symlink(record.bytes(Field::SecondName).into())),
-            Remove => Some(Action::Remove(self.named()?)),
+            Remove if record.header.options as c_int & AT_REMOVEDIR == 0 => {
+                Some(Action::Remove(self.named()?))
+            }
+            Remove | RemoveFolder => Some(Action::RemoveFolder(self.named()?)),
             Change => Some(Action::Change(match self.decoder.file(record).path {
                 Some(path) => whole_path(path),
                 // With no name the call is about its descriptor, which need not be a file.
@@ -66,7 +69,11 @@ impl Call<'_> {
             Rename => Some(Action::Rename {
                 from: self.lookup(),
                 to: self.second_lookup(),
-                exchange: record.header.options as u32 & RENAME_EXCHANGE != 0,
+                target: match record.header.options as u32 {
+                    flags if flags & RENAME_EXCHANGE != 0 => Target::Exchanged,
+                    flags if flags & RENAME_NOREPLACE != 0 => Target::Kept,
+                    _ => Target::Replaced,
+                },
             }),
             HardLink => Some(Action::HardLink { from: self.lookup(), to: self.second_lookup() }),
             ChangeFolder => {
@@ -96,15 +103,39 @@ impl Call<'_> {
 
     fn failed(&self, error: i32, emit: &mut dyn FnMut(Action)) {
         use Operation::*;
-        let Some(lookup) = self.named() else { return };
-        let found = match (self.syscall.operation, error) {
+        let operation = self.syscall.operation;
+        let lookup = match operation {
+            Bind => match self.address() {
+                Some(Address::Path(lookup)) => lookup,
+                _ => return,
+            },
+            // Its source may be a descriptor.
+            HardLink => self.lookup(),
+            _ if self.named().is_none() => return,
+            _ => self.lookup(),
+        };
+        let creates = matches!(operation, MakeFolder | MakeNode | Symlink | Bind)
+            || self.open_flags() & O_CREAT != 0;
+        let found = match (operation, error) {
             (_, EINTR | FIRST_RESTART..) => return,
             (Rename | HardLink, _) => {
-                emit(Action::Look { lookup: self.second_lookup(), found: Found::Unclear });
+                // The error does not say which of the two names it is about.
+                let to = self.second_lookup();
+                if error == ENOENT {
+                    emit(Action::Look { lookup: to.clone(), found: Found::NoFolderForIt });
+                    emit(Action::Look { lookup: lookup.clone(), found: Found::NoFolderForIt });
+                }
+                let found = if error == ENOTEMPTY { Found::Members } else { Found::Unclear };
+                emit(Action::Look { lookup: to, found });
                 Found::Unclear
             }
-            (_, ENOENT | ENOTDIR) => Found::Missing,
-            (ReadLink, EINVAL) | (_, EEXIST | EISDIR | ENOTEMPTY) => Found::Something,
+            (_, ENOENT) if creates => Found::NoFolderForIt,
+            (_, ENOENT) => Found::Missing,
+            (_, ENOTDIR) => Found::NotAFolder,
+            (_, ENOTEMPTY) => Found::Members,
+            // With a slash at the end of the name, this needs nothing to be there.
+            (_, EISDIR) if creates => Found::Unclear,
+            (ReadLink, EINVAL) | (_, EEXIST | EISDIR | EADDRINUSE) => Found::Something,
             (Access, EACCES) => self.existence(),
             (Exec | AccessWithFlags, EACCES | ENOEXEC) => Found::Permissions,
             _ => Found::Unclear,
@@ -130,17 +161,23 @@ impl Call<'_> {
 
     fn open(&self) -> Action {
         let flags = self.open_flags();
+        let has = |wanted| flags & (wanted | O_PATH) == wanted;
         Action::Open {
             lookup: self.named(),
             file: descriptor(self.decoder.file(self.record), flags),
-            created: self.record.has(flag::CREATED) || flags & O_TMPFILE == O_TMPFILE,
-            truncated: flags & (O_TRUNC | O_PATH) == O_TRUNC,
+            opening: Opening {
+                created: self.record.has(flag::CREATED) || has(O_TMPFILE),
+                truncated: has(O_TRUNC),
+                may_create: has(O_CREAT),
+                exclusive: has(O_CREAT | O_EXCL),
+                unnamed: has(O_TMPFILE),
+            },
         }
     }
 
     fn lookup(&self) -> Lookup {
         let flags = self.open_flags();
-        let exclusive = flags & (O_CREAT | O_EXCL) == O_CREAT | O_EXCL;
+        let exclusive = flags & (O_CREAT | O_EXCL | O_PATH) == O_CREAT | O_EXCL;
         let mut name = self.record.bytes(Field::Name);
         if self.syscall.operation == Operation::OpenHow
             && self.extra(16).is_some_and(|how| u64::from_ne_bytes(how) & RESOLVE_IN_ROOT != 0)
@@ -193,6 +230,9 @@ impl Call<'_> {
         let datagram = c_int::from(self.record.header.socket_type) == SOCK_DGRAM;
         match (error, address) {
             (ENOENT, Address::Path(lookup)) => Some(Action::Look { lookup, found: Found::Missing }),
+            (ENOTDIR, Address::Path(lookup)) => {
+                Some(Action::Look { lookup, found: Found::NotAFolder })
+            }
             (0 | EINPROGRESS | EINTR | FIRST_RESTART.., address) if !datagram => {
                 Some(Action::Connect(address))
             }

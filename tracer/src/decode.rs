@@ -250,7 +250,7 @@ mod tests {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), cases: 4096, ..Config::default() })]
 
         #[test]
-        fn any_record_yields_at_most_a_loss_and_two_events(
+        fn any_record_yields_at_most_a_loss_and_four_events(
             (kind, flags, number) in (0..15u16, 0..8u16, 0..480u32),
             (result, options) in (-40..4i64, any::<u64>()),
             fields in prop::array::uniform4(prop::collection::vec(any::<u8>(), 0..130)),
@@ -262,7 +262,7 @@ mod tests {
                 header,
                 &[(Field::Name, name), (Field::Extra, extra), (Field::Base, base), (Field::File, file)],
             );
-            prop_assert!(decode(&chunk).len() <= 3);
+            prop_assert!(decode(&chunk).len() <= 5);
         }
 
         #[test]

@@ -40,8 +40,7 @@ pub enum Action {
     Open {
         lookup: Option<Lookup>,
         file: Descriptor,
-        created: bool,
-        truncated: bool,
+        opening: Opening,
     },
     Look {
         lookup: Lookup,
@@ -58,12 +57,13 @@ pub enum Action {
         what: Created,
     },
     Remove(Lookup),
+    RemoveFolder(Lookup),
     /// Changed in place, if only in its attributes.
     Change(Lookup),
     Rename {
         from: Lookup,
         to: Lookup,
-        exchange: bool,
+        target: Target,
     },
     HardLink {
         from: Lookup,
@@ -79,6 +79,28 @@ pub enum Action {
     Disturbed(Disturbance),
 }
 
+/// What an open did to the name, and would have done.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Opening {
+    pub created: bool,
+    pub truncated: bool,
+    /// It would have worked had nothing been there.
+    pub may_create: bool,
+    /// It would have failed had anything been there.
+    pub exclusive: bool,
+    /// The file is new and has no name yet.
+    pub unnamed: bool,
+}
+
+/// What a rename does with whatever has the new name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Target {
+    Replaced,
+    Exchanged,
+    /// The call would have failed.
+    Kept,
+}
+
 /// A name as a process gave it to the kernel.
 #[derive(Debug, Clone)]
 pub struct Lookup {
@@ -92,6 +114,12 @@ pub struct Lookup {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Found {
     Missing,
+    /// It could not be created, because its folder is missing.
+    NoFolderForIt,
+    /// It, or something on the way to it, had to be a folder and is none.
+    NotAFolder,
+    /// A folder that had to be empty and is not.
+    Members,
     /// It exists, and the call told no more.
     Something,
     /// The call asked whether it may be run.

@@ -47,7 +47,9 @@ pub enum Operation {
     MakeFolder,
     MakeNode,
     Symlink,
+    /// With `AT_REMOVEDIR` in its options, it removes a folder.
     Remove,
+    RemoveFolder,
     Change,
     Rename,
     HardLink,
@@ -86,7 +88,8 @@ impl Syscall {
             ReadLink | List => 0,
             Map => NEEDS_EXECUTE,
             Exec => EXECS,
-            MakeFolder | MakeNode | Symlink | Remove | Change | Rename | HardLink => MUTATES,
+            MakeFolder | MakeNode | Symlink | Remove | RemoveFolder | Change | Rename
+            | HardLink => MUTATES,
             ChangeFolder => MUTATES | ALWAYS_BASE,
             ChangeRoot => MUTATES,
             ChangeMounts => MUTATES | MOUNTS,
@@ -94,9 +97,8 @@ impl Syscall {
             Listen => SOCKET,
         };
         let follow = match operation {
-            ReadLink | MakeFolder | MakeNode | Symlink | Remove | Rename | HardLink | Bind => {
-                Follow::Never
-            }
+            ReadLink | MakeFolder | MakeNode | Symlink | Remove | RemoveFolder | Rename
+            | HardLink | Bind => Follow::Never,
             _ => Follow::Always,
         };
         let none = slot::NONE;
@@ -219,8 +221,9 @@ fn describe(number: c_long) -> Option<Syscall> {
         SYS_mknodat => call(MakeNode).at(0),
         SYS_symlink => call(Symlink).path(1).path(0),
         SYS_symlinkat => call(Symlink).at(1).path(0),
-        SYS_unlink | SYS_rmdir => call(Remove).path(0),
-        SYS_unlinkat => call(Remove).at(0),
+        SYS_unlink => call(Remove).path(0),
+        SYS_rmdir => call(RemoveFolder).path(0),
+        SYS_unlinkat => call(Remove).at(0).options(2),
         SYS_truncate | SYS_chmod | SYS_chown | SYS_utime | SYS_utimes | SYS_setxattr
         | SYS_removexattr => call(Change).path(0),
         SYS_lchown | SYS_lsetxattr | SYS_lremovexattr => call(Change).path(0).no_follow(),

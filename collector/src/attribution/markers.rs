@@ -13,7 +13,7 @@ use super::attempts::Attempt;
 use super::evidence::Evidence;
 use super::process::{OpenScope, Process};
 use crate::files::{NodeId, Touch, Tree};
-use crate::ledger::{Item, Seen};
+use crate::ledger::{Item, Remark, Seen};
 use crate::marker::{self, Marker};
 
 /// What one thread's markers have left open.
@@ -102,6 +102,13 @@ impl Attribution {
                 let gap = self.ledger.gap("plugin", message.to_string());
                 self.charge(process, gap);
             }
+            Marker::Variable(name) => {
+                let note = name.map_or(Note::new(Note::ALL_VARIABLES, ""), |name| {
+                    Note::new(Note::VARIABLE, name)
+                });
+                let note = self.ledger.remark(Remark::Note(note));
+                self.charge_for_good(process, note);
+            }
             Marker::Helper => process.programs.borrow_mut().starts_helper = Some(thread),
             Marker::Program { number, file } => self.watch_program(process, number, file),
             Marker::FunctionCalled { number, site } => self.function_called(process, number, site),
@@ -111,6 +118,13 @@ impl Attribution {
                 self.tests.announced = true;
                 process.runner.replace(Some(name.to_string()));
                 process.judged_by_exit.replace(exit_judges.then(Vec::new));
+            }
+            Marker::Needs(name) => {
+                let note = self.ledger.remark(Remark::Note(Note::new(Note::NEEDS, name.label())));
+                let open = process.open.borrow();
+                for test in open.iter().filter(|it| it.kind == ScopeKind::Test) {
+                    self.ledger.add(test.scope, note);
+                }
             }
             Marker::Rearmed => process.programs.borrow_mut().rearm(),
             Marker::Classes => {

@@ -1,6 +1,7 @@
 //! Who did it: charges each access to scopes, by following the process tree.
 
 mod attempts;
+mod blind;
 mod builds;
 mod channels;
 mod classes;
@@ -22,7 +23,7 @@ use std::time::Duration;
 use hashbrown::{HashMap, HashSet};
 use rtrace_index::AccessKind;
 use rtrace_index::internal::{FactId, Note, Relation, ScopeId, split_path};
-use rtrace_tracer::{Action, Blind, Event};
+use rtrace_tracer::{Action, Event};
 
 use self::attempts::Tests;
 use self::channels::Channels;
@@ -129,10 +130,7 @@ impl Attribution {
             }
             Action::Listen(address) => self.listen(&process, &address, view),
             Action::Connect(address) => self.connect(&process, &address, view),
-            Action::Blind(blind) => {
-                let (code, message) = describe(blind);
-                self.files.effects.push(Effect::Gap(code, message));
-            }
+            Action::Blind(blind) => self.go_blind(&process, blind),
             action => self.files.handle(&action, view, &|| process.maker()),
         }
         self.apply_effects(&process, thread);
@@ -255,32 +253,5 @@ impl Attribution {
             process.remember(item);
         }
         scopes.into_iter().for_each(|scope| self.ledger.add(scope, item));
-    }
-
-    /// Nothing says whose events were lost, so it could be anyone's who is running.
-    fn lose(&mut self, count: u64) {
-        self.findings.lost_events += count;
-        let gap =
-            self.ledger.gap("lost-events", "the tracer lost events while this could be affected");
-        for process in self.free.values() {
-            process.remember(gap);
-        }
-        self.root.1.remember(gap);
-        self.tests.running.keys().for_each(|test| self.ledger.add(*test, gap));
-    }
-}
-
-fn describe(blind: Blind) -> (&'static str, &'static str) {
-    match blind {
-        Blind::ForeignAbi => {
-            ("32-bit", "a process made 32-bit file calls, which rtrace does not decode")
-        }
-        Blind::IoUring => ("io-uring", "a process touched paths through io_uring"),
-        Blind::UnknownSyscall => {
-            ("unknown-syscall", "a process made a syscall newer than this rtrace")
-        }
-        Blind::UnreadablePath => {
-            ("unreadable-path", "a path was too deep, or could not be read from the process")
-        }
     }
 }

@@ -9,7 +9,9 @@ mod zone;
 use bstr::{BString, ByteSlice};
 use hashbrown::HashMap;
 use rtrace_index::AccessKind;
-use rtrace_tracer::{Action, Created, Descriptor, Exec, File, Found, Inode, Lookup, View};
+use rtrace_tracer::{
+    Action, Created, Descriptor, Exec, File, Found, Inode, Lookup, Opening, Target, View,
+};
 
 use self::tree::State;
 pub use self::tree::{NodeId, Tree};
@@ -75,7 +77,7 @@ impl Files {
     /// `by` tells who is acting, should anything be written.
     pub fn handle(&mut self, action: &Action, view: Option<&View>, by: &dyn Fn() -> Maker) {
         match action {
-            Action::Open { lookup, file, created, truncated } => {
+            Action::Open { lookup, file, opening: Opening { created, truncated, .. } } => {
                 let Some(node) = self.opened(lookup.as_ref(), &file.file, view) else { return };
                 if (*created || *truncated) && file.file.inode.is_file() {
                     let would_have_kept = !*truncated && self.tree.version(node) == 0;
@@ -121,7 +123,7 @@ impl Files {
                 };
                 self.create(node, state, false, true, &by());
             }
-            Action::Remove(lookup) => {
+            Action::Remove(lookup) | Action::RemoveFolder(lookup) => {
                 let node = self.resolve(lookup, view, false);
                 self.remove(node);
             }
@@ -132,10 +134,10 @@ impl Files {
                     self.update(node, None, &by());
                 }
             }
-            Action::Rename { from, to, exchange } => {
+            Action::Rename { from, to, target } => {
                 match (self.resolve(from, view, false), self.resolve(to, view, false)) {
                     (from, to) if from == to => {}
-                    (from, to) if *exchange => self.exchange(from, to, &by()),
+                    (from, to) if *target == Target::Exchanged => self.exchange(from, to, &by()),
                     (from, to) => self.carry(from, to, true, &by()),
                 }
             }
@@ -231,12 +233,17 @@ impl Files {
                 "a path through /proc/PID or /dev/fd was looked at",
             ));
         }
+        let found = match found {
+            Found::NoFolderForIt | Found::NotAFolder => Found::Missing,
+            Found::Members => Found::Something,
+            other => other,
+        };
         let node = self.resolve(lookup, view, matches!(found, Found::Missing | Found::Unclear));
         let seen = match found {
             Found::Inode(inode) => entry(inode),
             Found::Something => Seen::Exists { permissions: false },
             Found::Permissions => Seen::Exists { permissions: true },
-            Found::Missing | Found::Unclear => return self.look_in_vain(node, found, view),
+            _ => return self.look_in_vain(node, found, view),
         };
         self.depend(node, AccessKind::Stat, seen);
     }

@@ -1,0 +1,41 @@
+//! What the tracer could not see, as gaps.
+
+use rtrace_tracer::Blind;
+
+use super::Attribution;
+use super::process::Process;
+
+impl Attribution {
+    pub(super) fn go_blind(&mut self, process: &Process, blind: Blind) {
+        let (code, message) = describe(blind);
+        let gap = self.ledger.gap(code, message);
+        self.charge(process, gap);
+    }
+
+    /// Nothing says whose events were lost, so it could be anyone's who is running.
+    pub(super) fn lose(&mut self, count: u64) {
+        self.findings.lost_events += count;
+        let gap =
+            self.ledger.gap("lost-events", "the tracer lost events while this could be affected");
+        for process in self.free.values() {
+            process.remember(gap);
+        }
+        self.root.1.remember(gap);
+        self.tests.running.keys().for_each(|test| self.ledger.add(*test, gap));
+    }
+}
+
+fn describe(blind: Blind) -> (&'static str, &'static str) {
+    match blind {
+        Blind::ForeignAbi => {
+            ("32-bit", "a process made 32-bit file calls, which rtrace does not decode")
+        }
+        Blind::IoUring => ("io-uring", "a process touched paths through io_uring"),
+        Blind::UnknownSyscall => {
+            ("unknown-syscall", "a process made a syscall newer than this rtrace")
+        }
+        Blind::UnreadablePath => {
+            ("unreadable-path", "a path was too deep, or could not be read from the process")
+        }
+    }
+}
