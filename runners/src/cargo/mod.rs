@@ -15,10 +15,11 @@ use bstr::{BString, ByteSlice};
 use rtrace_index::internal::TestName;
 use rtrace_tracer::Exec;
 
-use crate::flags::WordFlags;
+use crate::commands::cargo::LIBTEST;
+use crate::flags::Part;
 use crate::selection::Handed;
 use crate::{Injection, Occasion, Plugin, Role, Runner, Selection, Wrapper};
-use crate::{additions, file_name, nextest, outcomes, wrapper};
+use crate::{additions, file_name, nextest, outcomes, preload, wrapper};
 
 pub(crate) struct Cargo;
 
@@ -31,17 +32,30 @@ const RUNNER_VARIABLES: [&str; 2] = [
 /// Holds the name of the rustdoc that the user would have had.
 const THEIR_RUSTDOC: &str = "rustdoc";
 
-/// The flags of a test binary that leave out none of its tests.
-const HARMLESS: WordFlags = WordFlags {
-    filters: "",
-    with_value: "--color --format --logfile --test-threads --shuffle-seed -Z",
-    without_value: "-q --quiet --show-output --nocapture --no-capture --shuffle --report-time",
-};
+/// The flags of the standard harness that leave out none of its tests.
+const HARMLESS: &str = "--color --format --logfile --test-threads --shuffle-seed -Z -q --quiet
+                        --show-output --nocapture --no-capture --shuffle --report-time";
 
 /// A run with a filter is another test, so that it cannot pass for the whole.
 fn name(package: &[u8], target: &[u8], arguments: &[BString]) -> TestName {
-    let words = [target.into()].into_iter().chain(HARMLESS.strip(arguments, 0).words);
+    let words = [target].into_iter().chain(arguments.iter().map(|word| word.as_slice()));
     TestName { unit: package.into(), id: bstr::join(" ", words).into() }
+}
+
+fn filters(arguments: &[BString]) -> Vec<BString> {
+    let parts = LIBTEST.parse(arguments);
+    parts.iter().filter(|part| !part.is(HARMLESS)).flat_map(Part::words).cloned().collect()
+}
+
+/// A harness of the project's own may mean anything by any argument.
+fn name_of_binary(package: &[u8], program: &Path, target: &[u8], all: &[BString]) -> TestName {
+    let filters = filters(all);
+    let is_known = filters.len() == all.len() || has_standard_harness(program);
+    name(package, target, if is_known { &filters } else { all })
+}
+
+fn has_standard_harness(program: &Path) -> bool {
+    preload::holds(program, ".rodata", "Run ignored and not ignored tests")
 }
 
 /// The source file at the top of a test binary, or `None` for a program that is none.
@@ -65,10 +79,10 @@ fn doctests(package: &[u8], arguments: &[BString]) -> Option<TestName> {
     let passed = arguments.windows(2).filter(|pair| pair[0] == "--test-args");
     let passed = Vec::from_iter(passed.map(|pair| pair[1].clone()));
     let runs = arguments.iter().any(|word| word == "--test") && !passed.contains(&"--list".into());
-    runs.then(|| name(package, b"doctests", &passed))
+    runs.then(|| name(package, b"doctests", &filters(&passed)))
 }
 
-pub(crate) fn start_of_test(command: &[BString]) -> Option<usize> {
+fn start_of_test(command: &[BString]) -> Option<usize> {
     let cargo = command.iter().position(|word| file_name(word) == b"cargo")?;
     let verb = command.iter().skip(cargo + 1).position(|word| !word.starts_with(b"+"))? + cargo + 1;
     matches!(command[verb].as_slice(), b"test" | b"t").then_some(verb + 1)
@@ -84,7 +98,7 @@ impl Runner for Cargo {
             _ if exec.variable(serial::VARIABLE).is_some() => return None,
             _ => {
                 let program = exec.program.path.as_ref()?.to_path_lossy();
-                name(package, &target_of(&program, arguments)?, arguments)
+                name_of_binary(package, &program, &target_of(&program, arguments)?, arguments)
             }
         };
         Some(Role::Test { runner: "cargo", name })
@@ -166,7 +180,7 @@ fn run_binary(words: Vec<OsString>) -> i32 {
     if at == 0 && serial::can_follow(first.as_ref(), &arguments) {
         return serial::run(first, &arguments, name(&package(), &target, &[]).label());
     }
-    run_or_skip(&name(&package(), &target, &arguments), command)
+    run_or_skip(&name_of_binary(&package(), words[at].as_ref(), &target, &arguments), command)
 }
 
 fn run_rustdoc(words: Vec<OsString>) -> i32 {

@@ -50,7 +50,7 @@ pub fn can_follow(program: &Path, arguments: &[BString]) -> bool {
             .iter()
             .any(|word| is_in("-q --quiet --format -Z", word) || word.starts_with(b"-Z"))
         && preload::holds(program, ".interp", "/")
-        && preload::holds(program, ".rodata", "Run ignored and not ignored tests")
+        && super::has_standard_harness(program)
 }
 
 pub fn run(program: &OsStr, arguments: &[BString], unit: BString) -> i32 {

@@ -1,19 +1,91 @@
-//! The command line of `cargo test`.
+//! The command lines of `cargo test`, of the test binaries that it starts, and of nextest.
 
 use bstr::BString;
 
-use super::flags::{Essence, Flags};
-use crate::cargo::start_of_test;
+use super::Essence;
+use super::flags::Fate::{Filters, Reports, Stays};
+use super::flags::Takes::{Nothing, One};
+use super::flags::{Fate, Part, Style, Syntax, Takes, strip};
 
-const FLAGS: Flags = Flags {
-    filters: "--skip",
-    with_value: "-j --jobs --color --message-format --format --logfile",
-    without_value: "-q --quiet -v --verbose --no-fail-fast --show-output --exact",
-    kept_switches: "-- --workspace --all --release -r --all-features --no-default-features --lib --bins
-                    --tests --doc --all-targets --locked --frozen --offline --no-capture --nocapture",
-    words_filter: true,
+const BUILD_SWITCHES: (Fate, Takes, &str) = (
+    Stays,
+    Nothing,
+    "--workspace --all --release -r --all-features --no-default-features --lib --bins --tests --doc
+     --examples --benches --all-targets --locked --frozen --offline --no-run --no-capture
+     --nocapture --ignore-rust-version",
+);
+const BUILD_VALUES: (Fate, Takes, &str) = (
+    Stays,
+    One,
+    "-p --package --exclude -F --features --test --bin --example --bench --target --target-dir
+     --profile --manifest-path --config -Z",
+);
+
+pub const CARGO: Syntax = Syntax {
+    style: Style::Letters,
+    is_greedy: false,
+    flags: &[
+        (Reports, One, "-j --jobs --color --message-format"),
+        (Reports, Nothing, "-q --quiet -v --verbose --no-fail-fast"),
+        BUILD_SWITCHES,
+        BUILD_VALUES,
+    ],
 };
 
-pub(super) fn essence(command: &[BString]) -> Option<Essence> {
-    Some(FLAGS.strip(command, start_of_test(command)?))
+pub const LIBTEST: Syntax = Syntax {
+    style: Style::Letters,
+    is_greedy: true,
+    flags: &[
+        (Filters, One, "--skip"),
+        (Reports, One, "--color --format --logfile"),
+        (Reports, Nothing, "-q --quiet --show-output --exact --report-time"),
+        (Stays, Nothing, "--nocapture --no-capture --ignored --include-ignored --shuffle --list"),
+        (Stays, One, "--test-threads --shuffle-seed -Z"),
+    ],
+};
+
+/// Each test has a process of its own, however many run at once.
+pub const NEXTEST: Syntax = Syntax {
+    style: Style::Letters,
+    is_greedy: false,
+    flags: &[
+        (Filters, One, "-E --filterset --filter-expr --partition"),
+        (
+            Reports,
+            One,
+            "-j --jobs --test-threads --build-jobs --max-fail --status-level --final-status-level
+             --color --failure-output --success-output --no-tests --show-progress --message-format",
+        ),
+        (
+            Reports,
+            Nothing,
+            "-v --verbose --fail-fast --no-fail-fast --ff --nff --hide-progress-bar --cargo-quiet
+             --cargo-verbose --no-input-handler",
+        ),
+        BUILD_SWITCHES,
+        BUILD_VALUES,
+        (Stays, One, "-P --cargo-profile --retries --run-ignored --config-file --archive-file"),
+    ],
+};
+
+pub fn essence(words: &[BString]) -> Option<Essence> {
+    let verb = usize::from(words.first()?.starts_with(b"+"));
+    match &words[verb..] {
+        [test, ..] if test == "test" || test == "t" => {
+            Some(Essence::after(words, verb + 1, test_of))
+        }
+        [nextest, run, ..] if nextest == "nextest" && (run == "run" || run == "r") => {
+            Some(Essence::after(words, verb + 2, |rest| strip(&NEXTEST.parse(rest), Filters)))
+        }
+        _ => None,
+    }
+}
+
+/// What a binary with a harness of its own makes of its arguments is part of its test's ID.
+fn test_of(words: &[BString]) -> Essence {
+    let parts = CARGO.parse(words);
+    let Some((Part::Rest(passed), own)) = parts.split_last() else { return strip(&parts, Filters) };
+    let binary = strip(&LIBTEST.parse(&passed[1..]), Filters);
+    let dashes = Essence::whole(&passed[..usize::from(!binary.words.is_empty())]);
+    strip(own, Filters).then(dashes).then(binary)
 }

@@ -1,84 +1,237 @@
-//! Leaving out of a command line the flags that only filter, shard or report.
+//! Cutting a runner's arguments into flags, their values and other words, as its own parser does.
+//!
+//! Where a word could be read in two ways, it stays.
 
 use bstr::{BString, ByteSlice};
+use rtrace_index::internal::name_matches;
 
-#[derive(Debug, PartialEq, Eq)]
-pub struct Essence {
-    pub words: Vec<BString>,
-    /// A flag left some tests out.
-    pub filtered: bool,
+use super::Essence;
+
+/// What becomes of a flag and its values.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    Stays,
+    /// It leaves tests out.
+    Filters,
+    /// It only changes what is reported, or which process a test gets.
+    Reports,
 }
 
-/// Each field holds flags between spaces. An unknown flag is kept, and so is the word after it.
-pub struct Flags {
-    pub filters: &'static str,
-    pub with_value: &'static str,
-    pub without_value: &'static str,
-    /// Flags that are kept and are known to take no value.
-    pub kept_switches: &'static str,
-    /// Whether a word that is no flag leaves tests out, rather than saying where they are.
-    pub words_filter: bool,
+/// The values that follow a flag.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Takes {
+    Nothing,
+    One,
+    /// One that matches. With another, the flag may be a project's own of the same name.
+    Matching(&'static str),
+    /// The next word if it matches.
+    Maybe(&'static str),
+    /// All up to the next flag.
+    Many,
 }
 
-impl Flags {
-    /// The first `kept` words name the runner.
-    pub fn strip(&self, command: &[BString], kept: usize) -> Essence {
-        let mut essence = Essence { words: command[..kept].to_vec(), filtered: false };
-        let mut rest = command[kept..].iter().peekable();
-        while let Some(word) = rest.next() {
-            let (flag, has_value) = match word.as_slice() {
-                [b'-', b'-', ..] => {
-                    (word.split_str("=").next().unwrap_or(word), word.contains(&b'='))
-                }
-                [b'-', _, attached @ ..] => (&word[..2], !attached.is_empty()),
-                [b'@', ..] => (word.as_slice(), true),
-                _ => {
-                    essence.filtered |= self.words_filter;
-                    continue;
-                }
-            };
-            let is_switch = |letter: &u8| is_in(self.without_value, &[b'-', *letter]);
-            if is_in(self.filters, flag) || is_in(self.with_value, flag) {
-                essence.filtered |= is_in(self.filters, flag);
-                rest.next_if(|_| !has_value);
-            } else if !(is_in(self.without_value, word)
-                || word.len() > 1 && word[1..].iter().all(is_switch))
-            {
-                essence.words.push(word.clone());
-                let takes_value = !has_value && !is_in(self.kept_switches, flag);
-                essence
-                    .words
-                    .extend(rest.next_if(|next| takes_value && !next.starts_with(b"-")).cloned());
-            }
+/// The pattern for a word that starts with a digit.
+pub const NUMBER: &str = "0*|1*|2*|3*|4*|5*|6*|7*|8*|9*";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Style {
+    /// `-ab` is `-a -b`, and `-kx` is `-k x`: argparse, clap and getopts.
+    Letters,
+    /// A flag is a whole word, even after one dash.
+    Words,
+    /// As `Words`. Also `--a-b` is `--aB`, and a switch takes a `true` or `false` after it.
+    Yargs,
+    /// As `Words`. Also `--a` and `-test.a` are `-a`, and a known flag takes any word as its value.
+    Go,
+}
+
+pub struct Syntax {
+    pub style: Style,
+    /// Whether a flag takes the next word as its value even if that looks like a flag.
+    pub is_greedy: bool,
+    /// Each row holds names between spaces, and a name may hold one `*`. The first row decides.
+    pub flags: &'static [(Fate, Takes, &'static str)],
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Part {
+    /// A known flag, under the name that the table has for it, and then its values.
+    Flag { name: BString, fate: Fate, words: Vec<BString> },
+    /// An unknown flag, and whatever could be its values.
+    Unknown(Vec<BString>),
+    /// Surely no flag's value.
+    Word(BString),
+    /// All from `--` on.
+    Rest(Vec<BString>),
+}
+
+impl Part {
+    pub fn is(&self, names: &str) -> bool {
+        matches!(self, Self::Flag { name, .. } if is_in(names, name))
+    }
+
+    pub fn word(&self) -> Option<&BString> {
+        match self {
+            Self::Word(word) => Some(word),
+            _ => None,
         }
-        essence
+    }
+
+    pub fn words(&self) -> &[BString] {
+        match self {
+            Self::Flag { words, .. } | Self::Unknown(words) | Self::Rest(words) => words,
+            Self::Word(word) => std::slice::from_ref(word),
+        }
     }
 }
 
-/// As `Flags`, for a program whose flags are whole words even after one dash. All else is kept.
-pub struct WordFlags {
-    pub filters: &'static str,
-    pub with_value: &'static str,
-    pub without_value: &'static str,
+fn is_flag(word: &[u8]) -> bool {
+    word.starts_with(b"-") && word.len() > 1
 }
 
-impl WordFlags {
-    /// The first `kept` words name the runner.
-    pub fn strip(&self, command: &[BString], kept: usize) -> Essence {
-        let mut essence = Essence { words: command[..kept].to_vec(), filtered: false };
-        let mut rest = command[kept..].iter();
-        while let Some(word) = rest.next() {
-            if is_in(self.filters, word) || is_in(self.with_value, word) {
-                essence.filtered |= is_in(self.filters, word);
-                // Maven's properties have their value attached, or none.
-                if !word.contains(&b'=') && !word.starts_with(b"-D") {
-                    rest.next();
-                }
-            } else if !is_in(self.without_value, word) {
-                essence.words.push(word.clone());
-            }
+/// Several parsers put a file's words in the place of `@FILE`.
+fn is_file_of_words(word: &[u8]) -> bool {
+    word.starts_with(b"@")
+}
+
+/// Parsers take `-1` and `-a b` for values.
+fn could_be_value(word: &[u8]) -> bool {
+    !is_flag(word) || word[1].is_ascii_digit() || word[1] == b'.' || word.contains(&b' ')
+}
+
+fn fits(word: &[u8], pattern: &str) -> bool {
+    name_matches(word, Some(pattern.as_bytes()))
+}
+
+impl Syntax {
+    pub fn parse(&self, mut words: &[BString]) -> Vec<Part> {
+        let mut parts = Vec::new();
+        while let [word, rest @ ..] = words {
+            let used = if word == "--" {
+                parts.push(Part::Rest(words.into()));
+                words.len()
+            } else if !is_flag(word) && !is_file_of_words(word) {
+                parts.push(Part::Word(word.clone()));
+                1
+            } else if let Some((flags, values)) = self.known(word, rest) {
+                parts.extend(flags);
+                1 + values
+            } else {
+                let used = self.reach_of_unknown(words);
+                parts.push(Part::Unknown(words[..used].into()));
+                used
+            };
+            words = &words[used..];
         }
-        essence
+        parts
+    }
+
+    fn reach_of_unknown(&self, words: &[BString]) -> usize {
+        let is_open = |word: &BString| {
+            is_file_of_words(word)
+                || is_flag(word) && (self.style == Style::Yargs || !word.contains(&b'='))
+        };
+        if !is_open(&words[0]) {
+            return 1;
+        }
+        let follows = |pair: &&[BString]| {
+            self.is_greedy && is_open(&pair[0]) || pair[1] != "--" && could_be_value(&pair[1])
+        };
+        1 + words.windows(2).take_while(follows).count()
+    }
+
+    /// The flags in one word, and how many of the words after it are values.
+    fn known(&self, word: &BString, rest: &[BString]) -> Option<(Vec<Part>, usize)> {
+        if is_file_of_words(word) {
+            return None;
+        }
+        if self.style != Style::Letters || word.starts_with(b"--") {
+            let (name, attached) = match word.split_once_str("=") {
+                Some((name, value)) => (name, Some(value)),
+                None => (word.as_slice(), None),
+            };
+            let (flag, values) = self.flag(name, word, attached, rest)?;
+            return Some((vec![flag], values));
+        }
+        let mut flags = Vec::new();
+        for (at, letter) in word.iter().enumerate().skip(1) {
+            let (name, after) = ([b'-', *letter], &word[at + 1..]);
+            if self.row(&name)?.1 == Takes::Nothing {
+                flags.push(self.flag(&name, &name, None, &[])?.0);
+                continue;
+            }
+            let attached = (!after.is_empty()).then(|| after.strip_prefix(b"=").unwrap_or(after));
+            let (flag, values) = self.flag(&name, &[&name, after].concat(), attached, rest)?;
+            flags.push(flag);
+            return Some((flags, values));
+        }
+        Some((flags, 0))
+    }
+
+    fn flag(
+        &self,
+        name: &[u8],
+        word: &[u8],
+        attached: Option<&[u8]>,
+        rest: &[BString],
+    ) -> Option<(Part, usize)> {
+        let name = self.usual_name(name);
+        let (fate, takes) = self.row(&name)?;
+        let is_value = |word: &&BString| !is_flag(word) && !is_file_of_words(word);
+        let takes_flags = self.is_greedy || self.style == Style::Go;
+        let next = rest.first().filter(|word| is_value(word) || takes_flags && is_flag(word));
+        let is_truth = || next.is_some_and(|next| fits(next, "true|false"));
+        let values = match (takes, attached) {
+            (Takes::Many, _) => rest.iter().take_while(|word| could_be_value(word)).count(),
+            (Takes::Matching(pattern), Some(value)) => fits(value, pattern).then_some(0)?,
+            (_, Some(_)) => 0,
+            (Takes::Nothing, None) => usize::from(self.style == Style::Yargs && is_truth()),
+            (Takes::One, None) => next.map(|_| 1)?,
+            (Takes::Matching(pattern), None) => next.filter(|it| fits(it, pattern)).map(|_| 1)?,
+            (Takes::Maybe(pattern), None) => {
+                usize::from(next.filter(is_value).is_some_and(|next| fits(next, pattern)))
+            }
+        };
+        let words = [word.into()].into_iter().chain(rest[..values].iter().cloned()).collect();
+        Some((Part::Flag { name, fate, words }, values))
+    }
+
+    fn usual_name(&self, name: &[u8]) -> BString {
+        match (self.style, name.strip_prefix(b"--")) {
+            (Style::Yargs, Some(long)) if !long.starts_with(b"no-") => {
+                let mut pieces = long.split_str("-");
+                let mut name = [b"--", pieces.next().unwrap_or_default()].concat();
+                for piece in pieces {
+                    name.push(piece.first().map_or(b'-', u8::to_ascii_uppercase));
+                    name.extend(piece.iter().skip(1));
+                }
+                name.into()
+            }
+            (Style::Go, long) => {
+                let bare = long.unwrap_or(&name[1..]);
+                [b"-", bare.strip_prefix(b"test.").unwrap_or(bare)].concat().into()
+            }
+            _ => name.into(),
+        }
+    }
+
+    fn row(&self, name: &[u8]) -> Option<(Fate, Takes)> {
+        let has = |names: &str| names.split_whitespace().any(|known| fits(name, known));
+        self.flags.iter().find(|row| has(row.2)).map(|row| (row.0, row.1))
+    }
+}
+
+/// What stays of some parts. `words` is the fate of those that are no flags.
+pub fn strip(parts: &[Part], words: Fate) -> Essence {
+    let fate = |part: &Part| match part {
+        Part::Flag { fate, .. } => *fate,
+        Part::Word(_) => words,
+        Part::Unknown(_) | Part::Rest(_) => Fate::Stays,
+    };
+    let kept = parts.iter().filter(|part| fate(part) == Fate::Stays);
+    Essence {
+        words: kept.flat_map(Part::words).cloned().collect(),
+        filtered: parts.iter().any(|part| fate(part) == Fate::Filters),
     }
 }
 
@@ -86,52 +239,4 @@ impl WordFlags {
 pub fn is_in(flags: &str, word: &[u8]) -> bool {
     let flag = word.split_str("=").next().unwrap_or(word);
     flags.split_whitespace().any(|known| known.as_bytes() == flag)
-}
-
-#[cfg(test)]
-mod tests {
-    fn essence(command: &str) -> (String, bool) {
-        let essence = crate::essence(&command.split(' ').map(Into::into).collect::<Vec<_>>());
-        (bstr::BString::from(bstr::join(" ", essence.words)).to_string(), essence.filtered)
-    }
-
-    #[test]
-    fn only_flags_that_cannot_change_a_result_are_left_out() {
-        for (command, kept, filtered) in [
-            ("python -m pytest -qx -k one tests --junitxml=r.xml", "python -m pytest", true),
-            ("pytest -n4 -m slow -vv a.py::t", "pytest", true),
-            (
-                "uv run pytest --db postgres tests -W error",
-                "uv run pytest --db postgres -W error",
-                false,
-            ),
-            ("pytest -Werror @args", "pytest -Werror @args", false),
-            ("cargo nextest run --release parser -j 2", "cargo nextest run --release", true),
-            ("cargo nextest run -F a --partition hash:1/2", "cargo nextest run -F a", true),
-            ("python -m unittest -v -k a tests.b", "python -m unittest", true),
-            (
-                "cargo test -q -p a one -- --test-threads=1 --skip x",
-                "cargo test -p a -- --test-threads=1",
-                true,
-            ),
-            ("go test -v -run TestA -race ./a/...", "go test -race", true),
-            ("npx jest --ci -i -t a src", "npx jest --ci", true),
-            ("node --test --test-reporter=tap test/a.js", "node --test", false),
-            (
-                "./mvnw -B -q verify -Dtest=A#b -Dtested=1 -Pci",
-                "./mvnw verify -Dtested=1 -Pci",
-                true,
-            ),
-            ("mvn -Dtest test --color never -pl core", "mvn test -pl core", true),
-            ("gradle test --tests a.B --console=plain -x lint", "gradle test -x lint", true),
-            (
-                "java -jar junit-platform-console-standalone.jar -cp out -c A --details none",
-                "java -jar junit-platform-console-standalone.jar -cp out",
-                true,
-            ),
-            ("make -k test", "make -k test", false),
-        ] {
-            assert_eq!(essence(command), (kept.into(), filtered), "{command}");
-        }
-    }
 }

@@ -1,49 +1,115 @@
-//! The flags of Maven, Gradle and the console launcher that only filter or report.
+//! The command lines of Maven, Gradle and JUnit's console launcher.
 
 use bstr::BString;
 
+use super::Essence;
+use super::flags::Fate::{Filters, Reports, Stays};
+use super::flags::Takes::{Maybe, Nothing, One};
+use super::flags::{Part, Style, Syntax, strip};
 use crate::file_name;
-use crate::flags::{Essence, WordFlags};
 
-const MAVEN: WordFlags = WordFlags {
-    filters: "-Dtest -Dit.test -Dgroups -DexcludedGroups -Dsurefire.includes -Dsurefire.excludes
-              -Dsurefire.includesFile -Dsurefire.excludesFile -Dfailsafe.includesFile
-              -Dfailsafe.excludesFile",
-    with_value: "--color -l --log-file -Dstyle.color",
-    without_value: "-q --quiet -B --batch-mode -e --errors -X --debug -V --show-version -ntp
-                    --no-transfer-progress -fae --fail-at-end -ff --fail-fast -fn --fail-never
-                    -Dmaven.test.failure.ignore -DfailIfNoTests -Dsurefire.failIfNoSpecifiedTests
-                    -Dfailsafe.failIfNoSpecifiedTests -DtrimStackTrace",
+pub const MAVEN_WRAPPER: &[&str] = &["maven-wrapper.properties", "MavenWrapperMain"];
+
+/// A property has its value attached, or none.
+pub const MAVEN: Syntax = Syntax {
+    style: Style::Words,
+    is_greedy: false,
+    flags: &[
+        (
+            Filters,
+            Nothing,
+            "-Dtest -Dit.test -Dgroups -DexcludedGroups -Dsurefire.includes -Dsurefire.excludes
+             -Dsurefire.includesFile -Dsurefire.excludesFile -Dfailsafe.includesFile
+             -Dfailsafe.excludesFile",
+        ),
+        (Reports, One, "-l --log-file"),
+        (Reports, Maybe("auto|always|never"), "--color"),
+        (
+            Reports,
+            Nothing,
+            "-q --quiet -B --batch-mode -e --errors -X -V --show-version -ntp --no-transfer-progress
+             -fae --fail-at-end -ff --fail-fast -fn --fail-never -Dmaven.test.failure.ignore
+             -DfailIfNoTests -Dsurefire.failIfNoSpecifiedTests -Dfailsafe.failIfNoSpecifiedTests
+             -Dstyle.color -DtrimStackTrace",
+        ),
+        (Stays, One, "-D --define -P -pl --projects -f --file -s --settings -T --threads"),
+        (Stays, Nothing, "-D* -P* -o --offline -U -am -amd -N"),
+    ],
 };
 
-const GRADLE: WordFlags = WordFlags {
-    filters: "--tests",
-    with_value: "--console --warning-mode",
-    without_value: "-q --quiet -w --warn -i --info -d --debug -s --stacktrace -S --full-stacktrace
-                    --continue --fail-fast --rerun --rerun-tasks --daemon --no-daemon --scan
-                    --no-scan --build-cache --no-build-cache --profile",
+pub const GRADLE: Syntax = Syntax {
+    style: Style::Words,
+    is_greedy: false,
+    flags: &[
+        (Filters, One, "--tests"),
+        (Reports, One, "--console --warning-mode"),
+        (
+            Reports,
+            Nothing,
+            "-q --quiet -w --warn -i --info -d --debug -s --stacktrace -S --full-stacktrace
+             --continue --fail-fast --rerun --rerun-tasks --daemon --no-daemon --scan --no-scan
+             --build-cache --no-build-cache --profile",
+        ),
+        (Stays, One, "-D -P -x --exclude-task -p --project-dir -g --gradle-user-home -I --args"),
+        (Stays, Nothing, "-D* -P* --offline --parallel"),
+    ],
 };
 
-const CONSOLE: WordFlags = WordFlags {
-    filters: "-c --select-class -m --select-method -p --select-package -n --include-classname -N
-              --exclude-classname --include-package --exclude-package -t --include-tag -T
-              --exclude-tag",
-    with_value: "--details --details-theme --reports-dir --color-palette",
-    without_value: "--scan-classpath --scan-class-path --disable-banner --disable-ansi-colors
-                    --single-color --fail-if-no-tests",
+/// The options of `java` that have their value in the next word.
+const JAVA: Syntax = Syntax {
+    style: Style::Words,
+    is_greedy: true,
+    flags: &[
+        (
+            Stays,
+            One,
+            "-cp -classpath --class-path -p --module-path --add-modules --add-opens --add-exports
+             --add-reads --patch-module",
+        ),
+        (Stays, Nothing, "-D* -X* -ea* -da* -javaagent:* -server --enable-preview -jar"),
+    ],
 };
 
-pub(super) fn of(command: &[BString]) -> Option<Essence> {
-    let (start, flags) = command.iter().enumerate().find_map(|(at, word)| {
-        let is_console_jar = word.ends_with(b".jar")
-            && file_name(word).starts_with(b"junit-platform-console")
-            && command[..at].last().is_some_and(|before| before == "-jar");
-        match file_name(word) {
-            b"mvn" | b"mvnw" => Some((at, &MAVEN)),
-            b"gradle" | b"gradlew" => Some((at, &GRADLE)),
-            b"org.junit.platform.console.ConsoleLauncher" => Some((at, &CONSOLE)),
-            _ => is_console_jar.then_some((at, &CONSOLE)),
-        }
-    })?;
-    Some(flags.strip(command, start + 1))
+pub const CONSOLE: Syntax = Syntax {
+    style: Style::Words,
+    is_greedy: false,
+    flags: &[
+        (
+            Filters,
+            One,
+            "-c --select-class -m --select-method -p --select-package -n --include-classname -N
+             --exclude-classname --include-package --exclude-package -t --include-tag -T
+             --exclude-tag",
+        ),
+        (Reports, One, "--details --details-theme --reports-dir --color-palette"),
+        (Reports, Maybe("*"), "--scan-classpath --scan-class-path"),
+        (
+            Reports,
+            Nothing,
+            "--disable-banner --disable-ansi-colors --single-color --fail-if-no-tests",
+        ),
+        (Stays, One, "-cp --classpath --class-path --config"),
+    ],
+};
+
+pub fn maven(words: &[BString]) -> Essence {
+    strip(&MAVEN.parse(words), Stays)
+}
+
+pub fn gradle(words: &[BString]) -> Essence {
+    strip(&GRADLE.parse(words), Stays)
+}
+
+/// `words` are those of `java`.
+pub fn console(words: &[BString]) -> Option<Essence> {
+    let parts = JAVA.parse(words);
+    let (flags, rest) =
+        parts.split_at(parts.iter().position(|it| !matches!(it, Part::Flag { .. }))?);
+    let main = rest[0].word()?;
+    let is_console = match flags.iter().any(|flag| flag.is("-jar")) {
+        true => file_name(main).starts_with(b"junit-platform-console"),
+        false => main == "org.junit.platform.console.ConsoleLauncher",
+    };
+    let start = 1 + flags.iter().map(|flag| flag.words().len()).sum::<usize>();
+    is_console.then(|| Essence::after(words, start, |rest| strip(&CONSOLE.parse(rest), Stays)))
 }

@@ -1,18 +1,46 @@
-//! Jest's command line.
+//! Jest's command line, which yargs reads.
+//!
+//! A test that runs in Jest's own process shares it with the other files and sees its arguments. So
+//! the flags for workers stay, as do those for colours, which chalk reads.
 
 use bstr::BString;
 
-use super::flags::{Essence, Flags};
-use crate::jest::is_jest;
+use super::Essence;
+use super::flags::Fate::{Filters, Reports, Stays};
+use super::flags::Takes::{Many, Nothing, One};
+use super::flags::{Style, Syntax, strip};
 
-const FLAGS: Flags = Flags {
-    filters: "-t --testNamePattern --testPathPattern --testPathPatterns --shard",
-    with_value: "-w --maxWorkers --reporters --outputFile",
-    without_value: "-i --runInBand --verbose --silent --colors --no-colors --json -b --bail --passWithNoTests",
-    kept_switches: "--ci --coverage --no-cache --forceExit --detectOpenHandles --runTestsByPath",
-    words_filter: true,
+pub const NAMES: &str = "jest|jest.js";
+pub const SIGNS: &[&str] = &["jest-cli", "/jest/bin/jest.js", "require('..').run()"];
+
+pub const SYNTAX: Syntax = Syntax {
+    style: Style::Yargs,
+    is_greedy: false,
+    flags: &[
+        (Filters, One, "-t --testNamePattern --shard --changedSince"),
+        (Filters, Many, "--testPathPattern --testPathPatterns"),
+        (
+            Filters,
+            Nothing,
+            "-o --onlyChanged -f --onlyFailures --lastCommit --findRelatedTests --runTestsByPath",
+        ),
+        (Reports, One, "--outputFile"),
+        (Reports, Many, "--reporters"),
+        (
+            Reports,
+            Nothing,
+            "--verbose --json -b --bail --passWithNoTests --useStderr --testLocationInResults",
+        ),
+        (
+            Stays,
+            Nothing,
+            "--ci --coverage --collectCoverage --cache --forceExit --detectOpenHandles -i --runInBand
+             --silent --color --colors -u --updateSnapshot --watchman --no-*",
+        ),
+        (Stays, One, "-w --maxWorkers -c --config --rootDir --env --testEnvironment --testTimeout"),
+    ],
 };
 
-pub(super) fn essence(command: &[BString]) -> Option<Essence> {
-    Some(FLAGS.strip(command, command.iter().position(is_jest)? + 1))
+pub fn essence(words: &[BString]) -> Essence {
+    strip(&SYNTAX.parse(words), Filters)
 }

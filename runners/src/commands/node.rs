@@ -1,18 +1,54 @@
-//! The command line of `node --test`.
+//! Node's command line. Its flags end at the first other word, which is a script unless `--test`
+//! came before.
 
 use bstr::BString;
+use rtrace_index::internal::name_matches;
 
-use super::flags::{Essence, Flags};
-use crate::node::start_of_test;
+use super::flags::Fate::{Filters, Reports, Stays};
+use super::flags::Takes::{Nothing, One};
+use super::flags::{Part, Style, Syntax, strip};
+use super::programs::Place;
+use super::{Essence, jest};
+use crate::file_name;
 
-const FLAGS: Flags = Flags {
-    filters: "--test-name-pattern --test-skip-pattern --test-shard",
-    with_value: "--test-reporter --test-reporter-destination --test-concurrency",
-    without_value: "",
-    kept_switches: "--test --test-only",
-    words_filter: false,
+pub const SYNTAX: Syntax = Syntax {
+    style: Style::Words,
+    is_greedy: false,
+    flags: &[
+        (Filters, One, "--test-name-pattern --test-skip-pattern --test-shard"),
+        (Reports, One, "--test-reporter --test-reporter-destination --test-concurrency"),
+        (
+            Stays,
+            Nothing,
+            "--test --test-only --test-force-exit --test-update-snapshots --no-* --expose-gc
+             --enable-source-maps --trace-warnings --experimental-vm-modules
+             --experimental-test-coverage --experimental-test-module-mocks
+             --experimental-strip-types --experimental-transform-types",
+        ),
+        (Stays, One, "-r --require --import --loader -C --conditions --env-file --test-timeout"),
+    ],
 };
 
-pub(super) fn essence(command: &[BString]) -> Option<Essence> {
-    Some(FLAGS.strip(command, start_of_test(command)?))
+pub fn essence(words: &[BString], place: &Place) -> Option<Essence> {
+    let parts = SYNTAX.parse(words);
+    // After an unknown flag, a word may be its value or the script.
+    let may_end_flags = |part: &Part| match part {
+        Part::Flag { .. } => false,
+        Part::Unknown(words) => words.len() > 1,
+        Part::Word(_) | Part::Rest(_) => true,
+    };
+    let (flags, rest) = parts.split_at(parts.iter().position(may_end_flags).unwrap_or(parts.len()));
+    if flags.iter().any(|flag| flag.words() == ["--test"]) {
+        let are_files = rest.iter().all(|part| part.word().is_some());
+        let rest = match are_files {
+            true => Essence::default(),
+            false => Essence::whole(&Vec::from_iter(rest.iter().flat_map(Part::words).cloned())),
+        };
+        return Some(strip(flags, Stays).then(rest));
+    }
+    let script = rest.first()?.word()?;
+    let is_jest = name_matches(file_name(script), Some(jest::NAMES.as_bytes()))
+        && place.is_tool(&place.file(script), jest::SIGNS);
+    let start = 1 + flags.iter().map(|flag| flag.words().len()).sum::<usize>();
+    is_jest.then(|| Essence::after(words, start, jest::essence))
 }

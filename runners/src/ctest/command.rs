@@ -1,17 +1,9 @@
-//! ctest's command line. Its short flags have several letters, and most words after one are values.
+//! What a ctest command is for, and how to give it other flags.
 
 use bstr::BString;
 
-use crate::flags::{Essence, is_in};
+use crate::flags::is_in;
 
-const FILTERS: &str = "-R --tests-regex -E --exclude-regex -L --label-regex -LE --label-exclude
-                       -I --tests-information --tests-from-file --exclude-from-file";
-const FILTER_SWITCHES: &str = "--rerun-failed --out-of-date -F";
-const WITH_VALUE: &str = "-O --output-log --output-junit --test-output-size-passed --max-width
-                          --test-output-size-failed --test-output-truncation --test-load";
-const SWITCHES: &str = "-V --verbose -VV --extra-verbose -Q --quiet --progress --debug -U --union
-                        --output-on-failure --stop-on-failure --no-label-summary --no-tests
-                        --no-subproject-summary --no-compress-output --force-new-ctest-process";
 const QUESTIONS: &str = "-N --show-only --print-labels --list-presets --version -version -h -H
                          -help -usage --launch --instrument --collect-instrumentation";
 const DASHBOARDS: &str = "-S --script -SP --script-new-process -D --dashboard --build-and-test";
@@ -66,40 +58,12 @@ pub fn with(words: &[BString], more: &[&[u8]]) -> Vec<BString> {
     [own, &Vec::from_iter(more.iter().map(|word| BString::from(*word))), passed].concat()
 }
 
-/// The first `kept` words name ctest.
-pub fn essence(command: &[BString], kept: usize) -> Essence {
-    let (own, passed) = own_and_passed(&command[kept..]);
-    let filtered = own.iter().any(|word| is_in(FILTERS, word) || is_in(FILTER_SWITCHES, word));
-    let own = without(&without(own, FILTERS), WITH_VALUE);
-    let (mut words, mut rest) = (command[..kept].to_vec(), own.into_iter().peekable());
-    while let Some(word) = rest.next() {
-        if word.starts_with(b"-j") || is_in("--parallel", &word) {
-            rest.next_if(|level| level.iter().all(u8::is_ascii_digit));
-        } else if !is_in(SWITCHES, &word) && !is_in(FILTER_SWITCHES, &word) {
-            words.push(word);
-        }
-    }
-    Essence { words: [&words, passed].concat(), filtered }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn words(line: &str) -> Vec<BString> {
         line.split(' ').map(Into::into).collect()
-    }
-
-    #[test]
-    fn only_flags_that_cannot_change_a_result_are_left_out() {
-        for (command, kept, filtered) in [
-            ("ctest --test-dir b -j 4 -VV --output-junit r.xml", "ctest --test-dir b", false),
-            ("ctest -j8 -LE slow -C Debug --no-tests=error", "ctest -C Debug", true),
-            ("nice ctest -j --tests-regex=a --timeout 5", "nice ctest --timeout 5", true),
-            ("ctest -FA db --rerun-failed -- -V", "ctest -FA db -- -V", true),
-        ] {
-            assert_eq!(crate::essence(&words(command)), Essence { words: words(kept), filtered });
-        }
     }
 
     #[test]

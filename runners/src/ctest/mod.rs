@@ -22,7 +22,7 @@ use self::command::Purpose;
 use self::listing::{Listing, Test};
 use crate::preload::{Asker, Reply};
 use crate::selection::Handed;
-use crate::{Essence, Role, Runner, Wrapper, file_name, gtest, outcomes, wrapper};
+use crate::{Role, Runner, Wrapper, commands, file_name, gtest, outcomes, wrapper};
 
 pub(crate) struct CTest;
 
@@ -59,9 +59,9 @@ impl Runner for CTest {
     }
 }
 
-pub(crate) fn essence(command: &[BString]) -> Option<Essence> {
-    let start = command.iter().position(|word| is_ctest(word))?;
-    Some(command::essence(command, start + 1))
+/// Whether ctest, given these words, runs tests and does nothing else.
+pub(crate) fn only_tests(words: &[BString]) -> bool {
+    command::purpose(words) == Purpose::Tests
 }
 
 fn name_of(test: &Test) -> TestName {
@@ -75,7 +75,7 @@ fn unit_of_cases(test: &Test) -> BString {
 
 fn plan(ctest: &Asker, reply: &mut Reply) -> io::Result<()> {
     let words = &ctest.words;
-    if command::purpose(words) != Purpose::Tests {
+    if words.is_empty() || !only_tests(words) {
         return Ok(());
     }
     let listing = Listing::ask(ctest, words)?;
@@ -85,7 +85,7 @@ fn plan(ctest: &Asker, reply: &mut Reply) -> io::Result<()> {
     let narrowed = choice.as_ref().and_then(|it| skipping::narrow(ctest, words, &listing, it));
 
     reply.marker("runner", &[("name", UNIT.as_bytes())]);
-    if narrowed.is_some() || command::essence(words, 1).filtered {
+    if narrowed.is_some() || commands::of_ctest(&words[1..]).filtered {
         reply.marker("deselected", &[("name", UNIT.as_bytes())]);
     }
     for (at, test) in listing.tests.iter().enumerate() {

@@ -31,7 +31,7 @@ const HARMLESS: &str = "-test.paniconexit0 -test.timeout -test.v -test.count -te
     -test.coverprofile -test.gocoverdir -test.outputdir -test.testlogfile -test.failfast -test.shuffle
     -test.fullpath -test.cpuprofile -test.memprofile";
 
-pub(crate) fn start_of_test(command: &[BString]) -> Option<usize> {
+fn start_of_test(command: &[BString]) -> Option<usize> {
     Some(command.windows(2).position(|it| file_name(&it[0]) == b"go" && it[1] == "test")? + 2)
 }
 

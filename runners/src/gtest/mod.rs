@@ -15,12 +15,9 @@ use rtrace_tracer::Exec;
 use self::filter::Filter;
 use crate::preload::{self, Asker, Reply};
 use crate::selection::Handed;
-use crate::{Essence, Role, Runner, Wrapper, ctest, wrapper};
+use crate::{Role, Runner, Wrapper, ctest, wrapper};
 
 pub(crate) struct GoogleTest;
-
-const REPORTING: [&str; 6] =
-    ["output", "color", "print_time", "print_utf8", "fail_fast", "stack_trace_depth"];
 
 /// The value of `--gtest_NAME`, which is empty for a switch.
 fn flag<'a>(word: &'a [u8], name: &str) -> Option<&'a [u8]> {
@@ -50,14 +47,6 @@ impl Runner for GoogleTest {
     fn wrappers(&self) -> &'static [Wrapper] {
         &[Wrapper { name: "gtest", serve: |words| Asker::serve(words, answer) }]
     }
-}
-
-pub(crate) fn essence(command: &[BString]) -> Option<Essence> {
-    let is_left_out =
-        |word: &BString| REPORTING.iter().chain(&["filter"]).any(|it| flag(word, it).is_some());
-    let words = Vec::from_iter(command.iter().filter(|word| !is_left_out(word)).cloned());
-    let filtered = has_flag(command, "filter");
-    (words.len() < command.len()).then_some(Essence { words, filtered })
 }
 
 /// Whether a command runs one case, as those of `gtest_discover_tests` do.

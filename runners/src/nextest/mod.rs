@@ -2,6 +2,7 @@
 
 pub(crate) mod listing;
 
+use bstr::BString;
 use rtrace_index::internal::TestName;
 use rtrace_tracer::Exec;
 
@@ -23,7 +24,7 @@ impl Runner for Nextest {
     }
 
     fn builds_first(&self, exec: &Exec) -> bool {
-        file_name(&exec.lookup.name) == b"cargo-nextest"
-            && crate::commands::nextest::essence(&exec.arguments).is_some()
+        let runs = |pair: &[BString]| pair[0] == "nextest" && (pair[1] == "run" || pair[1] == "r");
+        file_name(&exec.lookup.name) == b"cargo-nextest" && exec.arguments.windows(2).any(runs)
     }
 }
