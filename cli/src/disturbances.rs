@@ -10,17 +10,9 @@ pub fn warn(findings: &Findings) {
         say!(
             "warning: {}",
             match disturbance {
-                Disturbance::Debugger => {
-                    "the run used a debugger or leak checker, which cannot work under ptrace and may have \
-                 failed a test. Use eBPF (--sudo), or set ASAN_OPTIONS=detect_leaks=0"
-                }
                 Disturbance::Setuid => {
-                    "the run started a setuid program, which does not gain its privileges under ptrace. \
-                 Use eBPF (--sudo)"
-                }
-                Disturbance::Daemon => {
-                    "the run left a daemon behind. Under ptrace it needs a tracer, so a helper stays \
-                 until it ends"
+                    "a setuid program did not gain its privileges under ptrace, which may have \
+                     failed a test. Use eBPF (--sudo)"
                 }
             }
         );

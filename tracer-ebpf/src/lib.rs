@@ -58,6 +58,8 @@ pub mod kind {
     pub const SYNC: u16 = 12;
     /// `number` is a value of [`super::disturbance`].
     pub const DISTURBANCE: u16 = 13;
+    /// `File` came over a socket, and is now descriptor `number`.
+    pub const RECEIVED: u16 = 14;
 }
 
 /// Things that a process did and the tracer cannot follow.
@@ -65,13 +67,29 @@ pub mod blind {
     pub const FOREIGN_ABI: u32 = 1;
     pub const IO_URING: u32 = 2;
     pub const UNKNOWN_SYSCALL: u32 = 3;
+    pub const PRIVILEGED: u32 = 4;
+    pub const DEBUGGED: u32 = 5;
+    pub const UNREADABLE: u32 = 6;
 }
 
 /// Things that work differently under ptrace.
 pub mod disturbance {
-    pub const DEBUGGER: u32 = 1;
-    pub const SETUID: u32 = 2;
-    pub const DAEMON: u32 = 3;
+    pub const SETUID: u32 = 1;
+}
+
+/// The layout of `struct msghdr`, in words, and of what it points to.
+pub mod message {
+    /// Each of these two is a pointer, and its length follows it.
+    pub const ADDRESS: usize = 0;
+    pub const CONTROL: usize = 4;
+    /// The bytes of a `struct mmsghdr`, and the most that one call takes.
+    pub const STRIDE: u64 = 64;
+    pub const MOST: u64 = 1024;
+    /// The bytes of a `struct cmsghdr`: a word of length, and a word of level and type.
+    pub const CONTROL_HEADER: u64 = 16;
+    /// That second word for descriptors, and the most that one message holds.
+    pub const RIGHTS: u64 = 1 << 32 | 1;
+    pub const MOST_RIGHTS: u64 = 253;
 }
 
 /// Bits of [`Header::flags`].
@@ -130,15 +148,20 @@ shared! {
         pub socket_type: u16,
         pub local_port: u16,
         pub lengths: [u16; FIELDS],
+        pub call_flags: u32,
+        pub unused: u32,
     }
 }
 
-const _: () = assert!(size_of::<Header>() == 104);
+const _: () = assert!(size_of::<Header>() == 112);
 
 /// Slots of the register file that a [`Capture`] can name, beyond the saved registers.
 pub mod slot {
     /// How many of the saved registers the probes copy. The arguments are among them.
     pub const SAVED: usize = 16;
+    /// Where the message in hand is sent to, and the length of that.
+    pub const ADDRESS: u8 = 28;
+    pub const ADDRESS_LENGTH: u8 = 29;
     pub const RESULT: u8 = 30;
     pub const NONE: u8 = 31;
     pub const COUNT: usize = 32;
@@ -170,6 +193,15 @@ pub mod capture {
     pub const HANDSHAKE: u16 = 1 << 10;
     /// This release does not know what the syscall does.
     pub const UNKNOWN: u16 = 1 << 11;
+    /// Report only a send to an address, or on a datagram socket. `message` is the address, if the
+    /// call has one, and the last argument its length.
+    pub const SENDS: u16 = 1 << 12;
+    /// Report only the descriptors that arrive.
+    pub const RECEIVES: u16 = 1 << 13;
+    /// `message` is a `struct msghdr`.
+    pub const HEADERS: u16 = 1 << 14;
+    /// `message` is an array of them, and the result says how many were used.
+    pub const MANY: u16 = 1 << 15;
 }
 
 shared! {
@@ -179,6 +211,8 @@ shared! {
         pub directory: [u8; 2],
         pub name: [u8; 2],
         pub options: u8,
+        pub call_flags: u8,
+        pub message: u8,
         pub descriptor: u8,
         pub extra: u8,
         pub extra_length: u8,
@@ -197,6 +231,12 @@ shared! {
         pub task_nsproxy: u32,
         pub task_exit_code: u32,
         pub task_status: u32,
+        pub task_credentials: u32,
+        pub credentials_user: u32,
+        pub credentials_effective_user: u32,
+        pub credentials_effective_group: u32,
+        pub credentials_capabilities: u32,
+        pub credentials_namespace: u32,
         pub signal_live: u32,
         pub signal_exit_code: u32,
         pub files_table: u32,
@@ -238,9 +278,11 @@ shared! {
         pub mm_arguments: [u32; 2],
         pub mm_environment: [u32; 2],
         pub binprm_filename: u32,
+        pub binprm_flags: u32,
         pub socket_type: u32,
         pub socket_sock: u32,
         pub sock_port: u32,
+        pub sock_error: u32,
         pub request_opcode: u32,
         pub registers_syscall: u32,
     }
@@ -257,11 +299,15 @@ shared! {
         pub foreign_status: u32,
         /// Which argument of the io_uring tracepoint is the request.
         pub request_argument: u32,
+        /// The slot of a call's last argument.
+        pub last_argument: u64,
+        /// The file of rtrace itself.
+        pub own_program: Inode,
     }
 }
 
 /// Whether an io_uring opcode takes a path or an address, or is newer than this list.
 pub const fn io_uring_hides_access(opcode: u8) -> bool {
-    // CONNECT, OPENAT, STATX, OPENAT2, RENAMEAT to LINKAT, SETXATTR, GETXATTR.
-    matches!(opcode, 16 | 18 | 21 | 28 | 35..=39 | 42 | 44 | 65..)
+    // CONNECT, OPENAT, STATX, OPENAT2, RENAMEAT to LINKAT, SETXATTR, GETXATTR, BIND.
+    matches!(opcode, 16 | 18 | 21 | 28 | 35..=39 | 42 | 44 | 56 | 65..)
 }

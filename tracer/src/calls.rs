@@ -1,7 +1,5 @@
 //! What one finished syscall means.
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-
 use bstr::{BString, ByteSlice};
 use libc::*;
 use rtrace_tracer_ebpf::{Field, flag};
@@ -12,7 +10,7 @@ use crate::syscalls::{Operation, STAT_FIELDS, STATX_FIELDS, Syscall};
 use crate::{Action, Address, Created, Found, Inode, Lookup, Opening, Target};
 
 /// The errors from here on only ask the kernel to run the call again.
-const FIRST_RESTART: i32 = 512;
+pub const FIRST_RESTART: i32 = 512;
 
 pub struct Call<'a> {
     pub decoder: &'a mut Decoder,
@@ -25,7 +23,8 @@ impl Call<'_> {
         let result = self.record.header.result;
         let error = if result < 0 { result.unsigned_abs() as i32 } else { 0 };
         let action = match self.syscall.operation {
-            Operation::Connect => self.connect(error),
+            Operation::Connect | Operation::Send => self.reach(error),
+            Operation::Bind if error == 0 => return self.bind(emit),
             _ if error == 0 => self.succeeded(),
             _ => return self.failed(error, emit),
         };
@@ -83,21 +82,11 @@ impl Call<'_> {
                 let lookup = Lookup { base, ..self.named()? };
                 Some(Action::Look { lookup, found: Found::Something })
             }
-            Bind => {
-                let address = self.address().filter(|at| !matches!(at, Address::Network(_)))?;
-                let bound = &mut self.decoder.process(record.header.pid).bound;
-                bound.insert(record.header.inode.number, address.clone());
-                let Address::Path(lookup) = address else { return None };
-                Some(Action::Create { lookup, what: Created::Other })
-            }
-            Listen => {
-                let bound = &mut self.decoder.process(record.header.pid).bound;
-                let port = (Ipv4Addr::UNSPECIFIED, record.header.local_port).into();
-                let address = bound.remove(&record.header.inode.number);
-                Some(Action::Listen(address.unwrap_or(Address::Network(port))))
-            }
+            Listen => self.listen(),
+            FindShared(_) | UseShared(_) | OpenQueue => self.share(),
+            Bind | Connect | Send | Receive => None,
             // The view in later events tells of these.
-            ChangeRoot | ChangeMounts | Exec | Connect => None,
+            ChangeRoot | ChangeMounts | Exec => None,
         }
     }
 
@@ -109,6 +98,7 @@ impl Call<'_> {
                 Some(Address::Path(lookup)) => lookup,
                 _ => return,
             },
+            OpenQueue => return,
             // Its source may be a descriptor.
             HardLink => self.lookup(),
             _ if self.named().is_none() => return,
@@ -175,7 +165,7 @@ impl Call<'_> {
         }
     }
 
-    fn lookup(&self) -> Lookup {
+    pub fn lookup(&self) -> Lookup {
         let flags = self.open_flags();
         let exclusive = flags & (O_CREAT | O_EXCL | O_PATH) == O_CREAT | O_EXCL;
         let mut name = self.record.bytes(Field::Name);
@@ -205,7 +195,7 @@ impl Call<'_> {
         }
     }
 
-    fn extra<const N: usize>(&self, offset: usize) -> Option<[u8; N]> {
+    pub fn extra<const N: usize>(&self, offset: usize) -> Option<[u8; N]> {
         self.record.bytes(Field::Extra).get(offset..)?.first_chunk().copied()
     }
 
@@ -222,42 +212,6 @@ impl Call<'_> {
             ))
         };
         read().map_or(Found::Permissions, Found::Inode)
-    }
-
-    fn connect(&self, error: i32) -> Option<Action> {
-        let address = self.address()?;
-        // A datagram socket has no listener to match. Its server is a background process.
-        let datagram = c_int::from(self.record.header.socket_type) == SOCK_DGRAM;
-        match (error, address) {
-            (ENOENT, Address::Path(lookup)) => Some(Action::Look { lookup, found: Found::Missing }),
-            (ENOTDIR, Address::Path(lookup)) => {
-                Some(Action::Look { lookup, found: Found::NotAFolder })
-            }
-            (0 | EINPROGRESS | EINTR | FIRST_RESTART.., address) if !datagram => {
-                Some(Action::Connect(address))
-            }
-            _ => None,
-        }
-    }
-
-    fn address(&self) -> Option<Address> {
-        let network = |host: IpAddr| {
-            let port = u16::from_be_bytes(self.extra(2)?);
-            Some(Address::Network(SocketAddr::new(host.to_canonical(), port)))
-        };
-        match c_int::from(u16::from_ne_bytes(self.extra(0)?)) {
-            AF_INET => network(self.extra::<4>(4)?.into()),
-            AF_INET6 => network(self.extra::<16>(8)?.into()),
-            AF_UNIX => match &self.record.bytes(Field::Extra)[2..] {
-                [] => None,
-                [0, name @ ..] => Some(Address::Abstract(name.into())),
-                path => {
-                    let name = path.split_str(b"\0").next()?.into();
-                    Some(Address::Path(Lookup { name, ..self.lookup() }))
-                }
-            },
-            _ => None,
-        }
     }
 }
 

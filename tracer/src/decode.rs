@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use bstr::{BString, ByteSlice};
 use hashbrown::HashMap;
-use rtrace_tracer_ebpf::{Field, MARKER_PREFIX, blind, disturbance, flag, kind};
+use rtrace_tracer_ebpf::{Field, MARKER_PREFIX, blind, flag, kind};
 
 use crate::calls::Call;
+use crate::sockets::Sockets;
 use crate::stream::{Chunk, Record};
 use crate::syscalls::{self, Operation};
 use crate::view::{Mount, Mounts, View, below, is_mounted_twice};
-use crate::{Action, Address, Blind, Descriptor, Disturbance, Event, Exec, File, Inode, Lookup};
+use crate::{Action, Blind, Descriptor, Disturbance, Event, Exec, File, Inode, Lookup, Opening};
 
 #[derive(Default)]
 pub struct Decoder {
@@ -26,6 +27,7 @@ pub struct Decoder {
     namespaces: HashMap<u32, Mounts>,
     pending_mounts: HashMap<u32, Vec<Mount>>,
     processes: HashMap<u32, Process>,
+    pub sockets: Sockets,
     lost: u32,
 }
 
@@ -33,8 +35,6 @@ pub struct Decoder {
 pub struct Process {
     /// Needed for `chdir`, which has changed it by the time it returns.
     pub folder: BString,
-    /// Unix sockets that are bound and not yet listening, by inode.
-    pub bound: HashMap<u64, Address>,
     arguments: Vec<u8>,
     environment: Vec<u8>,
     streams: Vec<Descriptor>,
@@ -43,7 +43,8 @@ pub struct Process {
 impl Decoder {
     /// `first` is a record of the command from before its exec, when it still sees what rtrace does.
     pub fn new(first: &Record, own_mounts: Vec<Mount>) -> Self {
-        Self { own_root: first.path(Field::Root), own_mounts: own_mounts.into(), ..Self::default() }
+        let (own_root, sockets) = (first.path(Field::Root), Sockets::new());
+        Self { own_root, own_mounts: own_mounts.into(), sockets, ..Self::default() }
     }
 
     pub fn follow_other_mounts_of(&mut self, folder: &[u8]) {
@@ -89,7 +90,7 @@ impl Decoder {
             self.lost = header.lost;
             events.push(lost(newly_lost.into()));
         }
-        let has_view = matches!(header.kind, kind::SYSCALL | kind::EXEC);
+        let has_view = matches!(header.kind, kind::SYSCALL | kind::EXEC | kind::RECEIVED);
         let view = if has_view { self.view(record) } else { None };
         let mut emit = |action| {
             events.push(Event {
@@ -106,7 +107,9 @@ impl Decoder {
             // The kernel refuses a name that is too long whatever the files are.
             kind::SYSCALL if header.result == -i64::from(libc::ENAMETOOLONG) => {}
             kind::SYSCALL if header.result == -i64::from(libc::EBADF) => {}
-            kind::SYSCALL | kind::MOUNT if incomplete => emit(Action::Blind(Blind::UnreadablePath)),
+            kind::SYSCALL | kind::MOUNT | kind::RECEIVED if incomplete => {
+                emit(Action::Blind(Blind::UnreadablePath));
+            }
             kind::SYSCALL => {
                 let Some(syscall) = syscalls::by_number(header.number) else { return };
                 if syscall.operation == Operation::ChangeMounts {
@@ -131,6 +134,12 @@ impl Decoder {
                 let stream = descriptor(self.file(record), header.open_flags as i32);
                 self.process(header.pid).streams.push(stream);
             }
+            kind::RECEIVED => {
+                let file = descriptor(self.file(record), header.open_flags as i32);
+                if file.file.path.is_some() {
+                    emit(Action::Open { lookup: None, file, opening: Opening::default() });
+                }
+            }
             kind::EXIT => {
                 self.processes.remove(&header.pid);
                 emit(Action::Exit { status: ExitStatus::from_raw(header.result as i32), time });
@@ -141,13 +150,12 @@ impl Decoder {
             kind::BLIND => emit(Action::Blind(match header.number {
                 blind::FOREIGN_ABI => Blind::ForeignAbi,
                 blind::IO_URING => Blind::IoUring,
+                blind::PRIVILEGED => Blind::Privileged,
+                blind::DEBUGGED => Blind::Debugged,
+                blind::UNREADABLE => Blind::UnreadablePath,
                 _ => Blind::UnknownSyscall,
             })),
-            kind::DISTURBANCE => emit(Action::Disturbed(match header.number {
-                disturbance::DEBUGGER => Disturbance::Debugger,
-                disturbance::SETUID => Disturbance::Setuid,
-                _ => Disturbance::Daemon,
-            })),
+            kind::DISTURBANCE => emit(Action::Disturbed(Disturbance::Setuid)),
             _ => {}
         }
     }

@@ -69,7 +69,9 @@ pub enum Action {
         from: Lookup,
         to: Lookup,
     },
+    /// Also a datagram socket that is bound, and shared memory or a message queue that is made.
     Listen(Address),
+    /// Also a datagram that is sent, and the use of shared memory or a message queue.
     Connect(Address),
     /// The process did something that the tracer cannot follow.
     Blind(Blind),
@@ -212,9 +214,11 @@ impl Exec {
 
 #[derive(Debug, Clone)]
 pub enum Address {
-    /// A listener's address has only the port.
+    /// A listener's host is unspecified where it is not known.
     Network(SocketAddr),
     Path(Lookup),
+    /// A name that is no file: an abstract socket's, or one that the tracer makes up for a datagram
+    /// port, shared memory or a message queue.
     Abstract(BString),
 }
 
@@ -226,14 +230,14 @@ pub enum Blind {
     UnknownSyscall,
     /// A path was too long, too deep or could not be read.
     UnreadablePath,
+    /// It has privileges that the user lacks. Nothing more is told of it or its children but its end.
+    Privileged,
+    /// It was let go for a debugger, since a task has one tracer.
+    Debugged,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Disturbance {
-    /// A debugger or leak checker, which cannot attach to a process that is already traced.
-    Debugger,
-    /// A setuid, setgid or file-capability program, which does not gain its privileges.
+    /// A program did not gain its privileges, since nothing showed before its exec that it has any.
     Setuid,
-    /// A process outlives the command, so the tracer stays until it ends.
-    Daemon,
 }

@@ -1,7 +1,7 @@
 //! rtrace's helper processes. The two that trace send a greeting over a socket, and then chunks.
 //!
-//! The loader holds the probes for `--sudo`. The ptrace helper is a process of its own so that it
-//! can outlive rtrace: without a tracer, the seccomp filter would fail every traced syscall.
+//! The loader holds the probes for `--sudo`. The ptrace helper is a process of its own so that the
+//! tests go on while rtrace is stopped, and so that its exit lets go of whatever they leave behind.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -17,11 +17,12 @@ use nix::unistd::Pid;
 use crate::ebpf::Probes;
 use crate::error::During;
 use crate::stream::Chunk;
-use crate::{Error, drop_privileges, ptrace, sys};
+use crate::{Error, drop_privileges, job, ptrace, sys};
 
 const LOADER: &str = "__load-probes";
 const PTRACE: &str = "__ptrace";
 const CLOSER: &str = "__close";
+pub const WAKER: &str = "__wake";
 
 /// Does a helper's work and exits, if this process was started as one. Call it first in `main`.
 pub fn serve_if_helper() {
@@ -31,9 +32,18 @@ pub fn serve_if_helper() {
         Some([LOADER, socket, ring_bytes]) => serve_probes(socket, ring_bytes),
         Some([PTRACE]) => serve_ptrace(),
         Some([CLOSER]) => serve_closer(),
+        Some([WAKER, command]) => serve_waker(command),
         _ => return,
     };
     std::process::exit(i32::from(served.is_err()));
+}
+
+/// The command that starts a helper, with no output.
+pub fn command(name: &str) -> Command {
+    let mut helper = Command::new("/proc/self/exe");
+    std::os::unix::process::CommandExt::arg0(&mut helper, "rtrace").arg(name);
+    helper.stdout(Stdio::null()).stderr(Stdio::null()).current_dir("/");
+    helper
 }
 
 /// A helper's first words: a number, or why it cannot work.
@@ -74,6 +84,10 @@ pub fn start_loader(ring_bytes: u32) -> Result<(UnixStream, u64), Error> {
 }
 
 fn serve_probes(name: &str, ring_bytes: &str) -> io::Result<()> {
+    // File capabilities must not hand a user the raw records, or the token.
+    if !nix::unistd::getuid().is_root() {
+        return Err(io::ErrorKind::PermissionDenied.into());
+    }
     sys::close_inherited();
     let socket = UnixStream::connect_addr(&SocketAddr::from_abstract_name(name)?)?;
     // A sudo that stayed would take over the terminal, and the command's input with it.
@@ -91,10 +105,8 @@ fn serve_probes(name: &str, ring_bytes: &str) -> io::Result<()> {
 
 /// Spares this process the wait for a descriptor that is slow to close.
 pub fn close_elsewhere(descriptor: OwnedFd) {
-    let mut helper = Command::new("/proc/self/exe");
-    std::os::unix::process::CommandExt::arg0(&mut helper, "rtrace").arg(CLOSER);
-    helper.stdin(Stdio::piped()).stdout(descriptor).stderr(Stdio::null());
-    let child = helper.current_dir("/").spawn();
+    let mut helper = command(CLOSER);
+    let child = helper.stdin(Stdio::piped()).stdout(descriptor).spawn();
     // The helper exits when its input ends, and by then its copy must be the last.
     drop(helper);
     drop(child);
@@ -106,6 +118,12 @@ fn serve_closer() -> io::Result<()> {
     io::copy(&mut io::stdin(), &mut io::sink()).map(drop)
 }
 
+fn serve_waker(command: &str) -> io::Result<()> {
+    drop_privileges().map_err(io::Error::other)?;
+    sys::close_inherited();
+    job::serve_waker(Pid::from_raw(command.parse().map_err(io::Error::other)?))
+}
+
 pub struct PtraceHelper {
     pub pid: Pid,
     pub socket: UnixStream,
@@ -114,11 +132,9 @@ pub struct PtraceHelper {
 impl PtraceHelper {
     pub fn start() -> Result<Self, Error> {
         let (socket, theirs) = UnixStream::pair().during("make a socket")?;
-        let mut helper = Command::new("/proc/self/exe");
-        std::os::unix::process::CommandExt::arg0(&mut helper, "rtrace").arg(PTRACE);
-        helper.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
-        // It is not waited for, since it stays as long as any process that it traces.
-        let child = helper.current_dir("/").spawn().during("start the ptrace helper")?;
+        // It is not waited for, since it may have a daemon's leak check to see through.
+        let child = command(PTRACE).stdin(OwnedFd::from(theirs)).spawn();
+        let child = child.during("start the ptrace helper")?;
         Ok(Self { pid: Pid::from_raw(child.id() as i32), socket })
     }
 
@@ -132,7 +148,7 @@ impl PtraceHelper {
 fn serve_ptrace() -> io::Result<()> {
     drop_privileges().map_err(io::Error::other)?;
     sys::close_inherited();
-    // Ctrl-C and a kill of the process group are for the command, which still needs its tracer.
+    // Ctrl-C and a kill of the process group are for the command, whose end is still to be recorded.
     nix::unistd::setsid()?;
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut command = [0; 4];
@@ -141,6 +157,5 @@ fn serve_ptrace() -> io::Result<()> {
     let seized = ptrace::seize(command);
     greet(&socket, seized.map(|()| 0).map_err(|error| error.desc().to_owned()))?;
     seized?;
-    ptrace::follow(command, socket);
-    Ok(())
+    ptrace::follow(command, socket)
 }

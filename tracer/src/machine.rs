@@ -1,6 +1,7 @@
 //! The facts that explain why a backend does not work. None comes from a file of the user's.
 
 use std::io::{self, Read};
+use std::time::Duration;
 
 use caps::{CapSet, Capability};
 
@@ -48,6 +49,11 @@ impl Machine {
 
 pub(crate) fn has_proc() -> bool {
     std::fs::exists("/proc/self/mountinfo").unwrap_or(false)
+}
+
+/// The clock that the probes read.
+pub(crate) fn now() -> Duration {
+    nix::time::ClockId::CLOCK_MONOTONIC.now().map_or(Duration::ZERO, Duration::from)
 }
 
 fn suffices_for_probes(set: CapSet) -> bool {

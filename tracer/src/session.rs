@@ -22,7 +22,7 @@ use crate::helper::{self, PtraceHelper};
 use crate::stream::Chunk;
 use crate::sys::child::{Enrolment, Parked};
 use crate::sys::signals::{self, Inherited};
-use crate::{Action, Error, Event, File, drop_privileges, machine, ptrace, sys, view};
+use crate::{Action, Error, Event, File, drop_privileges, machine, sys, view};
 
 /// With full chunks, the queue to the collector holds 128 MiB.
 const QUEUED_CHUNKS: usize = 2048;
@@ -120,8 +120,7 @@ fn start_ebpf(probes: Attached, command: &Command, signals: &Inherited) -> Resul
 
 fn start_ptrace(command: &Command, signals: &Inherited) -> Result<Ready, Error> {
     let mut helper = PtraceHelper::start()?;
-    let enrolment = Enrolment::Filter { program: &ptrace::filter(), tracer: helper.pid };
-    let child = Parked::fork(command, enrolment, signals).during("fork")?;
+    let child = Parked::fork(command, Enrolment::Tracer(helper.pid), signals).during("fork")?;
     helper.seize(child.pid)?;
     Ready::check(Backend::Ptrace, child, Source::from_helper(helper.socket)?, command)
 }
@@ -184,7 +183,7 @@ impl Ready {
         source: Source,
         command: &Command,
     ) -> Result<Self, Error> {
-        child.enrol().map_err(|error| Error::NoPtrace(format!("no seccomp filter: {error}")))?;
+        child.enrol().during("enrol the command")?;
         let folder = std::env::current_dir().during("find the working folder")?;
         let folder = folder.as_os_str().as_bytes();
         let mounts = std::fs::read("/proc/self/mountinfo").during("read /proc/self/mountinfo")?;
@@ -210,16 +209,19 @@ impl Ready {
             chunks: source.chunks,
             first: inherited_descriptors(root).collect(),
             interrupted: Arc::default(),
+            ending: None,
         };
         let program = command.arguments.first().cloned().unwrap_or_default();
         Ok(Self { backend, fallback: None, program, child, events, stop: source.stop })
     }
 
-    pub fn start(self) -> Result<(Running, Events), Error> {
+    pub fn start(mut self) -> Result<(Running, Events), Error> {
         let pid = self.child.release();
         let pid = pid.map_err(|source| Error::Exec { program: self.program, source })?;
         let interrupted = self.events.interrupted.clone();
-        Ok((Running { pid, interrupted, _stop: self.stop }, self.events))
+        let (ending, ended) = crossbeam_channel::bounded(1);
+        self.events.ending = Some(ended);
+        Ok((Running { pid, interrupted, ending, _stop: self.stop }, self.events))
     }
 }
 
@@ -239,6 +241,7 @@ fn inherited_descriptors(process: u32) -> impl Iterator<Item = Event> {
 pub struct Running {
     pid: Pid,
     interrupted: Arc<AtomicBool>,
+    ending: Sender<ExitStatus>,
     _stop: Stop,
 }
 
@@ -253,6 +256,7 @@ impl Running {
     /// Call this on the thread that called [`Tracer::prepare`].
     pub fn wait(self) -> Result<Ended, Error> {
         let status = signals::wait(self.pid, &self.interrupted).during("wait for the command")?;
+        let _ = self.ending.send(status);
         Ok(Ended { status, interrupted: self.interrupted.load(Ordering::SeqCst) })
     }
 }
@@ -264,6 +268,8 @@ pub struct Events {
     chunks: Receiver<Chunk>,
     first: Vec<Event>,
     interrupted: Arc<AtomicBool>,
+    /// How the command ends, for as long as the tracer has not told.
+    ending: Option<Receiver<ExitStatus>>,
 }
 
 impl Events {
@@ -279,7 +285,23 @@ impl Events {
         match self.chunks.recv_timeout(patience) {
             Ok(chunk) => self.decoder.decode(&chunk, &mut events),
             Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => return None,
+            // The tracer does not see the end of a command that it has let go.
+            Err(RecvTimeoutError::Disconnected) => {
+                let action = match self.ending.as_ref()?.recv_timeout(patience) {
+                    Ok(status) => Action::Exit { status, time: machine::now() },
+                    Err(RecvTimeoutError::Timeout) => return Some(events),
+                    Err(RecvTimeoutError::Disconnected) => return None,
+                };
+                events.push(Event { process: self.root, thread: self.root, view: None, action });
+            }
+        }
+        // After a loss, a missing end is no sign that the rest was seen.
+        if events.iter().any(|event| match event.action {
+            Action::Exit { .. } => event.process == self.root,
+            Action::Lost(_) => true,
+            _ => false,
+        }) {
+            self.ending = None;
         }
         Some(events)
     }

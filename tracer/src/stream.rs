@@ -1,9 +1,11 @@
 //! Records in transit: a chunk is a run of records, each after its length.
 
+use std::fs::Metadata;
 use std::io::{self, Read, Write};
+use std::os::unix::fs::MetadataExt;
 
 use bstr::{BString, ByteSlice};
-use rtrace_tracer_ebpf::{FIELDS, Field, Header, flag};
+use rtrace_tracer_ebpf::{FIELDS, Field, Header, Inode, flag};
 use zerocopy::{FromBytes, IntoBytes};
 
 /// A chunk is handed on once it is this large.
@@ -63,6 +65,16 @@ impl Chunk {
         let mut bytes = vec![0; u32::from_le_bytes(length) as usize];
         from.read_exact(&mut bytes)?;
         Ok(Self(bytes))
+    }
+}
+
+pub fn inode_of(file: &Metadata) -> Inode {
+    Inode {
+        number: file.ino(),
+        size: file.size(),
+        changed_seconds: file.ctime(),
+        changed_nanoseconds: file.ctime_nsec() as u32,
+        mode: file.mode(),
     }
 }
 

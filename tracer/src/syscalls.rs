@@ -8,7 +8,8 @@ use rtrace_tracer_ebpf::{Capture, SYSCALL_LIMIT, capture, slot};
 /// The slots of the six arguments in `pt_regs`, whose layout ptrace shares.
 pub const ARGUMENT: [u8; 6] = [14, 13, 12, 7, 9, 8];
 pub const RESULT_REGISTER: usize = 10;
-pub const NUMBER_REGISTER: usize = 15;
+/// The slot of a 32-bit call's first argument.
+pub const FOREIGN_FIRST_ARGUMENT: u8 = 5;
 /// `TS_COMPAT`.
 pub const FOREIGN_STATUS: u32 = 2;
 pub const AUDIT_ARCH: u32 = 0xc000_003e;
@@ -21,12 +22,42 @@ pub const FIRST_UNKNOWN: usize = 473;
 pub const STAT_FIELDS: [usize; 5] = [8, 48, 104, 112, 24];
 pub const STATX_FIELDS: [usize; 5] = [32, 40, 96, 104, 28];
 
-/// The i386 syscalls that take a path, list a folder, connect or use io_uring.
-pub const FOREIGN: &[u32] = &[
-    5, 8, 9, 10, 11, 12, 14, 15, 18, 21, 33, 38, 39, 40, 61, 83, 84, 85, 89, 92, 99, 102, 106, 107,
-    141, 193, 195, 196, 220, 229, 230, 232, 233, 268, 295, 296, 297, 300, 301, 302, 303, 304, 305,
-    306, 307, 341, 342, 353, 358, 362, 383, 426, 437, 439,
+/// From here on, a number means the same call in both tables.
+const FIRST_SHARED: u32 = 424;
+
+/// The earlier i386 syscalls that do what one of those in [`describe`] does, but for `mmap`, which
+/// follows an open, and the writes, which follow a connect.
+const FOREIGN: &[u32] = &[
+    5, 8, 9, 10, 11, 12, 14, 15, 16, 18, 21, 22, 30, 33, 38, 39, 40, 51, 52, 61, 83, 84, 85, 86,
+    87, 89, 92, 94, 99, 102, 106, 107, 117, 133, 141, 182, 193, 195, 196, 198, 212, 217, 220, 226,
+    227, 229, 230, 232, 233, 235, 236, 268, 271, 277, 292, 295, 296, 297, 298, 299, 300, 301, 302,
+    303, 304, 305, 306, 307, 310, 320, 337, 339, 341, 342, 345, 346, 353, 358, 361, 362, 363, 369,
+    370, 372, 383, 395, 397, 399, 400, 401, 412, 417,
 ];
+
+/// Whether a 32-bit call could touch what rtrace records.
+pub fn is_foreign_wanted(number: u32) -> bool {
+    match number {
+        ..FIRST_SHARED => FOREIGN.contains(&number),
+        _ => {
+            by_number(number).is_some()
+                || number as i32 >= FIRST_UNKNOWN as i32
+                || c_long::from(number) == SYS_io_uring_enter
+        }
+    }
+}
+
+/// The 64-bit number of a call. Of the 32-bit ones, it knows only those that start or trace a task.
+pub fn native_number(number: u32, foreign: bool) -> c_long {
+    match number {
+        _ if !foreign || number >= FIRST_SHARED => number.into(),
+        11 => SYS_execve,
+        26 => SYS_ptrace,
+        120 => SYS_clone,
+        358 => SYS_execveat,
+        _ => -1,
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Operation {
@@ -59,6 +90,13 @@ pub enum Operation {
     Bind,
     Listen,
     Connect,
+    Send,
+    Receive,
+    /// Finds or makes System V's shared memory or message queue, by the key in its options.
+    FindShared(&'static str),
+    /// Uses the one whose ID is in its options.
+    UseShared(&'static str),
+    OpenQueue,
 }
 
 /// Whether a symlink in the last place is followed.
@@ -95,6 +133,10 @@ impl Syscall {
             ChangeMounts => MUTATES | MOUNTS,
             Bind | Connect => SOCKET | ALWAYS_BASE,
             Listen => SOCKET,
+            Send => SENDS | SOCKET | ALWAYS_BASE,
+            Receive => RECEIVES,
+            FindShared(_) | OpenQueue => MUTATES,
+            UseShared(_) => 0,
         };
         let follow = match operation {
             ReadLink | MakeFolder | MakeNode | Symlink | Remove | RemoveFolder | Rename
@@ -107,6 +149,8 @@ impl Syscall {
             directory: [none; 2],
             name: [none; 2],
             options: none,
+            call_flags: none,
+            message: none,
             descriptor: if flags & OPENS != 0 { slot::RESULT } else { none },
             extra: none,
             extra_length: 0,
@@ -148,6 +192,25 @@ impl Syscall {
         self
     }
 
+    /// For a call whose options are taken up by something else.
+    fn call_flags(mut self, argument: usize) -> Self {
+        self.capture.call_flags = ARGUMENT[argument];
+        self
+    }
+
+    /// `layout` has the capture flags that say what the argument points to.
+    fn message(mut self, argument: usize, layout: u16) -> Self {
+        self.capture.message = ARGUMENT[argument];
+        self.capture.flags |= layout;
+        self
+    }
+
+    fn send(descriptor: usize) -> Self {
+        let mut call = Self::new(Operation::Send).descriptor(descriptor).extra(0, 110);
+        (call.capture.extra, call.capture.options) = (slot::ADDRESS, slot::ADDRESS_LENGTH);
+        call
+    }
+
     fn follow(self, follow: Follow) -> Self {
         Self { follow, ..self }
     }
@@ -173,6 +236,7 @@ impl Syscall {
 #[allow(non_upper_case_globals, reason = "libc's names")]
 fn describe(number: c_long) -> Option<Syscall> {
     use Operation::*;
+    use capture::{HEADERS, MANY};
     const SYS_setxattrat: c_long = 463;
     const SYS_getxattrat: c_long = 464;
     const SYS_listxattrat: c_long = 465;
@@ -247,6 +311,18 @@ fn describe(number: c_long) -> Option<Syscall> {
         SYS_bind => call(Bind).descriptor(0).extra(1, 110).options(2),
         SYS_connect => call(Connect).descriptor(0).extra(1, 110).options(2),
         SYS_listen => call(Listen).descriptor(0),
+        SYS_write | SYS_writev | SYS_pwritev2 | SYS_sendfile => Syscall::send(0),
+        SYS_sendto => Syscall::send(0).message(4, 0).call_flags(3),
+        SYS_sendmsg => Syscall::send(0).message(1, HEADERS).call_flags(2),
+        SYS_sendmmsg => Syscall::send(0).message(1, HEADERS | MANY).call_flags(3),
+        SYS_recvmsg => call(Receive).message(1, HEADERS),
+        SYS_recvmmsg => call(Receive).message(1, HEADERS | MANY),
+        SYS_pidfd_getfd => call(Open),
+        SYS_shmget => call(FindShared("memory")).options(0).call_flags(2),
+        SYS_msgget => call(FindShared("queue")).options(0).call_flags(1),
+        SYS_shmat => call(UseShared("memory")).options(0),
+        SYS_msgsnd | SYS_msgrcv => call(UseShared("queue")).options(0),
+        SYS_mq_open => call(OpenQueue).path(0).call_flags(1),
         _ => return None,
     })
 }
@@ -265,7 +341,7 @@ pub fn captures() -> Vec<Capture> {
     for unknown in &mut table[FIRST_UNKNOWN..] {
         unknown.flags = capture::WANTED | capture::UNKNOWN;
     }
-    for &number in FOREIGN {
+    for number in (0..FIRST_UNKNOWN as u32).filter(|number| is_foreign_wanted(*number)) {
         table[number as usize].flags |= capture::FOREIGN_WANTED;
     }
     table[HANDSHAKE as usize].flags = capture::HANDSHAKE;

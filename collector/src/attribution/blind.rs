@@ -34,6 +34,12 @@ fn describe(blind: Blind) -> (&'static str, &'static str) {
         Blind::UnknownSyscall => {
             ("unknown-syscall", "a process made a syscall newer than this rtrace")
         }
+        Blind::Privileged => {
+            ("privileged", "a process had privileges that the user lacks, so it was not watched")
+        }
+        Blind::Debugged => {
+            ("debugged", "a process was left to a debugger, since ptrace allows only one tracer")
+        }
         Blind::UnreadablePath => {
             ("unreadable-path", "a path was too deep, or could not be read from the process")
         }

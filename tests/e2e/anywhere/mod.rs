@@ -1,5 +1,6 @@
 //! rtrace without privilege, with borrowed privilege, in namespaces, and on either backend.
 
+mod datagrams;
 mod doctor;
 mod host;
 mod namespaces;

@@ -211,32 +211,5 @@ mod as_root {
             let ran = project().on_own_host(&format!("{launcher} {READ_A}")).exits(0);
             assert_eq!(ran.says("using ptrace").says("sudo ended with").stdout, "a\n");
         }
-
-        #[test]
-        fn a_setuid_program_works_under_ebpf_and_draws_a_warning_under_ptrace() {
-            let run = |flag: &str| {
-                project().on_own_host(&format!(
-                    "install -m 4755 /usr/bin/id $RTRACE-id; as_user rtrace run {flag} -- rtrace-id -u"
-                ))
-            };
-            let under_ebpf = run("--sudo").exits(0);
-            assert!(!under_ebpf.stderr.contains("setuid"));
-            assert_eq!(under_ebpf.stdout, "0\n");
-            assert_eq!(run("").exits(0).says("setuid program").stdout, format!("{USER}\n"));
-        }
-
-        #[test]
-        fn root_is_warned_of_a_setuid_program_only_where_it_lost_its_privileges() {
-            let run = |container: &str| {
-                project().on_own_host(&format!(
-                    "install -m 4755 /usr/bin/id $RTRACE-id
-                     {container} rtrace run --backend ptrace -- as_user rtrace-id -u"
-                ))
-            };
-            let unconfined = run("").exits(0);
-            assert!(unconfined.stdout == "0\n" && !unconfined.stderr.contains("setuid"));
-            let confined = run("setpriv --bounding-set=-sys_admin").exits(0);
-            assert_eq!(confined.says("setuid program").stdout, format!("{USER}\n"));
-        }
     }
 }

@@ -179,19 +179,50 @@ on_both_backends! {
         let ran = project.record(
             "setsid sh -c 'read go <../ask; exec >../answer; cat a' >/dev/null 2>&1 &",
         );
-        assert_eq!(ran.stderr.contains("left a daemon behind"), project.backend == "ptrace");
+        assert!(!ran.stderr.contains("warning"), "{}", ran.stderr);
         assert_eq!(project.sh("timeout 60 sh -c 'echo >../ask; cat ../answer'").stdout, "a\n");
     }
 
-    fn a_debugger_works_under_ebpf_and_draws_a_warning_under_ptrace(project) {
-        project.c_program("debugger", r#"
+    fn a_signal_to_the_whole_job_arrives_once(project) {
+        // It prints how many of one signal came before another, which rtrace alone was sent.
+        project.c_program("counter", r#"
             int main() {
-                int status;
-                if (!fork()) _exit(ptrace(PTRACE_TRACEME, 0, 0, 0) != 0);
-                return wait(&status) < 0 || status;
+                sigset_t both;
+                sigemptyset(&both), sigaddset(&both, SIGUSR1), sigaddset(&both, SIGUSR2);
+                sigprocmask(SIG_BLOCK, &both, 0);
+                for (int count = 0;;) {
+                    dprintf(1, "%d\n", count);
+                    if (sigwaitinfo(&both, 0) == SIGUSR1) count++;
+                    else if (count) return count;
+                }
             }"#);
-        let ran = project.rtrace(&["run", "--", "./debugger"]);
-        let disturbed = project.backend == "ptrace";
-        assert_eq!(ran.exits(disturbed.into()).stderr.contains("debugger or leak"), disturbed);
+        let mut rtrace = start(project, "exec ./counter");
+        let job = Pid::from_raw(rtrace.id() as i32);
+        let mut lines = BufReader::new(rtrace.stdout.take().unwrap()).lines();
+        kill(job, Signal::SIGUSR2).unwrap();
+        assert_eq!(lines.next().unwrap().unwrap(), "0");
+        // Two that are pending at once would merge, so rtrace waits until the first has arrived.
+        kill(job, Signal::SIGSTOP).unwrap();
+        waitpid(job, Some(WaitPidFlag::WUNTRACED)).unwrap();
+        killpg(job, Signal::SIGUSR1).unwrap();
+        assert_eq!(lines.next().unwrap().unwrap(), "1");
+        kill(job, Signal::SIGUSR2).unwrap();
+        kill(job, Signal::SIGCONT).unwrap();
+        assert_eq!(rtrace.wait().unwrap().code(), Some(1));
+    }
+
+    fn rtrace_stops_with_its_command_and_goes_on_with_it(project) {
+        for continued in ["job", "rtrace", "command"] {
+            let mut rtrace = start(project, "echo $$ >../id; echo; kill -STOP $$; exit 7");
+            let job = Pid::from_raw(rtrace.id() as i32);
+            let stopped = WaitStatus::Stopped(job, Signal::SIGSTOP);
+            assert_eq!(waitpid(job, Some(WaitPidFlag::WUNTRACED)), Ok(stopped));
+            match continued {
+                "job" => killpg(job, Signal::SIGCONT).unwrap(),
+                "rtrace" => kill(job, Signal::SIGCONT).unwrap(),
+                _ => drop(project.sh("kill -CONT $(cat ../id)")),
+            }
+            assert_eq!(rtrace.wait().unwrap().code(), Some(7), "{continued}");
+        }
     }
 }

@@ -10,11 +10,25 @@ fn an_ordinary_run_draws_no_warning() {
 }
 
 #[test]
-fn a_run_inside_a_run_is_refused_with_its_cause() {
+fn a_run_inside_a_run_takes_over_its_command() {
     let project = Sandbox::on("ptrace");
-    let ran = project.try_sh("rtrace run -- rtrace run --index ../inner -- touch ran").exits(125);
-    ran.says("rtrace is itself being traced");
-    assert!(!project.root.join("ran").exists());
+    project.files(&["a"]).record("RTRACE_TEST=T rtrace run --index ../inner -- cat a");
+    assert_eq!(project.gaps("T"), ["debugged"]);
+    assert_eq!(project.sh("rtrace who --index ../inner a").lines(), ["T"]);
+}
+
+#[test]
+fn the_tests_go_on_when_the_helper_is_killed() {
+    let project = Sandbox::on("ptrace");
+    project.files(&["a"]).script(
+        "fratricide",
+        r#"tracer() { sed -n 's/^TracerPid:\t//p' /proc/$$/status; }
+           helper=$(tracer)
+           test "$helper" -gt 0 && kill -9 "$helper"
+           while test "$(tracer)" != 0; do :; done
+           cat a"#,
+    );
+    assert_eq!(project.record("RTRACE_TEST=T ./fratricide").stdout, "a\n");
 }
 
 #[test]
@@ -44,11 +58,10 @@ mod with_tools {
     use super::*;
 
     #[test]
-    fn a_leak_checker_draws_a_warning_whose_cure_works() {
+    fn a_run_under_strace_is_refused_with_its_cause() {
         let project = Sandbox::on("ptrace");
-        project.write("clean.c", "int main() {}").sh("gcc -fsanitize=address -o clean clean.c");
-        project.rtrace(&["run", "--", "./clean"]).says("set ASAN_OPTIONS=detect_leaks=0");
-        let cured = project.sh("ASAN_OPTIONS=detect_leaks=0 rtrace run -- ./clean");
-        assert!(!cured.stderr.contains("warning"), "{}", cured.stderr);
+        let ran = project.try_sh("strace -f -o /dev/null rtrace run -- touch ran").exits(125);
+        ran.says("rtrace is itself being traced");
+        assert!(!project.root.join("ran").exists());
     }
 }

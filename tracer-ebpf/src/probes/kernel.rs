@@ -57,6 +57,25 @@ pub fn read_user(into: &mut [u8], address: u64) -> bool {
     }
 }
 
+#[inline(always)]
+pub fn read_from_user<T: Plain>(address: u64) -> T {
+    let mut value = MaybeUninit::<T>::uninit();
+    // SAFETY: as in `read`.
+    unsafe {
+        helper::bpf_probe_read_user(value.as_mut_ptr().cast(), size_of::<T>() as u32, address as _);
+        value.assume_init()
+    }
+}
+
+/// The `struct socket` of a file, or zero. Another kind of file keeps what it likes in that member.
+#[inline(always)]
+pub fn socket_of(file: u64) -> u64 {
+    const TYPE: u16 = 0o170000;
+    const SOCKET: u16 = 0o140000;
+    let mode: u16 = read(read::<u64>(file + offset!(file_inode)) + offset!(inode_mode));
+    if mode & TYPE == SOCKET { read(file + offset!(file_private)) } else { 0 }
+}
+
 /// Hides a value from the optimiser, so that a bound check that the verifier needs stays in.
 #[inline(always)]
 pub fn opaque<T: Copy>(value: T) -> T {

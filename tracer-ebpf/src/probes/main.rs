@@ -7,7 +7,9 @@
 #![feature(asm_experimental_arch)]
 
 mod kernel;
+mod messages;
 mod mounts;
+mod privilege;
 mod process;
 mod record;
 mod state;

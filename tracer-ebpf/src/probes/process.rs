@@ -1,11 +1,12 @@
 //! Following the command's process tree.
 #![allow(unsafe_code, reason = "global functions need unmangled names")]
 
-use rtrace_tracer_ebpf::{Field, NAME_MAX, kind};
+use rtrace_tracer_ebpf::{Field, NAME_MAX, blind, kind};
 
-use crate::record::{Buffer, Record, send};
+use crate::record::{Buffer, Record, report_blind, send};
+use crate::state::Watch;
 use crate::walk::append_path;
-use crate::{kernel, offset, state};
+use crate::{kernel, offset, privilege, state};
 
 const EXEC: u32 = Buffer::Exec as u32;
 
@@ -18,7 +19,7 @@ pub fn forked(child_task: u64) {
     }
     // Set either way, so that a reused PID never keeps an old mark.
     let traced = state::is_traced(parent);
-    state::set_traced(child, traced);
+    state::watch(child, if traced { Watch::Everything } else { Watch::Nothing });
     if !traced {
         return;
     }
@@ -47,7 +48,7 @@ pub fn executed(binprm: u64) {
         kernel::read(memory + offset!(mm_environment[1])),
     );
     for descriptor in 0..3 {
-        send_descriptor(descriptor);
+        send_descriptor(EXEC, kind::DESCRIPTOR.into(), descriptor);
     }
     let Some(record) = Record::get(EXEC) else { return };
     record.begin(kind::EXEC);
@@ -60,10 +61,16 @@ pub fn executed(binprm: u64) {
     record.keep_string(Field::Name, copied);
     let program: u64 = kernel::read(memory + offset!(mm_program));
     record.describe_file(program);
+    // All that this record holds was chosen by the caller, who had no privileges yet.
+    let is_hidden = privilege::is_beyond_user(binprm, &record.header.inode);
     append_path(EXEC, Field::Root, kernel::folder(offset!(fs_root)));
     append_path(EXEC, Field::Base, kernel::folder(offset!(fs_pwd)));
     append_path(EXEC, Field::File, program + offset!(file_path));
     send(EXEC);
+    if is_hidden {
+        state::watch(kernel::pid(), Watch::OnlyItsEnd);
+        report_blind(EXEC, blind::PRIVILEGED);
+    }
 }
 
 /// Sends up to 8 MiB, which is more than the kernel lets an exec have. Returns 0 on failure.
@@ -112,23 +119,24 @@ pub fn send_piece(kind: u32, start: u64, end: u64) -> u32 {
 
 #[unsafe(no_mangle)]
 #[inline(never)]
-pub fn send_descriptor(descriptor: u32) -> u32 {
+pub fn send_descriptor(buffer: u32, kind: u32, descriptor: u32) -> u32 {
     let file = kernel::Typed::task().file(descriptor);
-    let Some(record) = Record::get(EXEC) else { return 0 };
+    let Some(record) = Record::get(buffer) else { return 0 };
     if file == 0 {
         return 0;
     }
-    record.begin(kind::DESCRIPTOR);
+    record.begin(kind as u16);
     record.header.number = descriptor;
     record.describe_file(file);
-    append_path(EXEC, Field::File, file + offset!(file_path));
-    send(EXEC)
+    append_path(buffer, Field::Root, kernel::folder(offset!(fs_root)));
+    append_path(buffer, Field::File, file + offset!(file_path));
+    send(buffer)
 }
 
 #[inline(always)]
 pub fn exited() {
     let pid = kernel::pid();
-    if !state::is_traced(pid) {
+    if !state::is_awaited(pid) {
         return;
     }
     let task = kernel::task();
@@ -136,7 +144,7 @@ pub fn exited() {
     if kernel::read::<u32>(signal + offset!(signal_live)) != 0 {
         return;
     }
-    state::set_traced(pid, false);
+    state::watch(pid, Watch::Nothing);
     let Some(record) = Record::get(Buffer::Exit as u32) else { return };
     record.begin(kind::EXIT);
     record.header.time = kernel::now();

@@ -60,6 +60,15 @@ impl Record {
     }
 
     #[inline(always)]
+    pub fn load_registers(&mut self, task: Typed, result: i64) {
+        let registers = task.registers();
+        for (index, register) in self.registers[..slot::SAVED].iter_mut().enumerate() {
+            *register = registers.get(index as u64 * 8);
+        }
+        self.registers[usize::from(slot::RESULT)] = result as u64;
+    }
+
+    #[inline(always)]
     pub fn register(&self, slot: u8) -> u64 {
         self.registers[usize::from(slot) % slot::COUNT]
     }

@@ -86,16 +86,35 @@ pub fn count_loss() {
     increment(unsafe { &raw mut COUNTERS.lost });
 }
 
-#[inline(always)]
-pub fn is_traced(pid: u32) -> bool {
-    TRACED.get(pid >> 12).is_some_and(|page| page[pid as usize & 4095] != 0)
+/// What is reported of a process.
+#[derive(Clone, Copy)]
+pub enum Watch {
+    Nothing,
+    Everything,
+    /// Its parent learns that much anyway.
+    OnlyItsEnd,
 }
 
 #[inline(always)]
-pub fn set_traced(pid: u32, traced: bool) {
+fn mark(pid: u32) -> u8 {
+    TRACED.get(pid >> 12).map_or(0, |page| page[pid as usize & 4095])
+}
+
+#[inline(always)]
+pub fn is_traced(pid: u32) -> bool {
+    mark(pid) == Watch::Everything as u8
+}
+
+#[inline(always)]
+pub fn is_awaited(pid: u32) -> bool {
+    mark(pid) != Watch::Nothing as u8
+}
+
+#[inline(always)]
+pub fn watch(pid: u32, watch: Watch) {
     if let Some(page) = TRACED.get_ptr_mut(pid >> 12) {
         // SAFETY: the page lives as long as the map, and the byte belongs to this PID alone.
-        unsafe { (*page)[pid as usize & 4095] = u8::from(traced) }
+        unsafe { (*page)[pid as usize & 4095] = watch as u8 }
     }
 }
 

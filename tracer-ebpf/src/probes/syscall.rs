@@ -8,14 +8,16 @@ use rtrace_tracer_ebpf::{
 use crate::kernel::Typed;
 use crate::mounts::report_mounts;
 use crate::record::{Buffer, Record, report_blind, send};
-use crate::state::{self, CAPTURES, Key, configured};
+use crate::state::{self, CAPTURES, Key, Watch, configured};
 use crate::walk::append_path;
-use crate::{kernel, offset, setting};
+use crate::{kernel, messages, offset, privilege, setting};
 
 const BUFFER: u32 = Buffer::Syscall as u32;
 const AT_FDCWD: u32 = -100i32 as u32;
 const ENOSYS: i64 = -38;
 const EFAULT: i64 = -14;
+const ECONNREFUSED: i64 = -111;
+const EINPROGRESS: i64 = -115;
 const PROT_EXEC: u64 = 4;
 const O_ACCMODE: u32 = 3;
 /// Longer names are reported every time.
@@ -31,9 +33,18 @@ pub fn returned(result: i64) {
         None if (number as i32) < 0 => 0,
         None => capture::WANTED | capture::UNKNOWN,
     };
-    if flags != 0 {
+    if flags & (capture::SENDS | capture::RECEIVES) != 0 && !is_foreign(Typed::task()) {
+        if state::is_traced(Typed::task().get(offset!(task_tgid))) {
+            messages::exchanged(result, number);
+        }
+    } else if flags != 0 {
         examine(result, number, flags.into());
     }
+}
+
+#[inline(always)]
+fn is_foreign(task: Typed) -> bool {
+    task.get::<u32>(offset!(task_status)) & setting!(foreign_status) != 0
 }
 
 /// Calls are dear, so all the work on a repeated access is inlined here.
@@ -48,8 +59,7 @@ pub fn examine(result: i64, number: u32, flags: u32) -> u32 {
     if !state::is_traced(task.get(offset!(task_tgid))) {
         return 0;
     }
-    let status: u32 = task.get(offset!(task_status));
-    if status & setting!(foreign_status) != 0 {
+    if is_foreign(task) {
         if has(capture::FOREIGN_WANTED | capture::UNKNOWN) {
             return report_blind(BUFFER, blind::FOREIGN_ABI);
         }
@@ -68,7 +78,7 @@ pub fn examine(result: i64, number: u32, flags: u32) -> u32 {
 }
 
 #[inline(always)]
-fn capture_of(number: u32) -> Option<Capture> {
+pub fn capture_of(number: u32) -> Option<Capture> {
     let number = kernel::opaque(number as usize);
     (number < SYSCALL_LIMIT).then(|| configured(&CAPTURES[number]))
 }
@@ -79,8 +89,8 @@ fn handshake(number: u32) -> u32 {
     let Some(wanted) = capture_of(number) else { return 0 };
     let token: u64 =
         kernel::read(Typed::task().registers().address() + u64::from(wanted.options) * 8);
-    if token == setting!(enrol_token) {
-        state::set_traced(kernel::pid(), true);
+    if token == setting!(enrol_token) && privilege::enrol() {
+        state::watch(kernel::pid(), Watch::Everything);
     } else if token == setting!(sync_token)
         && let Some(record) = Record::get(BUFFER)
     {
@@ -95,11 +105,7 @@ fn report(task: Typed, result: i64, number: u32) -> u32 {
     let Some(wanted) = capture_of(number) else { return 0 };
     let Some(record) = Record::get(BUFFER) else { return 0 };
     let has = |flag: u16| wanted.flags & flag != 0;
-    let registers = task.registers();
-    for (index, register) in record.registers[..slot::SAVED].iter_mut().enumerate() {
-        *register = registers.get(index as u64 * 8);
-    }
-    record.registers[usize::from(slot::RESULT)] = result as u64;
+    record.load_registers(task, result);
     let options = record.register(wanted.options);
     if has(capture::NEEDS_EXECUTE) && options & PROT_EXEC == 0 {
         return 0;
@@ -108,6 +114,7 @@ fn report(task: Typed, result: i64, number: u32) -> u32 {
     record.header.number = number;
     record.header.result = result;
     record.header.options = options;
+    record.header.call_flags = record.register(wanted.call_flags) as u32;
 
     let name = record.register(wanted.name[0]);
     if name != 0 {
@@ -230,10 +237,16 @@ pub fn complete(number: u32, file: u64) -> u32 {
     let Some(record) = Record::get(BUFFER) else { return 0 };
     append_bases(record, wanted);
     if file != 0 && wanted.flags & capture::SOCKET != 0 {
-        let socket: u64 = kernel::read(file + offset!(file_private));
+        let socket = kernel::socket_of(file);
         let sock: u64 = kernel::read(socket + offset!(socket_sock));
         record.header.socket_type = kernel::read(socket + offset!(socket_type));
         record.header.local_port = kernel::read(sock + offset!(sock_port));
+        // On the loopback device, a refusal arrives before the call returns.
+        if record.header.result == EINPROGRESS
+            && -i64::from(kernel::read::<u32>(sock + offset!(sock_error))) == ECONNREFUSED
+        {
+            record.header.result = ECONNREFUSED;
+        }
     } else if file != 0 {
         append_path(BUFFER, Field::File, file + offset!(file_path));
     }

@@ -19,7 +19,7 @@ use rtrace_tracer_ebpf::{Header, Settings, kind};
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::error::During;
-use crate::stream::{CHUNK_BYTES, Chunk};
+use crate::stream::{CHUNK_BYTES, Chunk, inode_of};
 use crate::{BTF_PATH, Error, helper, sys, syscalls};
 
 /// How long the ring may hold an event. Files are hashed sooner if this is short.
@@ -55,11 +55,14 @@ impl Probes {
         });
         let (offsets, io_uring) = layout?;
         let token = || getrandom::u64().map_err(|error| io::Error::other(error.to_string()));
+        let own = std::fs::metadata("/proc/self/exe").during("find rtrace's own file in /proc")?;
         let settings = Settings {
             enrol_token: token().during("make a token")?,
             sync_token: token().during("make a token")?,
             foreign_status: syscalls::FOREIGN_STATUS,
             request_argument: io_uring.map_or(0, |(_, argument)| argument),
+            last_argument: syscalls::ARGUMENT[5].into(),
+            own_program: inode_of(&own),
         };
         let captures = syscalls::captures();
         let mut programs = loader

@@ -9,24 +9,25 @@ use hashbrown::{HashMap, HashSet};
 use libc::{O_CREAT, O_TRUNC, O_WRONLY};
 use nix::unistd::Pid;
 use rtrace_tracer_ebpf::{
-    Field, Header, MARKER_PREFIX, NAME_MAX, blind, capture, disturbance, flag, kind, slot,
+    Field, Header, MARKER_PREFIX, NAME_MAX, blind, capture, flag, kind, slot,
 };
 
-use super::io_uring;
 use super::outbox::Outbox;
-use super::sockets::Sockets;
-use super::task::Task;
-use crate::sys::tracee::Registers;
-use crate::syscalls::{self, ARGUMENT, FIRST_UNKNOWN, NUMBER_REGISTER, Operation, Syscall};
+use super::sockets::{self, Sockets};
+use super::task::{self, Task};
+use super::{io_uring, messages};
+use crate::sys::tracee::{Entry, Registers};
+use crate::syscalls::{self, FIRST_UNKNOWN, Operation, Syscall};
 use crate::view::parse_mountinfo;
 
 const GETSOCKNAME: u32 = libc::SYS_getsockname as u32;
 
-/// A syscall between its entry and its exit.
+/// A syscall that may need a record when it returns.
 pub struct Entered {
+    pub entry: Entry,
     registers: Registers,
     /// `None` where the name could not be read.
-    names: [Option<Vec<u8>>; 2],
+    pub names: [Option<Vec<u8>>; 2],
     creates: bool,
     repeat: Option<Repeat>,
 }
@@ -41,9 +42,9 @@ struct Repeat {
 }
 
 #[derive(Clone, Default)]
-struct Surroundings {
-    root: Vec<u8>,
-    namespace: u32,
+pub struct Surroundings {
+    pub root: Vec<u8>,
+    pub namespace: u32,
 }
 
 pub struct Reporter {
@@ -56,21 +57,16 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn new(outbox: Outbox) -> Self {
-        Self {
-            outbox,
-            seen: HashSet::new(),
-            surroundings: HashMap::new(),
-            sockets: Sockets::default(),
-        }
+        Self { outbox, seen: HashSet::new(), surroundings: HashMap::new(), sockets: Sockets::new() }
     }
 
-    fn next_epoch(&mut self) {
+    pub fn next_epoch(&mut self) {
         if !self.seen.is_empty() {
             self.seen = HashSet::new();
         }
     }
 
-    fn surroundings(&mut self, task: &Task) -> Surroundings {
+    pub fn surroundings(&mut self, task: &Task) -> Surroundings {
         let found = self.surroundings.entry(task.id).or_insert_with(|| Surroundings {
             root: task.link("root").unwrap_or_default(),
             namespace: task.metadata("ns/mnt").map_or(0, |namespace| namespace.ino() as u32),
@@ -93,23 +89,41 @@ impl Reporter {
         self.outbox.push(header, &[]);
     }
 
-    pub fn ended(&mut self, task: &Task, status: i32) {
-        self.surroundings.remove(&task.id);
-        if task.id == task.process {
-            let header = Header { result: status.into(), time: now(), ..task.header(kind::EXIT) };
-            self.outbox.push(header, &[]);
-        }
+    pub fn forget(&mut self, task: Pid) {
+        self.surroundings.remove(&task);
+    }
+
+    pub fn ended(&mut self, process: &Task, status: i32) {
+        let header = Header { result: status.into(), time: now(), ..process.header(kind::EXIT) };
+        self.outbox.push(header, &[]);
     }
 
     /// Returns `None` if the result is of no interest.
-    pub fn entered(&mut self, task: &Task, registers: Registers) -> Option<Entered> {
-        let number = registers[NUMBER_REGISTER] as u32;
-        let register = |slot: u8| registers[usize::from(slot)];
-        let mut entered = Entered { registers, names: [None, None], creates: false, repeat: None };
-        let Some(call) = syscalls::by_number(number) else {
-            self.watch(task, number, &registers);
-            return (number as usize >= FIRST_UNKNOWN || number == GETSOCKNAME).then_some(entered);
+    pub fn entered(&mut self, task: &Task, entry: &Entry) -> Option<Entered> {
+        let number = entry.number;
+        let call = syscalls::by_number(number);
+        let is_wanted = match call {
+            Some(call) if call.has(capture::NEEDS_EXECUTE) => {
+                entry.arguments[2] & libc::PROT_EXEC as u64 != 0
+            }
+            Some(call) if call.has(capture::SENDS) && call.capture.message == slot::NONE => {
+                self.sockets.any_has_peer()
+            }
+            Some(_) => true,
+            None => {
+                self.watch(task, entry);
+                number as i32 >= FIRST_UNKNOWN as i32
+                    || number == GETSOCKNAME && !self.sockets.can_be_copied
+            }
         };
+        if !is_wanted {
+            return None;
+        }
+        let registers = entry.registers();
+        let register = |slot: u8| registers[usize::from(slot)];
+        let mut entered =
+            Entered { entry: *entry, registers, names: [None, None], creates: false, repeat: None };
+        let Some(call) = call else { return Some(entered) };
         entered.names = call.capture.name.map(|slot| match register(slot) {
             0 => Some(Vec::new()),
             address => task.read_string(address),
@@ -151,12 +165,9 @@ impl Reporter {
         Some(entered)
     }
 
-    fn watch(&self, task: &Task, number: u32, registers: &Registers) {
-        let argument = |index: usize| registers[usize::from(ARGUMENT[index])];
-        let hidden = match libc::c_long::from(number) {
-            libc::SYS_ptrace | libc::SYS_clone => {
-                return self.note(task, kind::DISTURBANCE, disturbance::DEBUGGER);
-            }
+    fn watch(&self, task: &Task, entry: &Entry) {
+        let argument = |index: usize| entry.arguments[index];
+        let hidden = match libc::c_long::from(entry.number) {
             libc::SYS_io_uring_setup => io_uring::setup_hides_requests(task, argument(1)),
             libc::SYS_io_uring_enter => argument(1) as u32 != 0 && io_uring::may_hide_access(task),
             _ => false,
@@ -167,7 +178,7 @@ impl Reporter {
     }
 
     pub fn returned(&mut self, task: &Task, mut entered: Entered, result: i64) {
-        let number = entered.registers[NUMBER_REGISTER] as u32;
+        let number = entered.entry.number;
         let failed_with = |error: i32| result == -i64::from(error);
         let Some(call) = syscalls::by_number(number) else {
             if number == GETSOCKNAME {
@@ -182,13 +193,12 @@ impl Reporter {
             return;
         }
         entered.registers[usize::from(slot::RESULT)] = result as u64;
+        if call.has(capture::SENDS | capture::RECEIVES) {
+            return self.exchanged(task, call, entered, result);
+        }
         match entered.repeat.take() {
             Some(repeat) if result >= 0 || failed_with(libc::ENOENT) => {
-                // Bounds the memory. Forgetting only costs a repeated record.
-                if self.seen.len() >= 1 << 15 {
-                    self.next_epoch();
-                }
-                self.seen.insert(repeat);
+                self.remember(repeat);
             }
             None if result >= 0 && !matches!(call.operation, Operation::List | Operation::Map) => {
                 self.next_epoch();
@@ -205,14 +215,52 @@ impl Reporter {
         self.report(task, call, &entered, result);
     }
 
+    /// For a call that sends or receives.
+    fn exchanged(&mut self, task: &Task, call: &Syscall, mut entered: Entered, result: i64) {
+        for message in messages::of(task, call, &entered.registers, result) {
+            if call.has(capture::RECEIVES) {
+                for descriptor in message.descriptors(task) {
+                    self.report_descriptor(task, kind::RECEIVED, descriptor);
+                }
+                continue;
+            }
+            let (address, length) = message.address;
+            if address == 0 && (result < 0 || !self.sockets.any_has_peer()) {
+                continue;
+            }
+            let socket = sockets::identify(task, &entered.registers).2;
+            if address == 0 && !self.sockets.has_peer(socket) {
+                continue;
+            }
+            let length = length.min(call.capture.extra_length.into());
+            let name = task.read(address, length as usize).unwrap_or_default();
+            let (process, number) = (task.process, entered.entry.number);
+            if result < 0 || self.remember(Repeat { process, number, options: socket, name }) {
+                entered.registers[usize::from(slot::ADDRESS)] = address;
+                entered.registers[usize::from(slot::ADDRESS_LENGTH)] = length;
+                self.report(task, call, &entered, result);
+            }
+        }
+    }
+
+    /// Returns whether it is new.
+    fn remember(&mut self, repeat: Repeat) -> bool {
+        // Bounds the memory. Forgetting only costs a repeated record.
+        if self.seen.len() >= 1 << 15 {
+            self.next_epoch();
+        }
+        self.seen.insert(repeat)
+    }
+
     fn report(&mut self, task: &Task, call: &Syscall, entered: &Entered, result: i64) {
         let (wanted, registers) = (call.capture, &entered.registers);
         let register = |slot: u8| registers[usize::from(slot)];
         let around = self.surroundings(task);
         let mut header = Header {
-            number: registers[NUMBER_REGISTER] as u32,
+            number: entered.entry.number,
             result,
             options: register(wanted.options),
+            call_flags: register(wanted.call_flags) as u32,
             mount_namespace: around.namespace,
             flags: if entered.creates && result >= 0 { flag::CREATED } else { 0 },
             ..task.header(kind::SYSCALL)
@@ -281,78 +329,14 @@ impl Reporter {
                 .push(Header { options: mount.device.into(), ..task.header(kind::MOUNT) }, &fields);
         }
     }
-
-    pub fn executed(&mut self, task: &Task, entered: Option<Entered>) {
-        self.next_epoch();
-        let mut header = Header { time: now(), ..task.header(kind::EXEC) };
-        let mut whole = true;
-        for (kind, source) in [(kind::ARGUMENTS, "cmdline"), (kind::ENVIRONMENT, "environ")] {
-            let strings = task.contents(source);
-            whole &= strings.is_some();
-            for piece in strings.unwrap_or_default().chunks(NAME_MAX) {
-                self.outbox.push(task.header(kind), &[(Field::Name, piece)]);
-            }
-        }
-        (0..3).for_each(|stream| self.report_stream(task, stream));
-        let name = entered.and_then(|entered| requested_program(&entered)).unwrap_or_default();
-        let (folder, program) = (task.link("cwd"), task.describe("exe", &mut header));
-        if !whole || folder.is_none() || program.is_none() {
-            header.flags |= flag::INCOMPLETE;
-        }
-        if task.was_denied_privileges() {
-            self.note(task, kind::DISTURBANCE, disturbance::SETUID);
-        }
-        let around = self.surroundings(task);
-        header.mount_namespace = around.namespace;
-        let fields: [(Field, &[u8]); 4] = [
-            (Field::Name, &name),
-            (Field::Root, &around.root),
-            (Field::Base, &folder.unwrap_or_default()),
-            (Field::File, &program.unwrap_or_default()),
-        ];
-        self.outbox.push(header, &fields);
-    }
-
-    fn report_stream(&self, task: &Task, number: u32) {
-        let link = format!("fd/{number}");
-        let mut header = Header { number, ..task.header(kind::DESCRIPTOR) };
-        let Some(path) = task.describe(&link, &mut header) else { return };
-        // The link's own permissions tell how the descriptor is open.
-        let Ok(link) = std::fs::symlink_metadata(task.folder.join(link)) else { return };
-        header.open_flags = match link.mode() & 0o600 {
-            0o600 => libc::O_RDWR,
-            0o200 => libc::O_WRONLY,
-            _ => libc::O_RDONLY,
-        } as u32;
-        self.outbox.push(header, &[(Field::File, &path)]);
-    }
 }
 
 fn now() -> u64 {
-    let now = nix::time::ClockId::CLOCK_MONOTONIC.now();
-    now.map_or(0, |now| std::time::Duration::from(now).as_nanos() as u64)
+    crate::machine::now().as_nanos() as u64
 }
 
 /// The link in `/proc/PID` at which `name` starts.
 fn start_of(name: &[u8], directory: u8, registers: &Registers) -> String {
-    match registers[usize::from(directory)] as i32 {
-        _ if name.starts_with(b"/") => "root".into(),
-        descriptor if directory != slot::NONE && descriptor != libc::AT_FDCWD => {
-            format!("fd/{descriptor}")
-        }
-        _ => "cwd".into(),
-    }
-}
-
-/// The name that the kernel gives the program of an exec.
-fn requested_program(entered: &Entered) -> Option<Vec<u8>> {
-    let call = syscalls::by_number(entered.registers[NUMBER_REGISTER] as u32)?;
-    let name = entered.names[0].clone()?;
-    let start = start_of(&name, call.capture.directory[0], &entered.registers);
-    Some(if start.starts_with("fd") {
-        let separator: &[u8] = if name.is_empty() { b"" } else { b"/" };
-        [b"/dev/", start.as_bytes(), separator, &name].concat()
-    } else {
-        name
-    })
+    let given = (directory != slot::NONE).then(|| registers[usize::from(directory)] as i32);
+    task::start_of(name, given.unwrap_or(libc::AT_FDCWD))
 }

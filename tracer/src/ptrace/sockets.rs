@@ -6,7 +6,7 @@
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use nix::sys::socket::{SockaddrStorage, getsockname, getsockopt, sockopt};
 use nix::unistd::Pid;
 use rtrace_tracer_ebpf::{Header, kind};
@@ -21,20 +21,41 @@ const REMEMBERED: usize = 4096;
 /// What is known of a socket that cannot be copied.
 enum Half {
     Port(u16),
-    Listening,
+    /// With the socket's type.
+    Listening(u16),
 }
 
 /// By inode.
-#[derive(Default)]
-pub struct Sockets(HashMap<u64, Half>);
-
-pub fn can_be_copied() -> bool {
-    tracee::copy_descriptor(Pid::this(), 0).is_some()
+pub struct Sockets {
+    pub can_be_copied: bool,
+    halves: HashMap<u64, Half>,
+    /// Datagram sockets that have been connected, and so can send with no address.
+    with_peer: HashSet<u64>,
 }
 
 impl Sockets {
-    /// For a `bind`, `listen` or `connect` that has returned.
+    pub fn new() -> Self {
+        let can_be_copied = tracee::copy_descriptor(Pid::this(), 0).is_some();
+        Self { can_be_copied, halves: HashMap::new(), with_peer: HashSet::new() }
+    }
+
+    pub fn any_has_peer(&self) -> bool {
+        !self.with_peer.is_empty()
+    }
+
+    pub fn has_peer(&self, inode: u64) -> bool {
+        self.with_peer.contains(&inode)
+    }
+
+    /// For a call on a socket that has returned.
     pub fn describe(&mut self, task: &Task, call: Operation, at: &Registers, header: &mut Header) {
+        self.inspect(task, call, at, header);
+        if call == Operation::Connect && i32::from(header.socket_type) == libc::SOCK_DGRAM {
+            self.with_peer.insert(header.inode.number);
+        }
+    }
+
+    fn inspect(&mut self, task: &Task, call: Operation, at: &Registers, header: &mut Header) {
         let (descriptor, link, inode) = identify(task, at);
         header.inode.number = inode;
         if let Some(socket) = tracee::copy_descriptor(task.process, descriptor) {
@@ -44,22 +65,32 @@ impl Sockets {
                 let port = port.or(address.as_sockaddr_in6().map(|address| address.port()));
                 header.local_port = port.unwrap_or(0);
             }
+            if header.result == -i64::from(libc::EINPROGRESS) && tracee::never_connected(&socket) {
+                header.result = -i64::from(libc::ECONNREFUSED);
+            }
             return;
         }
         let protocol = tracee::attribute(&task.folder.join(link), c"system.sockprotoname");
-        if protocol.is_some_and(|name| name.starts_with(b"UDP")) {
-            header.socket_type = libc::SOCK_DGRAM as u16;
-        }
+        header.socket_type = match protocol.unwrap_or_default().as_slice() {
+            [b'U', b'D', b'P', ..] => libc::SOCK_DGRAM as u16,
+            [b'T', b'C', b'P', ..] | b"UNIX-STREAM\0" => libc::SOCK_STREAM as u16,
+            _ => 0,
+        };
         match call {
             _ if header.result < 0 => {}
-            Operation::Bind => {
-                if let Some(port) = port_in_call(task, at) {
+            Operation::Bind => match port_in_call(task, at) {
+                Some(port) => {
+                    header.local_port = port;
                     self.remember(inode, Half::Port(port));
                 }
-            }
-            Operation::Listen => match self.0.remove(&inode) {
+                None if i32::from(header.socket_type) == libc::SOCK_DGRAM => {
+                    self.remember(inode, Half::Listening(header.socket_type));
+                }
+                None => {}
+            },
+            Operation::Listen => match self.halves.remove(&inode) {
                 Some(Half::Port(port)) => header.local_port = port,
-                _ => _ = self.remember(inode, Half::Listening),
+                _ => _ = self.remember(inode, Half::Listening(header.socket_type)),
             },
             _ => {}
         }
@@ -68,21 +99,24 @@ impl Sockets {
     /// For a `getsockname` that has returned. Gives the record of a `listen` that lacked this port.
     pub fn named(&mut self, task: &Task, at: &Registers) -> Option<Header> {
         let (port, (.., inode)) = (port_in_call(task, at)?, identify(task, at));
-        let Half::Listening = self.remember(inode, Half::Port(port))? else { return None };
-        let number = libc::SYS_listen as u32;
-        Some(Header { number, local_port: port, ..task.header(kind::SYSCALL) })
+        let Half::Listening(socket_type) = self.remember(inode, Half::Port(port))? else {
+            return None;
+        };
+        let mut header = Header { socket_type, local_port: port, ..task.header(kind::SYSCALL) };
+        (header.number, header.inode.number) = (libc::SYS_listen as u32, inode);
+        Some(header)
     }
 
     fn remember(&mut self, inode: u64, half: Half) -> Option<Half> {
-        if self.0.len() >= REMEMBERED {
-            self.0.clear();
+        if self.halves.len() >= REMEMBERED {
+            self.halves.clear();
         }
-        self.0.insert(inode, half)
+        self.halves.insert(inode, half)
     }
 }
 
 /// The descriptor in a call's first argument, its link in `/proc/PID`, and its inode.
-fn identify(task: &Task, registers: &Registers) -> (i32, String, u64) {
+pub fn identify(task: &Task, registers: &Registers) -> (i32, String, u64) {
     let descriptor = registers[usize::from(ARGUMENT[0])] as i32;
     let link = format!("fd/{descriptor}");
     let inode = task.metadata(&link).map_or(0, |file| file.ino());

@@ -49,8 +49,10 @@ impl Strays {
         self.0.is_empty()
     }
 
-    pub fn any_is_stopped(&self) -> bool {
-        self.0.values().any(|(stray, _)| stray.stop().is_some())
+    /// When to look again for those that are overdue.
+    pub fn deadline(&self) -> Option<Instant> {
+        let any_is_stopped = self.0.values().any(|(stray, _)| stray.stop().is_some());
+        any_is_stopped.then(|| Instant::now() + PATIENCE / 10)
     }
 
     /// The processes that have waited long enough, with their statuses. A thread dies with

@@ -1,23 +1,24 @@
 //! Reading the state of one stopped task, from its memory and from `/proc`.
 
 use std::fs::Metadata;
-use std::io::IoSliceMut;
+use std::io::{IoSlice, IoSliceMut};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use bstr::ByteSlice;
 use nix::errno::Errno;
-use nix::sys::uio::{RemoteIoVec, process_vm_readv};
+use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use nix::unistd::Pid;
-use rtrace_tracer_ebpf::{Header, Inode, NAME_MAX, flag};
+use rtrace_tracer_ebpf::{Header, NAME_MAX, flag};
 
+use crate::stream::inode_of;
 use crate::sys::tracee;
 
 const PAGE: u64 = 4096;
 
-#[derive(Clone)]
 pub struct Task {
     pub id: Pid,
     pub process: Pid,
@@ -26,9 +27,13 @@ pub struct Task {
 }
 
 impl Task {
-    pub fn new(id: Pid, process: Pid, proc_is_ours: bool) -> Self {
-        let number = if proc_is_ours { Some(id.as_raw()) } else { number_in_proc(process) };
+    pub fn new(id: Pid, process: Pid) -> Self {
+        let number = if own_depth() == 1 { Some(id.as_raw()) } else { number_in_proc(process) };
         Self { id, process, folder: format!("/proc/{}", number.unwrap_or(-1)).into() }
+    }
+
+    pub fn of(process: Pid) -> Self {
+        Self::new(process, process)
     }
 
     pub fn header(&self, kind: u16) -> Header {
@@ -47,6 +52,26 @@ impl Task {
                 memory.read_exact_at(&mut bytes, address).ok().map(|()| bytes)
             }
             read => (read == Ok(length)).then_some(bytes),
+        }
+    }
+
+    pub fn read_array<const N: usize>(&self, address: u64) -> Option<[u8; N]> {
+        self.read(address, N)?.try_into().ok()
+    }
+
+    pub fn read_word(&self, address: u64) -> Option<u64> {
+        self.read_array(address).map(u64::from_ne_bytes)
+    }
+
+    /// Returns whether all of it was written.
+    pub fn write(&self, address: u64, bytes: &[u8]) -> bool {
+        let remote = [RemoteIoVec { base: address as usize, len: bytes.len() }];
+        match process_vm_writev(self.id, &[IoSlice::new(bytes)], &remote) {
+            Err(Errno::EPERM | Errno::ENOSYS) => {
+                let memory = std::fs::File::options().write(true).open(self.folder.join("mem"));
+                memory.and_then(|memory| memory.write_all_at(bytes, address)).is_ok()
+            }
+            written => written == Ok(bytes.len()),
         }
     }
 
@@ -85,7 +110,7 @@ impl Task {
     }
 
     /// One word of a line of `status`, counting its name as the first.
-    fn status(&self, name: &str, word: usize) -> Option<String> {
+    pub fn status(&self, name: &str, word: usize) -> Option<String> {
         let status = self.contents("status")?;
         let line = status.lines().find(|line| line.starts_with(name.as_bytes()))?;
         Some(line.to_str().ok()?.split_whitespace().nth(word)?.into())
@@ -96,28 +121,24 @@ impl Task {
         Some(format!("/proc/{}", self.status("PPid:", 1)?).into())
     }
 
-    /// Whether the program that it has just started lacks the privileges that its file grants.
-    pub fn was_denied_privileges(&self) -> bool {
-        let Some(file) = self.metadata("exe") else { return false };
-        let differs = |name, id: u32| self.status(name, 2).is_some_and(|is| is != id.to_string());
-        let has_no_capability =
-            || self.status("CapPrm:", 1).is_some_and(|set| u64::from_str_radix(&set, 16) == Ok(0));
-        file.mode() & libc::S_ISUID != 0 && differs("Uid:", file.uid())
-            || file.mode() & libc::S_ISGID != 0 && differs("Gid:", file.gid())
-            || tracee::attribute(&self.folder.join("exe"), c"security.capability").is_some()
-                && has_no_capability()
+    /// Its ID in each PID namespace, from that of `/proc` to its own.
+    pub fn numbers(&self) -> Vec<i32> {
+        let status = self.contents("status").unwrap_or_default();
+        let line = status.lines().find_map(|line| line.strip_prefix(b"NSpid:"));
+        let words = line.unwrap_or_default().fields_with(char::is_whitespace);
+        let numbers = Vec::from_iter(words.filter_map(|it| it.to_str().ok()?.parse::<i32>().ok()));
+        if numbers.is_empty() { vec![self.id.as_raw()] } else { numbers }
+    }
+
+    /// A leader that has ended stays until its threads have, and never stops again.
+    pub fn has_ended(&self) -> bool {
+        self.id == self.process && matches!(self.status("State:", 1).as_deref(), Some("Z" | "X"))
     }
 
     /// Describes the file behind a link in `header`, and returns its path.
     pub fn describe(&self, name: &str, header: &mut Header) -> Option<Vec<u8>> {
         let file = self.metadata(name)?;
-        header.inode = Inode {
-            number: file.ino(),
-            size: file.size(),
-            changed_seconds: file.ctime(),
-            changed_nanoseconds: file.ctime_nsec() as u32,
-            mode: file.mode(),
-        };
+        header.inode = inode_of(&file);
         let path = self.link(name)?;
         if !path.starts_with(b"/") || (file.nlink() == 0 && path.starts_with(b"/memfd:")) {
             header.flags |= flag::NAMELESS;
@@ -127,10 +148,22 @@ impl Task {
     }
 }
 
-/// Whether `/proc` numbers processes as this PID namespace does.
-pub fn proc_is_ours() -> bool {
-    let own = procfs::process::Process::myself().and_then(|own| own.status());
-    own.is_ok_and(|status| status.nspid.is_none_or(|ids| ids.len() == 1))
+/// The link in `/proc/PID` at which `name` starts, given a call's directory descriptor.
+pub fn start_of(name: &[u8], descriptor: i32) -> String {
+    match descriptor {
+        _ if name.starts_with(b"/") => "root".into(),
+        libc::AT_FDCWD => "cwd".into(),
+        _ => format!("fd/{descriptor}"),
+    }
+}
+
+/// How many PID namespaces this process has an ID in, from that of `/proc` on.
+pub fn own_depth() -> usize {
+    static DEPTH: LazyLock<usize> = LazyLock::new(|| {
+        let own = procfs::process::Process::myself().and_then(|own| own.status());
+        own.map_or(usize::MAX, |status| status.nspid.map_or(1, |ids| ids.len()))
+    });
+    *DEPTH
 }
 
 /// A `/proc` from an outer PID namespace has other numbers. A pidfd translates.

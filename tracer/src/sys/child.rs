@@ -14,9 +14,9 @@ use super::signals::Inherited;
 use crate::Command;
 
 /// How the child comes under the tracer.
-pub enum Enrolment<'a> {
+pub enum Enrolment {
     Token(u64),
-    Filter { program: &'a [libc::sock_filter], tracer: Pid },
+    Tracer(Pid),
 }
 
 /// A child that has not run the command yet. Dropping it kills it.
@@ -118,19 +118,14 @@ fn park(
                 libc::_exit(125);
             }
         };
-        if let Enrolment::Filter { tracer, .. } = enrolment {
+        if let Enrolment::Tracer(tracer) = enrolment {
             libc::prctl(libc::PR_SET_DUMPABLE, 1);
             // Yama otherwise lets only an ancestor attach.
             libc::prctl(libc::PR_SET_PTRACER, libc::c_long::from(tracer.as_raw()));
         }
         answer(0);
-        match enrolment {
-            Enrolment::Token(token) => super::handshake(*token),
-            Enrolment::Filter { program, .. } => {
-                if !install_filter(program) {
-                    answer(Errno::last_raw());
-                }
-            }
+        if let Enrolment::Token(token) = enrolment {
+            super::handshake(*token);
         }
         libc::access(c".".as_ptr(), libc::F_OK);
         answer(0);
@@ -139,20 +134,5 @@ fn park(
         libc::execvpe(*arguments, arguments, environment.pointers.as_ptr());
         answer(Errno::last_raw());
         libc::_exit(125)
-    }
-}
-
-fn install_filter(program: &[libc::sock_filter]) -> bool {
-    let program =
-        libc::sock_fprog { len: program.len() as u16, filter: program.as_ptr().cast_mut() };
-    // SAFETY: the kernel only reads the program.
-    unsafe {
-        // Without the flag, some kernels slow the process down with a speculation defence.
-        let install = || {
-            let flags = libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
-            libc::syscall(libc::SYS_seccomp, libc::SECCOMP_SET_MODE_FILTER, flags, &program) == 0
-        };
-        // Only an unprivileged process has to give up setuid programs.
-        install() || libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && install()
     }
 }

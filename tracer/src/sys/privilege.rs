@@ -7,7 +7,9 @@ use std::os::unix::ffi::OsStrExt;
 use bstr::ByteSlice;
 use caps::CapSet;
 use nix::errno::Errno;
-use nix::unistd::{Gid, Uid, User, getgid, getuid, initgroups, setgroups, setresgid, setresuid};
+use nix::unistd::{
+    Gid, Uid, User, getegid, geteuid, getgid, getuid, initgroups, setgroups, setresgid, setresuid,
+};
 
 use crate::Error;
 use crate::error::During;
@@ -32,6 +34,11 @@ pub fn drop_privileges() -> Result<(), Error> {
 }
 
 fn shed_file_privileges() -> io::Result<()> {
+    // A traced process is lent nothing, and must stay readable to its tracer.
+    let has_none = caps::read(None, CapSet::Permitted).is_ok_and(|set| set.is_empty());
+    if has_none && (geteuid(), getegid()) == (getuid(), getgid()) {
+        return Ok(());
+    }
     setresgid(getgid(), getgid(), getgid())?;
     setresuid(getuid(), getuid(), getuid())?;
     caps::clear(None, CapSet::Effective).map_err(io::Error::other)?;

@@ -7,7 +7,9 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal, kill};
-use nix::unistd::Pid;
+use nix::unistd::{Pid, getpgid, getpgrp};
+
+use crate::job::{self, Witness};
 
 const FORWARDED: [Signal; 7] = [
     Signal::SIGHUP,
@@ -83,6 +85,7 @@ impl Inherited {
 
 /// Waits for `child`, and passes on the signals that only rtrace got.
 pub fn wait(child: Pid, interrupted: &AtomicBool) -> io::Result<ExitStatus> {
+    let mut witness = Witness::start();
     loop {
         // SAFETY: both calls fill in memory of the right type, and `si_pid` is set for any signal.
         let (signal, code, sender) = unsafe {
@@ -97,7 +100,8 @@ pub fn wait(child: Pid, interrupted: &AtomicBool) -> io::Result<ExitStatus> {
             // The terminal signals the whole process group, but hangs up only on a session's leader.
             let hung_up = signal == Signal::SIGHUP && nix::unistd::getsid(None) == Ok(Pid::this());
             let from_terminal = code == libc::SI_KERNEL && signal != Signal::SIGALRM && !hung_up;
-            if !from_terminal && sender != child.as_raw() {
+            let has_it = witness.saw(signal) && getpgid(Some(child)) == Ok(getpgrp());
+            if !from_terminal && !has_it && sender != child.as_raw() {
                 let _ = kill(child, signal);
             }
             continue;
@@ -113,12 +117,14 @@ pub fn wait(child: Pid, interrupted: &AtomicBool) -> io::Result<ExitStatus> {
 fn reap(child: Pid) -> io::Result<Option<ExitStatus>> {
     loop {
         let mut status = 0;
+        let flags = libc::WNOHANG | libc::WUNTRACED | libc::__WNOTHREAD;
         // SAFETY: fills in an integer. nix's wrapper fails on a real-time signal.
-        match unsafe { libc::waitpid(-1, &mut status, libc::WNOHANG | libc::__WNOTHREAD) } {
+        match unsafe { libc::waitpid(-1, &mut status, flags) } {
             0 => return Ok(None),
             -1 => return Err(io::Error::last_os_error()),
-            ended if ended == child.as_raw() => return Ok(Some(ExitStatus::from_raw(status))),
-            _ => {}
+            other if other != child.as_raw() => {}
+            _ if libc::WIFSTOPPED(status) => job::stop_with(child),
+            _ => return Ok(Some(ExitStatus::from_raw(status))),
         }
     }
 }

@@ -2,19 +2,23 @@
 
 use std::ffi::{CStr, CString};
 use std::io;
-use std::os::fd::{FromRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use nix::errno::Errno;
 use nix::unistd::Pid;
 use rtrace_tracer_ebpf::slot;
+
+use crate::syscalls::{ARGUMENT, AUDIT_ARCH, RESULT_REGISTER};
 
 pub type Registers = [u64; slot::COUNT];
 
 #[derive(Clone, Copy)]
 pub enum Resume {
-    Freely,
-    UntilSyscallExit,
+    /// Until it next enters or leaves a syscall.
+    UntilSyscall,
+    Untraced,
     /// Stay stopped, as job control asked, until a SIGCONT.
     Listen,
 }
@@ -22,29 +26,95 @@ pub enum Resume {
 /// A task that was killed in the meantime needs no resuming, so there is no error to report.
 pub fn resume(task: Pid, how: Resume, signal: i32) {
     let request = match how {
-        Resume::Freely => libc::PTRACE_CONT,
-        Resume::UntilSyscallExit => libc::PTRACE_SYSCALL,
+        Resume::UntilSyscall => libc::PTRACE_SYSCALL,
+        Resume::Untraced => libc::PTRACE_DETACH,
         Resume::Listen => libc::PTRACE_LISTEN,
     };
     // SAFETY: these requests take only integers.
     unsafe { libc::ptrace(request, task.as_raw(), 0usize, signal as usize) };
 }
 
-pub fn registers(task: Pid) -> Option<Registers> {
-    const _: () = assert!(size_of::<libc::user_regs_struct>() <= slot::RESULT as usize * 8);
-    let mut registers = [0; slot::COUNT];
-    // SAFETY: the kernel writes a `user_regs_struct`, which fits.
-    let result =
-        unsafe { libc::ptrace(libc::PTRACE_GETREGS, task.as_raw(), 0usize, &mut registers) };
-    (result == 0).then_some(registers)
+/// A syscall as a task asks for it.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Entry {
+    pub number: u32,
+    /// A 32-bit call, whose number is from another table.
+    pub foreign: bool,
+    pub arguments: [u64; 6],
 }
 
-/// The next task that stopped or ended, with its wait status.
-pub fn wait_any(block: bool) -> io::Result<Option<(Pid, i32)>> {
+impl Entry {
+    /// The arguments in the slots that a capture names.
+    pub fn registers(&self) -> Registers {
+        let mut registers = [0; slot::COUNT];
+        for (slot, argument) in ARGUMENT.into_iter().zip(self.arguments) {
+            registers[usize::from(slot)] = argument;
+        }
+        registers
+    }
+}
+
+pub enum SyscallStop {
+    Entry(Entry),
+    Exit(i64),
+}
+
+pub fn syscall_stop(task: Pid) -> Option<SyscallStop> {
+    const GET_SYSCALL_INFO: libc::c_uint = 0x420e;
+    #[repr(C)]
+    #[derive(Default)]
+    struct Information {
+        stop: u8,
+        architecture: u32,
+        pointers: [u64; 2],
+        number_or_result: u64,
+        arguments: [u64; 6],
+    }
+    let mut found = Information::default();
+    // SAFETY: the kernel writes at most the size that it is given, and any bytes are integers.
+    unsafe { libc::ptrace(GET_SYSCALL_INFO as _, task.as_raw(), size_of_val(&found), &mut found) };
+    let foreign = found.architecture != AUDIT_ARCH;
+    match found.stop {
+        1 => Some(SyscallStop::Entry(Entry {
+            number: found.number_or_result as u32,
+            foreign,
+            arguments: found.arguments.map(|it| if foreign { u64::from(it as u32) } else { it }),
+        })),
+        2 => Some(SyscallStop::Exit(found.number_or_result as i64)),
+        _ => None,
+    }
+}
+
+pub fn set_register(task: Pid, slot: usize, value: u64) {
+    let _ = nix::sys::ptrace::write_user(task, (slot * 8) as _, value as _);
+}
+
+/// What the syscall that a task is leaving returns.
+pub fn result(task: Pid) -> Option<i64> {
+    nix::sys::ptrace::read_user(task, (RESULT_REGISTER * 8) as _).ok()
+}
+
+pub fn set_result(task: Pid, result: i64) {
+    set_register(task, RESULT_REGISTER, result as u64);
+}
+
+/// Up to `room` bytes of one of a task's sets of registers.
+pub fn register_set(task: Pid, set: u64, room: usize) -> nix::Result<Vec<u8>> {
+    let mut bytes = vec![0u8; room];
+    let mut buffer = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: room };
+    // SAFETY: the kernel writes within the buffer, and then how much that was.
+    Errno::result(unsafe {
+        libc::ptrace(libc::PTRACE_GETREGSET, task.as_raw(), set, &mut buffer)
+    })?;
+    bytes.truncate(buffer.iov_len);
+    Ok(bytes)
+}
+
+/// A task that has stopped or ended, with its wait status. Does not wait for one.
+pub fn next_status() -> io::Result<Option<(Pid, i32)>> {
     let mut status = 0;
-    let flags = libc::__WALL | if block { 0 } else { libc::WNOHANG };
     // SAFETY: fills in an integer.
-    match unsafe { libc::waitpid(-1, &mut status, flags) } {
+    match unsafe { libc::waitpid(-1, &mut status, libc::__WALL | libc::WNOHANG) } {
         -1 => Err(io::Error::last_os_error()),
         0 => Ok(None),
         task => Ok(Some((Pid::from_raw(task), status))),
@@ -54,7 +124,7 @@ pub fn wait_any(block: bool) -> io::Result<Option<(Pid, i32)>> {
 pub fn leads_process(task: Pid) -> bool {
     // SAFETY: signal 0 only checks that the thread is in that process.
     let result = unsafe { libc::syscall(libc::SYS_tgkill, task.as_raw(), task.as_raw(), 0) };
-    result == 0 || nix::errno::Errno::last() == nix::errno::Errno::EPERM
+    result == 0 || Errno::last() == Errno::EPERM
 }
 
 fn owned(result: libc::c_long) -> Option<OwnedFd> {
@@ -68,10 +138,22 @@ pub fn process_handle(process: Pid) -> Option<OwnedFd> {
 }
 
 pub fn copy_descriptor(process: Pid, descriptor: RawFd) -> Option<OwnedFd> {
-    use std::os::fd::AsRawFd;
     let handle = process_handle(process)?;
     // SAFETY: takes only integers.
     owned(unsafe { libc::syscall(libc::SYS_pidfd_getfd, handle.as_raw_fd(), descriptor, 0) })
+}
+
+/// Whether a TCP socket is closed, and its peer never acknowledged it. Leaves its error in place.
+pub fn never_connected(socket: &OwnedFd) -> bool {
+    const CLOSED: u8 = 7;
+    const BYTES_ACKNOWLEDGED: usize = 120;
+    let mut facts = [0u8; BYTES_ACKNOWLEDGED + 8];
+    let (into, mut length) = (facts.as_mut_ptr().cast(), facts.len() as libc::socklen_t);
+    // SAFETY: the kernel writes at most `length` bytes.
+    unsafe {
+        libc::getsockopt(socket.as_raw_fd(), libc::IPPROTO_TCP, libc::TCP_INFO, into, &mut length)
+    };
+    length as usize == facts.len() && facts[0] == CLOSED && facts[BYTES_ACKNOWLEDGED..] == [0; 8]
 }
 
 /// A short extended attribute.

@@ -21,8 +21,13 @@ const SERIES: [&str; 2] = ["6.1", "6.12"];
 const TESTS: &[&str] = &[
     "a_32_bit_call_from_a_64_bit_program_is_a_gap",
     "a_client_inherits_from_a_tcp_server_in_the_run",
+    "a_datagram_names_its_server",
+    "a_descriptor_that_arrives_from_outside",
     "a_library_that_is_already_loaded_counts",
+    "a_privileged_program_works",
+    "a_program_that_cannot_be_read",
     "a_read_has_the_hash_of_the_content",
+    "a_refused_connect",
     "a_script_its_interpreter_and_the_loader_are_all_run",
     "a_test_inherits_from_its_launcher",
     "a_test_inherits_from_the_pipe_that_feeds_it",
