@@ -310,4 +310,6 @@ shared! {
 pub const fn io_uring_hides_access(opcode: u8) -> bool {
     // CONNECT, OPENAT, STATX, OPENAT2, RENAMEAT to LINKAT, SETXATTR, GETXATTR, BIND.
     matches!(opcode, 16 | 18 | 21 | 28 | 35..=39 | 42 | 44 | 56 | 65..)
+        // SENDMSG, RECVMSG and SENDMSG_ZC, whose messages can hold an address or descriptors.
+        || matches!(opcode, 9 | 10 | 48)
 }
