@@ -57,6 +57,8 @@ pub struct Attribution {
     began: Option<Duration>,
     ended: Option<(ExitStatus, Duration)>,
     only_origins: bool,
+    /// Whether any process has done something that the tracer cannot follow.
+    was_blind: bool,
     freshness_checks: indexmap::IndexSet<(NodeId, AccessKind, Seen)>,
     clock: u64,
     notes: BTreeSet<Note>,
@@ -83,6 +85,7 @@ impl Attribution {
             inherited: HashSet::new(),
             began: None,
             ended: None,
+            was_blind: false,
             only_origins: settings.purpose == Purpose::Build,
             freshness_checks: Default::default(),
             clock: 0,
@@ -133,6 +136,7 @@ impl Attribution {
             Action::Blind(blind) => self.go_blind(&process, blind),
             action => self.files.handle(&action, view, &|| process.maker()),
         }
+        self.suspect_unseen_writer();
         self.apply_effects(&process, thread);
     }
 

@@ -55,7 +55,7 @@ pub struct Files {
     tagged_as_cache: HashMap<NodeId, bool>,
     root_path: BString,
     ignore_outside: bool,
-    started: i64,
+    pub started: i64,
 }
 
 impl Files {

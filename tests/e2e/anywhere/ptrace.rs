@@ -21,14 +21,14 @@ fn a_run_inside_a_run_takes_over_its_command() {
 fn the_tests_go_on_when_the_helper_is_killed() {
     let project = Sandbox::on("ptrace");
     project.files(&["a"]).script(
-        "fratricide",
+        "killer",
         r#"tracer() { sed -n 's/^TracerPid:\t//p' /proc/$$/status; }
            helper=$(tracer)
            test "$helper" -gt 0 && kill -9 "$helper"
            while test "$(tracer)" != 0; do :; done
            cat a"#,
     );
-    assert_eq!(project.record("RTRACE_TEST=T ./fratricide").stdout, "a\n");
+    assert_eq!(project.record("RTRACE_TEST=T ./killer").stdout, "a\n");
 }
 
 #[test]

@@ -77,6 +77,19 @@ on_both_backends! {
         assert!(project.gaps("later").is_empty());
     }
 
+    fn what_a_debugged_program_writes_still_leads_to_its_readers(project) {
+        project.files(&["a", "b"]).write(".gitignore", "out\n");
+        project.c_program("debugger", &DEBUGGER.replace(
+            r#""cat", "cat", "a""#,
+            r#""sh", "sh", "-c", "sed s/^/x/ a >out""#,
+        ));
+        project.commit().record(
+            "RTRACE_TEST=writer ./debugger traceme; RTRACE_TEST=reader cat out
+             RTRACE_TEST=other cat b",
+        );
+        assert_eq!(project.write("a", "new").sh("rtrace select").lines(), ["reader", "writer"]);
+    }
+
     fn an_ignored_signal_interrupts_nothing(project) {
         project.c_program("pelted", PELTED).sh("./pelted");
         project.record("timeout 60 ./pelted");
