@@ -9,6 +9,15 @@ use crate::{Injection, Occasion, Role, Runner, file_name, python};
 
 pub(crate) struct Pytest;
 
+const FILES: &[(&str, &str)] = python::embedded![
+    "pytest_blame.py",
+    "pytest_cache.py",
+    "pytest_catch_up.py",
+    "pytest_needs.py",
+    "pytest_plugin.py",
+    "pytest_whole_suite.py",
+];
+
 pub(crate) fn is_pytest(word: &BString) -> bool {
     matches!(file_name(word), b"pytest" | b"py.test" | b"pytest-3")
 }
@@ -22,7 +31,9 @@ impl Runner for Pytest {
     }
 
     fn inject(&self, injection: &mut Injection, _: Occasion) -> io::Result<()> {
-        injection.write("python/_rtrace/pytest_plugin.py", include_str!("pytest_plugin.py"))?;
+        for (name, source) in FILES {
+            injection.write(format!("python/_rtrace/{name}"), source)?;
+        }
         Ok(())
     }
 }

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Generator, Hashable
-from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import pytest
 from _pytest.assertion import rewrite
-from _rtrace import scopes, selection
+from _rtrace import pytest_cache, scopes, selection, variables
+from _rtrace import pytest_catch_up as catch_up
+from _rtrace import pytest_whole_suite as whole_suite
 from _rtrace.markers import WORST_LAST, Scan, mark
+from _rtrace.pytest_blame import Blame
+from _rtrace.pytest_needs import Needs
 
 
 class _Session:
@@ -21,6 +24,8 @@ class _Session:
     config: pytest.Config | None = None
     unit = ""
     outcomes: list[str] | None = None
+    needs = Needs([])
+    blame = Blame("")
     skipped_any = False
 
 
@@ -35,6 +40,8 @@ def _scanning(plain: Callable[..., Any], folder: Callable[..., str]) -> Callable
 
 def pytest_addoption(pluginmanager: Any) -> None:
     # This is before any conftest or installed plugin is loaded.
+    variables.be_patient()
+    pytest_cache.watch()
     if not scopes.runner and not scopes.watcher:
         scopes.watch()
         if scopes.watcher:
@@ -56,8 +63,9 @@ def pytest_addoption(pluginmanager: Any) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     if scopes.runner:
         return
-    scopes.runner, _Session.config = "pytest", config
-    mark("runner", name="pytest")
+    _Session.config, _Session.skipped_any = config, False
+    # How one of xdist's workers ends has no bearing on the result.
+    scopes.announce("pytest", exit_judges=not hasattr(config, "workerinput"))
     # IDs are relative to pytest's root, so they need a unit where a script runs pytest elsewhere.
     root = Path(str(getattr(config, "rootpath", None) or getattr(config, "rootdir", "")))
     start = Path(scopes.place("start"))
@@ -84,6 +92,8 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, A
         yield
         return
     walks = isinstance(collector, (pytest.Session, getattr(pytest, "Directory", pytest.Session)))
+    # What another collector lists may end up in its tests.
+    walks = walks and type(collector).collect.__module__.startswith("_pytest.")
     path = getattr(collector, "path", "")
     scopes.begin("collector", collector.nodeid)
     # Under --doctest-modules, every module of the project has a collector of another class.
@@ -91,7 +101,7 @@ def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, A
         scopes.watcher.test_module = Path(path).stem
         # pytest looks at the file before it imports it.
         walks = True
-    with Scan(str(path)) if walks else nullcontext():
+    with Scan(str(path) if walks else ""):
         yield
     if scopes.watcher:
         scopes.watcher.test_module = ""
@@ -119,7 +129,9 @@ def pytest_fixture_setup(fixturedef: Any, request: Any) -> Generator[None, Any, 
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, None]:
+def pytest_runtest_protocol(
+    item: pytest.Item, nextitem: pytest.Item | None
+) -> Generator[None, Any, None]:
     if item.config is not _Session.config:
         yield
         return
@@ -130,11 +142,18 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, None]:
         mark("use", kind="collector", id=collector.nodeid)
     result = yield
     _Session.outcomes = None
-    if result.excinfo is None:
-        outcome = max(outcomes, key=WORST_LAST.index, default="unknown")
-    else:
+    if result.excinfo is not None:
         outcome = "interrupted" if result.excinfo[0] is KeyboardInterrupt else "failed"
+    elif catch_up.is_due(item) and "failed" not in outcomes:
+        outcome = "interrupted"
+    else:
+        outcome = max(outcomes, key=WORST_LAST.index, default="skipped")
+    for needed in _Session.needs.of(item):
+        mark("needs", id=needed.nodeid, unit=_Session.unit)
     scopes.end("test", name, _Session.unit, outcome)
+    _Session.blame.speak()
+    if result.excinfo is None and catch_up.is_due(item):
+        catch_up.run(item, nextitem)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -161,9 +180,12 @@ class _Reports:
     """Registered for the outermost pytest alone, since a report does not say whose it is."""
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if _Session.outcomes is not None:
+        if _Session.outcomes is not None and not hasattr(report, catch_up.SET_ASIDE):
             # A plugin that retries has an outcome of its own for an attempt that failed.
-            _Session.outcomes.append(report.outcome if report.outcome in WORST_LAST else "failed")
+            outcome = report.outcome if report.outcome in WORST_LAST else "failed"
+            # Under --setup-only, a test is set up and torn down but never called.
+            if outcome != "passed" or report.when == "call":
+                _Session.outcomes.append(outcome)
 
     def pytest_deselected(self) -> None:
         if not _Session.skipped_any:
@@ -177,32 +199,65 @@ class _Reports:
         verdicts = selection.choose(_Session.unit, [item.nodeid for item in collected])
         # The user's own filters and shards come first, so they see what they always see.
         yield
-        unwanted = {id(item) for item, runs in zip(collected, verdicts or []) if not runs}
-        skipped = [item for item in items if id(item) in unwanted]
-        if skipped:
-            _Session.skipped_any = True
-            items[:] = [item for item in items if id(item) not in unwanted]
-            config.hook.pytest_deselected(items=skipped)
+        needs = _Session.needs = Needs(collected)
+        needs.follow_calls()
+        if verdicts is None:
+            return
+        whole = list(items)
+        unwanted = {id(item) for item, runs in zip(collected, verdicts) if not runs}
+        wanted = needs.closure([item for item in whole if id(item) not in unwanted])
+        left_out = [item for item in whole if id(item) not in wanted]
+        if left_out:
+            _leave_out(config, left_out)
+            items[:] = [item for item in whole if id(item) in wanted]
+            config.hook.pytest_deselected(items=left_out)
             getattr(config, "workeroutput", {})["rtrace_skipped"] = True
-        if verdicts is not None:
-            items[:] = (
-                selection.arrange(items, lambda it: (it.nodeid, _Session.unit), _groups) or items
-            )
+        arranged = selection.arrange(items, lambda it: (it.nodeid, _Session.unit), _groups)
+        if arranged:
+            items[:] = needs.keep_order(items, arranged)
+        skips = selection.recorded_skips(_Session.unit)
+        if skips is not None and items != whole:
+            catch_up.start(config, whole, left_out, needs, skips)
 
     @pytest.hookimpl(optionalhook=True, trylast=True)
     def pytest_testnodeready(self) -> None:
         # xdist's workers inherit from this process, which opens no more scopes.
         scopes.speak()
+        variables.settle()
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        _Session.skipped_any |= getattr(node, "workeroutput", {}).get("rtrace_skipped", False)
+        if getattr(node, "workeroutput", {}).get("rtrace_skipped", False):
+            _leave_out(node.config, [])
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if _Session.skipped_any and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK
 
 
+class _Files:
+    """A plugin that makes tests of a file may look around for them, which is no search."""
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collect_file(self, file_path: Path) -> Generator[None, Any, None]:
+        with Scan(str(file_path)):
+            yield
+
+
+def _leave_out(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if not _Session.skipped_any:
+        _Session.skipped_any = True
+        selection.note_left_out()
+        whole_suite.spare(config, items)
+
+
 def pytest_sessionstart(session: pytest.Session) -> None:
     if session.config is _Session.config:
-        session.config.pluginmanager.register(_Reports(), "rtrace")
+        plugins = session.config.pluginmanager
+        plugins.register(_Reports(), "rtrace")
+        plugins.register(catch_up.Terminal(), "rtrace-terminal")
+        _Session.blame = Blame(_Session.unit)
+        plugins.register(_Session.blame, "rtrace-blame")
+        # Before pytest 7, the hook has no such argument.
+        if hasattr(pytest, "version_tuple"):
+            plugins.register(_Files(), "rtrace-files")

@@ -12,9 +12,11 @@ pub(crate) struct Python;
 pub(crate) const ADVICE: &str = "something replaced PYTHONPATH, or Python ran with -I, -E or -S. \
                       Keep rtrace's entry, as in PYTHONPATH=$PYTHONPATH:src";
 
+/// The files of these names beside the caller, each with its text.
 macro_rules! embedded {
     ($($name:literal,)+) => { &[$(($name, include_str!($name)),)+] };
 }
+pub(crate) use embedded;
 
 const FILES: &[(&str, &str)] = embedded![
     "sitecustomize.py",
@@ -24,6 +26,7 @@ const FILES: &[(&str, &str)] = embedded![
     "_rtrace/markers.py",
     "_rtrace/scopes.py",
     "_rtrace/selection.py",
+    "_rtrace/variables.py",
     "_rtrace/evidence/__init__.py",
     "_rtrace/evidence/accesses.py",
     "_rtrace/evidence/calls.py",
@@ -36,9 +39,13 @@ const FILES: &[(&str, &str)] = embedded![
 ];
 
 impl Runner for Python {
-    fn inject(&self, injection: &mut Injection, _: Occasion) -> io::Result<()> {
+    fn inject(&self, injection: &mut Injection, occasion: Occasion) -> io::Result<()> {
         for (name, source) in FILES {
             injection.write(format!("python/{name}"), source)?;
+        }
+        // A test's children have no variable that says so.
+        if occasion.detail.is_some() {
+            injection.write("python/recording", "")?;
         }
         injection.prepend("PYTHONPATH", injection.folder().join("python"), ":");
         Ok(())

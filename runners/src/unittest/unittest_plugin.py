@@ -37,6 +37,9 @@ class _Run:
     set_ups: dict[tuple[str, str], list[str]] = {}  # noqa: RUF012
     # The modules that gave each test, by its ID.
     modules: dict[str, list[str]] = {}  # noqa: RUF012
+    # The tests that have begun, with their classes.
+    begun: list[tuple[type, tuple[str, str]]] = []  # noqa: RUF012
+    doubted: list[tuple[str, str]] = []  # noqa: RUF012
     start = ""
     folder = ""
     skipped_any = False
@@ -127,6 +130,8 @@ def _select(suite: Any) -> None:
         unwanted = {id(test) for test, runs in zip(tests, verdicts) if not runs}
         _Run.skipped_any |= bool(unwanted)
         _prune(suite, unwanted)
+    if _Run.skipped_any:
+        selection.note_left_out()
     if _is_plain(suite):
         tests = list(_leaves(suite))
         arranged = selection.arrange(tests, _name, lambda it: [type(it).__module__, type(it)])
@@ -145,17 +150,29 @@ def _listen(result: Any, name: str) -> None:
     def add(*arguments: Any, **options: Any) -> Any:
         if name != "addSubTest" or arguments[-1] is not None:
             _Run.outcomes.append(_OUTCOMES[name])
+        if name == "addError" and arguments:
+            _doubt_users(str(getattr(arguments[0], "description", "")))
         return plain(*arguments, **options)
 
     vars(result)[name] = add
 
 
+def _doubt_users(step: str) -> None:
+    """A tear-down that fails may do so for any of the tests that it follows."""
+    if step.startswith(("tearDownClass (", "tearDownModule (")) and _Run.begun:
+        last, is_module = _Run.begun[-1][0], step.startswith("tearDownModule")
+        for owner, test in reversed(_Run.begun):
+            if owner is not last and not (is_module and owner.__module__ == last.__module__):
+                break
+            _Run.doubted.append(test)
+
+
 def _run_suite(call: Any, suite: Any, result: Any, *_: Any, **__: Any) -> Any:
     if _Run.result is not None or not hasattr(result, "__dict__"):
         return call()
-    scopes.runner, _Run.result = "unittest", result
+    _Run.result, _Run.begun = result, []
     _Run.start, _Run.folder = scopes.place("start"), os.getcwd()
-    mark("runner", name="unittest")
+    scopes.announce("unittest")
     _select(suite)
     theirs = {name: vars(result).get(name) for name in _OUTCOMES if hasattr(result, name)}
     for name in theirs:
@@ -178,7 +195,9 @@ def _end_test(outcome: str = "") -> None:
     if _Run.test:
         worst = max(_Run.outcomes, key=WORST_LAST.index, default="unknown")
         scopes.end("test", *_Run.test, outcome=outcome or worst)
-    _Run.test, _Run.outcomes = None, []
+    for test in _Run.doubted:
+        scopes.doubt(*test)
+    _Run.test, _Run.outcomes, _Run.doubted = None, [], []
 
 
 def _fixtures(test: Any) -> list[tuple[str, str]]:
@@ -220,6 +239,7 @@ def _set_up_class(call: Any, _: Any, test: Any, result: Any) -> None:
         _set_up(call, _fixtures(test)[1])
     if any(True for _ in _leaves(test)):
         _Run.test = _name(test)
+        _Run.begun.append((type(test), _Run.test))
         scopes.begin("test", *_Run.test)
         for kind, name in _fixtures(test):
             mark("use", kind=kind, id=name)

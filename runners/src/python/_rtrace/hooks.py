@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import importer
+from . import importer, variables
 from .markers import Scan, mark
 
 TYPE_CHECKING = False
@@ -18,7 +18,11 @@ FOLDER = os.path.dirname(os.path.dirname(__file__))
 
 
 def install() -> None:
+    if os.access(FOLDER + "/recording", os.F_OK):
+        variables.install()
     hooks = {
+        "coverage.sqldata": _hide_from_coverage,
+        "coverage.cmdline": _spare_coverage_threshold,
         "_pytest.config": _add_pytest_plugin,
         "unittest": _add_unittest_plugin,
         "tox.tox_env.api": _pass_through_tox,
@@ -50,18 +54,59 @@ def _add_unittest_plugin(_: Any) -> None:
     __import__("_rtrace.unittest_plugin", fromlist=["install"]).install()
 
 
+def _hide_from_coverage(sqldata: Any) -> None:
+    """These files would lower the total, and are gone by the time of a later report."""
+    folders = (FOLDER + "/", os.path.realpath(FOLDER) + "/")
+
+    def without_ours(plain: Callable[..., None]) -> Callable[..., None]:
+        def add(self: object, *given: dict[str, Any], **named: dict[str, Any]) -> None:
+            (data,) = (*given, *named.values())
+            plain(self, {file: it for file, it in data.items() if not file.startswith(folders)})
+
+        return add
+
+    for name in ("add_lines", "add_arcs"):
+        setattr(sqldata.CoverageData, name, without_ours(getattr(sqldata.CoverageData, name)))
+
+
+def _spare_coverage_threshold(cmdline: Any) -> None:
+    """For a `coverage report` or the like that follows the tests in one command."""
+    from . import selection
+
+    if not selection.has_left_out():
+        return
+    plain = cmdline.CoverageScript.command_line
+    no_data = getattr(sys.modules.get("coverage.exceptions"), "NoDataError", ())
+
+    def should_fail_under(_: float, threshold: float, *__: object) -> bool:
+        if threshold:
+            print(selection.NOT_CHECKED, file=sys.stderr)
+        return False
+
+    def command_line(self: object, words: list[str]) -> Any:
+        try:
+            return plain(self, words)
+        except no_data:
+            print("rtrace: there is no coverage data, since tests were left out", file=sys.stderr)
+            return 0
+
+    cmdline.should_fail_under = should_fail_under
+    if sys.argv[1:2] != ["run"]:
+        cmdline.CoverageScript.command_line = command_line
+
+
 def _pass_through_tox(api: Any) -> None:
     plain = api.ToxEnv.environment_variables.fget
 
     def environment_variables(self: object) -> dict[str, str]:
-        variables: dict[str, str] = plain(self)
-        theirs = [entry for entry in [variables.get("PYTHONPATH")] if entry]
+        passed: dict[str, str] = plain(self)
+        theirs = [entry for entry in [passed.get("PYTHONPATH")] if entry]
         if not "".join(theirs).startswith(FOLDER):
-            variables["PYTHONPATH"] = ":".join([FOLDER, *theirs])
+            passed["PYTHONPATH"] = ":".join([FOLDER, *theirs])
         for name in ("RTRACE_DETAIL", "RTRACE_SELECTION", "RTRACE_TEST"):
             if name in os.environ:
-                variables[name] = os.environ[name]
-        return variables
+                passed[name] = os.environ[name]
+        return passed
 
     api.ToxEnv.environment_variables = property(environment_variables)
 

@@ -7,7 +7,7 @@ select every test, or with the list ignored, a new module would select none.
 from __future__ import annotations
 
 import sys
-from posix import access, getcwd
+from posix import access, getcwd, stat
 
 from .markers import Scan
 
@@ -40,6 +40,8 @@ def install(after_import: dict[str, Callable[[ModuleType], None]]) -> None:
         if not self.path.startswith(_INSTALLED):
             _look_for(self.path + "/" + fullname.rpartition(".")[2], self._loaders)
         spec: ModuleSpec | None = plain_find_spec(self, fullname, target)
+        if spec is not None and not self.path.startswith(_INSTALLED):
+            _pass_over_old_bytecode(spec)
         if spec is not None and spec.loader is not None and fullname in after_import:
             _call_after(spec.loader, after_import[fullname])
         return spec
@@ -58,6 +60,29 @@ def _look_for(stem: str, loaders: list[tuple[str, object]]) -> None:
             access(stem + suffix, 0)
     except ValueError:
         pass  # No file can have this name.
+
+
+def may_be_stale(bytecode: Any, source: Any) -> bool:
+    """Python's own check misses an edit that keeps the size and the second, or sets the time."""
+    try:
+        return stat(bytecode).st_mtime_ns < stat(source).st_ctime_ns
+    except (OSError, ValueError):
+        return False
+
+
+def _pass_over_old_bytecode(spec: ModuleSpec) -> None:
+    loader: Any = spec.loader
+    if type(loader).__name__ != "SourceFileLoader" or not spec.cached:
+        return
+
+    def get_data(path: str) -> Any:
+        del loader.get_data
+        if path == spec.cached:
+            raise OSError(path)
+        return loader.get_data(path)
+
+    if may_be_stale(spec.cached, spec.origin):
+        loader.get_data = get_data
 
 
 def _call_after(loader: Any, hook: Callable[[ModuleType], None]) -> None:

@@ -6,6 +6,7 @@ import os
 import sys
 from io import FileIO
 
+from . import variables
 from .markers import mark, spell
 
 TYPE_CHECKING = False
@@ -19,6 +20,9 @@ _SHARED_VARIABLES = {
     "JAVA_TOOL_OPTIONS": " ",
     "NODE_OPTIONS": " ",
     "GOFLAGS": " ",
+    "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER": " ",
+    "CARGO_TARGET_X86_64_UNKNOWN_LINUX_MUSL_RUNNER": " ",
+    "RUSTDOC": "\0",
     "LD_PRELOAD": ":",
 }
 
@@ -38,6 +42,14 @@ def place(name: str) -> str:
     """The folder where rtrace started, or the project's root."""
     with open(os.path.join(_INJECTION, name), "rb") as file:
         return os.fsdecode(file.read())
+
+
+def announce(name: str, *, exit_judges: bool = True) -> None:
+    """With `exit_judges`, a failure of this process that no test explains fails them all."""
+    global runner
+    runner = name
+    variables.be_patient()
+    mark("runner", name=name, exit="judges" if exit_judges else "")
 
 
 def watch() -> None:
@@ -70,6 +82,8 @@ def begin(kind: str, id: str, unit: str = "", *, is_shared: bool = False) -> Non
 
 def end(kind: str, id: str, unit: str = "", outcome: str = "") -> None:
     speak()
+    if kind == "test":
+        variables.settle()
     shared.pop()
     mark("end", kind=kind, id=id, unit=unit, outcome=outcome)
     if kind == "test" and _outcomes:
@@ -78,6 +92,12 @@ def end(kind: str, id: str, unit: str = "", outcome: str = "") -> None:
                 file.write(spell("end", {"id": id, "unit": unit, "outcome": outcome}) + b"\0")
         except OSError:
             pass  # The test then only teaches nothing.
+
+
+def doubt(id: str, unit: str) -> None:
+    """Takes back a test's pass, since an error that came later may be its doing."""
+    begin("test", id, unit)
+    end("test", id, unit, "unknown")
 
 
 def _withdraw() -> None:

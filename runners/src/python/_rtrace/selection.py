@@ -16,6 +16,32 @@ if TYPE_CHECKING:
     _Test = TypeVar("_Test")
 
 VARIABLE = "RTRACE_SELECTION"
+NOT_CHECKED = "rtrace: the coverage threshold was not checked, since tests were left out"
+
+
+def _file(name: str) -> str:
+    folder = "" if os.environ.get("RTRACE_TEST") else os.environ.get(VARIABLE)
+    return os.path.join(folder, name) if folder else ""
+
+
+def note_left_out() -> None:
+    """Tells the programs that check the whole suite afterwards."""
+    with contextlib.suppress(OSError):
+        open(_file("left-out"), "ab").close()
+
+
+def has_left_out() -> bool:
+    return os.path.exists(_file("left-out"))
+
+
+def recorded_skips(unit: str) -> set[bytes] | None:
+    """The IDs of the tests that were skipped when recorded, if rtrace says."""
+    try:
+        with open(_file("skipped"), "rb") as file:
+            fields = file.read().split(b"\0")
+    except OSError:
+        return None
+    return {id for of, id in zip(fields[0::2], fields[1::2]) if of == encode(unit)}
 
 
 def choose(unit: str, ids: list[str]) -> list[bool] | None:
