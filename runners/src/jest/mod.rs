@@ -27,6 +27,7 @@ impl Runner for Jest {
     }
 
     fn inject(&self, injection: &mut Injection, _: Occasion) -> io::Result<()> {
-        injection.write("node/jest.cjs", include_str!("jest.cjs")).map(drop)
+        node::write(injection, "transforms.cjs", include_str!("transforms.cjs"))?;
+        node::write(injection, "jest.cjs", include_str!("jest.cjs")).map(drop)
     }
 }

@@ -7,8 +7,18 @@ const path = require("path");
 
 const PREFIX = "/dev/null/rtrace/1/";
 const PIECE = 3800;
-const FOLDER = path.dirname(__dirname);
-const SEPARATORS = { JAVA_TOOL_OPTIONS: " ", NODE_OPTIONS: " ", GOFLAGS: " ", LD_PRELOAD: ":" };
+const FOLDER = path.resolve(__dirname, "../../..");
+const SEPARATORS = {
+  CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER: " ",
+  CARGO_TARGET_X86_64_UNKNOWN_LINUX_MUSL_RUNNER: " ",
+  GOFLAGS: " ",
+  JAVA_TOOL_OPTIONS: " ",
+  LD_PRELOAD: ":",
+  NODE_OPTIONS: " ",
+  RUSTDOC: "\0",
+};
+
+const isRecording = existsSync(path.join(__dirname, "recording"));
 
 const OUTCOMES = path.join(FOLDER, "outcomes");
 const REPORTS = !!process.env.RTRACE_SELECTION && !process.env.RTRACE_TEST && existsSync(OUTCOMES);
@@ -40,6 +50,26 @@ function mark(verb, fields = {}) {
 }
 
 /**
+ * The innermost frames of the stack beneath a function that is running.
+ * @param {Function} callee
+ * @param {number} count
+ * @returns {NodeJS.CallSite[]}
+ */
+function callers(callee, count) {
+  const { prepareStackTrace, stackTraceLimit } = Error;
+  /** @type {any} */
+  const trace = {};
+  // `Reflect.set` does not throw where the program has frozen `Error`.
+  Reflect.set(Error, "stackTraceLimit", count);
+  Reflect.set(Error, "prepareStackTrace", (/** @type {Error} */ _, /** @type {unknown} */ calls) => calls);
+  Error.captureStackTrace(trace, callee);
+  const calls = trace.stack;
+  Reflect.set(Error, "stackTraceLimit", stackTraceLimit);
+  Reflect.set(Error, "prepareStackTrace", prepareStackTrace);
+  return Array.isArray(calls) ? calls : [];
+}
+
+/**
  * A run with a filter is another test, so that it cannot pass for the whole file.
  * @param {string} file
  * @param {string[]} filters
@@ -62,8 +92,9 @@ function crc32(bytes) {
 /**
  * Whether each test runs.
  * @param {string[]} ids
+ * @param {string[]} definitions How each is run now. One that was recorded otherwise runs.
  */
-function choose(ids) {
+function choose(ids, definitions = []) {
   const folder = process.env.RTRACE_SELECTION;
   const keys = ids.map((id) => `\0${id}\0`);
   try {
@@ -77,10 +108,23 @@ function choose(ids) {
     appendFileSync(path.join(folder, "seen"), keys.join(""));
     /** @param {string} key */
     const isOurs = (key) => (crc32(Buffer.from(key)) % Number(shards)) + 1 === Number(shard);
-    return keys.map((key) => version !== "1" || (known.has(key) ? known.get(key) : isOurs(key)));
+    const recorded = definitions.length > 0 ? readFileSync(path.join(folder, "definitions"), "utf8") : "";
+    const now = new Map(keys.map((key, at) => [key, definitions[at]]));
+    for (const [, key, definition] of recorded.matchAll(/([^\0]*\0[^\0]*\0)([^\0]*)\0/g)) {
+      if (known.get(key) === false && now.get(key) !== definition) known.delete(key);
+    }
+    const runs = keys.map((key) => version !== "1" || (known.has(key) ? known.get(key) : isOurs(key)));
+    // For the programs that check the whole suite afterwards.
+    if (runs.includes(false)) appendFileSync(path.join(folder, "left-out"), "");
+    return runs;
   } catch {
     return ids.map(() => true);
   }
+}
+
+function hasLeftOut() {
+  const folder = process.env.RTRACE_SELECTION;
+  return !!folder && !process.env.RTRACE_TEST && existsSync(path.join(folder, "left-out"));
 }
 
 /**
@@ -105,7 +149,7 @@ function arrange(tests, idOfTest) {
 /** Keeps the plugins and the selection from a test. Returns a function that puts them back. */
 function withdraw() {
   const names = ["RTRACE_SELECTION", "RTRACE_DETAIL", ...Object.keys(SEPARATORS)];
-  const before = Object.entries(process.env).filter(([name]) => names.includes(name));
+  const before = names.filter((name) => name in process.env).map((name) => [name, process.env[name]]);
   delete process.env.RTRACE_SELECTION;
   delete process.env.RTRACE_DETAIL;
   for (const [name, separator] of Object.entries(SEPARATORS)) {
@@ -117,4 +161,4 @@ function withdraw() {
   return () => void Object.assign(process.env, Object.fromEntries(before));
 }
 
-module.exports = { arrange, choose, idOf, mark, report, withdraw };
+module.exports = { arrange, callers, choose, hasLeftOut, idOf, isRecording, mark, report, withdraw };
