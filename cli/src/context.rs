@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
 use rtrace_index::internal::Project;
-use rtrace_selector::config::Config;
+use rtrace_index::secrets;
+use rtrace_selector::select::Question;
 
 pub type Context = Vec<(String, BString)>;
 
@@ -15,8 +16,19 @@ pub fn words(command: &[OsString]) -> Vec<BString> {
     command.iter().map(|word| word.as_bytes().into()).collect()
 }
 
-/// The command as one line, in which the root's own place does not show.
+/// The words with `***` for each secret.
+pub fn hidden(words: &[BString]) -> Vec<BString> {
+    let mut known = secrets::Known::of_environment();
+    known.add_from(words);
+    known.hide_command(words)
+}
+
+/// The command as one line, in which neither a secret nor the root's own place shows.
 pub fn portable(project: &Project, words: &[BString]) -> BString {
+    line(project, &hidden(words))
+}
+
+fn line(project: &Project, words: &[BString]) -> BString {
     let root = project.root.as_os_str().as_bytes();
     let quote = |word: &BString| {
         let word = if root.len() > 1 { word.replace(root, "$ROOT") } else { word.to_vec() };
@@ -30,19 +42,7 @@ pub fn portable(project: &Project, words: &[BString]) -> BString {
     bstr::join(" ", words.iter().map(quote)).into()
 }
 
-/// The declared variables, as hashes. Their values are never stored.
-pub fn variables(config: &Config) -> Context {
-    let hash = |name: &String| match std::env::var_os(name) {
-        Some(value) => {
-            let salted = [name.as_bytes(), b"=", value.as_bytes()].concat();
-            blake3::hash(&salted).to_hex()[..16].into()
-        }
-        None => "unset".into(),
-    };
-    config.environment.iter().map(|name| (format!("${name}"), hash(name))).collect()
-}
-
-pub fn of_command(project: &Project, config: &Config, command: &[OsString]) -> Context {
+pub fn of_command(project: &Project, command: &[OsString]) -> Context {
     let stored = |path: &Path| project.shorten(path.as_os_str().as_bytes());
     let essence = rtrace_runners::essence(&words(command));
     let mut context = vec![
@@ -56,7 +56,10 @@ pub fn of_command(project: &Project, config: &Config, command: &[OsString]) -> C
             std::env::current_dir().map(|here| stored(&here)).unwrap_or_default(),
         ),
     ];
-    context.extend(variables(config));
+    if hidden(&essence.words) != essence.words {
+        let digest = secrets::Key::get().digest(&line(project, &essence.words));
+        context.push((Question::SECRETS.into(), digest.to_hex()[..16].into()));
+    }
     context
 }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use rtrace_collector::{Baseline, Collector, Destination, Findings, Purpose, Settings};
+use rtrace_index::Error as IndexError;
 use rtrace_index::internal::{Graph, Journal, Note, Recording};
 use rtrace_runners::Injection;
 use rtrace_selector::config::Config;
@@ -106,6 +107,8 @@ pub struct Job<'a> {
     pub outside: Outside,
     pub replace: bool,
     pub alarm: Alarm,
+    /// The tests matter more than the recording, so an index that cannot be used does not stop them.
+    pub runs_without_index: bool,
 }
 
 pub struct Recorded {
@@ -122,8 +125,19 @@ pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
     let project = &job.workspace.project;
     let baseline = Baseline::scan(project);
     let id = history::random()?;
-    let journal = Journal::open(job.index, id)?;
-    let previous = Arc::new(Graph::open(&[job.index])?);
+    let open = |index| Ok::<_, IndexError>((Journal::open(index, id)?, Graph::open(&[index])?));
+    let scratch;
+    let (opened, is_stored) = match open(job.index) {
+        Err(why) if job.runs_without_index => {
+            say!("this run will not be recorded, because {why}");
+            scratch = tempfile::Builder::new().prefix(".rtrace-").tempfile()?;
+            (open(scratch.path())?, false)
+        }
+        opened => (opened?, true),
+    };
+    let (journal, mut previous) = opened;
+    previous.outputs.retain(|it| !previous.recordings[it.recording as usize].is_outdated());
+    let previous = Arc::new(previous);
     let environment = job.injection.environment.clone();
     let ready = tracer.prepare(&Command { arguments: job.command.into(), environment })?;
     if let Some(reason) = &ready.fallback {
@@ -135,24 +149,18 @@ pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
         project.has_git().then(|| project.git(&["rev-parse", "-q", "--verify", "HEAD"], b"").ok());
     let commit =
         commit.flatten().and_then(|commit| String::from_utf8(commit.trim_ascii().into()).ok());
+    // This must be the newest recording, even if another machine's clock was ahead.
+    let later = previous.recordings.iter().map(|it| it.started.saturating_add(1));
     let recording = Recording {
-        id,
-        // This must be the newest recording, even if another machine's clock was ahead.
-        started: previous
-            .recordings
-            .iter()
-            .map(|r| r.started.saturating_add(1))
-            .fold(history::now(), u64::max),
-        suite: job.workspace.suite_of_run(),
         commit: commit.filter(|commit| !commit.is_empty()),
         backend: if ready.backend == Backend::Ebpf { "ebpf" } else { "ptrace" }.into(),
         context: [
-            context::of_command(project, job.config, job.command),
+            context::of_command(project, job.command),
             rtrace_selector::select::inputs::context(job.config, project),
         ]
         .concat(),
-        command: words.clone(),
-        ending: None,
+        command: context::hidden(&words),
+        ..Recording::new(id, later.fold(history::now(), u64::max), job.workspace.suite_of_run())
     };
     let filtered = rtrace_runners::essence(&words).filtered;
     let own_files = [Ok(job.index.into()), std::env::current_exe()].into_iter().flatten();
@@ -162,6 +170,7 @@ pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
         ignore_outside: job.outside == Outside::Ignore,
         purpose: job.purpose,
         replace: job.replace,
+        command: words,
         notes: filtered
             .then(|| Note::new(Note::DESELECTED, "the command line"))
             .into_iter()
@@ -188,5 +197,5 @@ pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
     if let Some(problem) = &problem {
         say!("{problem}. The tests were not disturbed, and what was stored before is whole");
     }
-    Ok(Recorded { ended, id: problem.is_none().then_some(id), findings, previous })
+    Ok(Recorded { ended, id: (is_stored && problem.is_none()).then_some(id), findings, previous })
 }

@@ -6,8 +6,12 @@ use bstr::BStr;
 use rtrace_collector::Findings;
 use rtrace_index::internal::{Graph, Hop, Note, Project, Recording, Source, TestEntry, is_use};
 use rtrace_index::{Fingerprint, Outcome};
+use rtrace_selector::config::Config;
+use rtrace_selector::select::servers;
 
 use crate::output::{count, say, shown};
+
+const SHOWN_SERVERS: usize = 3;
 
 /// Such as `851 passed, 2 failed`.
 pub fn outcomes(tests: &[&TestEntry]) -> String {
@@ -69,7 +73,7 @@ pub fn warn(findings: &Findings) {
 }
 
 /// Reports on one recording of tests. Returns whether any of its tests has a gap.
-pub fn of_run(graph: &Graph, recording: &Recording) -> bool {
+pub fn of_run(graph: &Graph, recording: &Recording, project: &Project, config: &Config) -> bool {
     let tests: Vec<&TestEntry> =
         graph.tests.iter().filter(|test| graph.recording(test).id == recording.id).collect();
     if !recording.ended_normally() {
@@ -113,13 +117,16 @@ pub fn of_run(graph: &Graph, recording: &Recording) -> bool {
             "no runner named a test, so the whole command is one test. To split it, start each test with `rtrace case ID -- CMD`"
         );
     }
-    let notes = routes.iter().flat_map(|route| &graph.scope(route.scope).contents.notes);
-    let servers: BTreeSet<_> =
-        notes.filter(|note| note.code == Note::CONNECTION).map(|note| &note.subject).collect();
-    if !servers.is_empty() {
+    let reached = BTreeSet::from_iter(routes.iter().map(|route| route.scope));
+    let mut outside = servers::undeclared(graph, project, config);
+    outside.retain(|_, scopes| scopes.iter().any(|scope| reached.contains(scope)));
+    if !outside.is_empty() {
         say!(
-            "tests connected to servers outside the run: {}. Name their input files under [[service]] in rtrace.toml",
-            some_of(servers)
+            "tests connected to servers outside the run, so most changes select them: {}. To narrow that, put this in rtrace.toml, with the files that each server reads:{}",
+            some_of(outside.keys()),
+            String::from_iter(
+                outside.keys().take(SHOWN_SERVERS).map(|address| declaration(address))
+            )
         );
     }
     let unproven =
@@ -149,6 +156,12 @@ pub fn of_run(graph: &Graph, recording: &Recording) -> bool {
         None => say!("next, try `rtrace show {}`", quoted(&first.name.label())),
     }
     !gaps.is_empty()
+}
+
+/// Pasted as it stands, it names no file that exists, and so changes nothing.
+fn declaration(address: &BStr) -> String {
+    let address = serde_json::Value::from(address.to_string());
+    format!("\n\n[[service]]\naddresses = [{address}]\ninputs = [\"FOLDER-OR-FILE-THAT-IT-READS\"]")
 }
 
 /// Quoted for a shell, if it needs to be.

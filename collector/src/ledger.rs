@@ -5,7 +5,9 @@ use std::time::Duration;
 use bstr::BString;
 use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
 use indexmap::IndexSet;
-use rtrace_index::internal::{FactId, Note, Relation, ScopeId, ScopeKind, TestName};
+use rtrace_index::internal::{
+    FactId, GitAnswer, Need, Note, Relation, ScopeId, ScopeKind, TestName,
+};
 use rtrace_index::{AccessKind, Gap, Outcome};
 use rtrace_tracer::Inode;
 
@@ -31,7 +33,14 @@ pub enum Seen {
     Listing(Option<Box<[u8]>>),
     Written {
         created: bool,
+        need: Option<Need>,
     },
+    /// The run made the name, and has not left it behind.
+    Scratch,
+    Needed(Need),
+    /// The folder was removed, so it had held only these names, which the run took out first.
+    Emptied(Box<[Box<[u8]>]>),
+    Git(GitAnswer),
     /// It was run as code, of which only this matters.
     Code(Piece),
     /// There is no telling.
@@ -141,6 +150,8 @@ pub enum Message {
     End {
         interrupted: bool,
         notes: Vec<Note>,
+        /// Something talked to a server outside the run.
+        has_outside_server: bool,
     },
 }
 

@@ -40,6 +40,8 @@ pub struct Settings {
     pub purpose: Purpose,
     /// Forget the suite's tests that did not run.
     pub replace: bool,
+    /// The command as it was typed. Its secrets are hidden wherever they turn up.
+    pub command: Vec<BString>,
     /// What is already known about the recording.
     pub notes: Vec<Note>,
 }
@@ -117,10 +119,10 @@ impl Collector {
         let (to_writer, frames) = bounded(64);
         let thread =
             |name: &str| std::thread::Builder::new().name(name.into()).stack_size(STACK_BYTES);
-        let (started, shared) = (baseline.started(), settings.clone());
+        let (start, shared) = (baseline.clone(), settings.clone());
         Ok(Self {
             attribution: thread("attribution")
-                .spawn(move || attribute(events, &shared, started, &to_fingerprints, on_failure))?,
+                .spawn(move || attribute(events, &shared, start, &to_fingerprints, on_failure))?,
             fingerprints: thread("fingerprints").spawn(move || {
                 let mut fingerprints = Fingerprints::new(&settings, baseline, recording, &previous);
                 for frame in messages.iter().flat_map(|batch| fingerprints.handle(batch)) {
@@ -144,11 +146,11 @@ impl Collector {
 fn attribute(
     mut events: impl Source,
     settings: &Settings,
-    started: i64,
+    baseline: Baseline,
     onward: &Sender<Vec<Message>>,
     mut on_failure: OnFailure,
 ) -> Findings {
-    let mut attribution = Attribution::new(events.root(), settings, started);
+    let mut attribution = Attribution::new(events.root(), settings, baseline);
     let mut tell = |new: &[Message]| {
         for message in new {
             if let Message::Test { name, outcome: Outcome::Failed, .. } = message {

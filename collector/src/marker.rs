@@ -19,6 +19,8 @@ pub enum Marker {
         name: TestName,
         /// It joins the floor even where there is evidence.
         shared: bool,
+        /// A digest of how a test is run, or nothing.
+        definition: BString,
     },
     /// The rest of the process is this test.
     BecomeTest(TestName),
@@ -273,6 +275,7 @@ pub fn parse(text: &[u8], earlier: &mut Vec<u8>) -> Result<Option<Marker>, &'sta
             kind: fields.kind()?,
             name: fields.name(),
             shared: field("shared") == "1",
+            definition: field("definition"),
         },
         b"end" => Marker::End(fields.kind()?, fields.name(), fields.outcome()?),
         b"use" => Marker::Use(fields.kind()?, fields.name()),
@@ -373,7 +376,7 @@ mod tests {
             for piece in first {
                 prop_assert_eq!(parse(&[b"/1/more/", *piece].concat(), &mut earlier), Ok(None));
             }
-            let expected = Marker::Begin { kind: ScopeKind::Test, name: TestName { id: id.into(), unit: "".into() }, shared: false };
+            let expected = Marker::Begin { kind: ScopeKind::Test, name: TestName { id: id.into(), unit: "".into() }, shared: false, definition: "".into() };
             prop_assert_eq!(parse(&[b"/1/", *last].concat(), &mut earlier), Ok(Some(expected)));
         }
     }

@@ -95,18 +95,10 @@ impl Run {
             ignore_outside: true,
             purpose: Purpose::Tests { whole_command: None },
             replace: false,
+            command: Vec::new(),
             notes: Vec::new(),
         };
-        let recording = Recording {
-            id: 1,
-            started: 1,
-            suite: "default".into(),
-            commit: None,
-            command: Vec::new(),
-            backend: "made up".into(),
-            context: Vec::new(),
-            ending: None,
-        };
+        let recording = Recording::new(1, 1, "default".into());
         let journal = Journal::open(&index, recording.id).unwrap();
         let destination = Destination {
             journal,
@@ -234,8 +226,11 @@ proptest! {
         for (number, path) in truth.iter().enumerate() {
             let Some(path) = path.as_ref().and_then(|path| path.strip_prefix(&root).ok()) else { continue };
             let path = path.to_str().filter(|path| !path.is_empty()).unwrap_or(".");
-            let ends = accesses(number).into_iter().filter(|access| !access.starts_with("link "));
-            prop_assert_eq!(Vec::from_iter(ends), [format!("stat {path}")], "{:?}", lookups[number]);
+            let mut ends = Vec::from_iter(accesses(number).into_iter().filter(|access| !access.starts_with("link ")));
+            // The way back out of a folder needs that folder too.
+            let goes_back = lookups[number].0.contains("..") || targets.iter().any(|it| it.0.contains(".."));
+            ends.retain(|end| !goes_back || *end == format!("stat {path}") || !root.join(&end[5..]).is_dir());
+            prop_assert_eq!(ends, [format!("stat {path}")], "{:?}", lookups[number]);
         }
         for link in LINKS {
             let (place, aside) = (root.join(link), root.join("aside"));

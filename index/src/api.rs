@@ -67,6 +67,11 @@ impl<'a> Test<'a> {
         self.entry.duration
     }
 
+    /// Whether an older rtrace recorded it, which left out things that can change a result.
+    pub fn is_outdated(&self) -> bool {
+        self.graph.recording(self.entry).is_outdated()
+    }
+
     /// What rtrace could not see. With any gap, the manifest may be incomplete.
     pub fn gaps(&self) -> impl Iterator<Item = &'a Gap> + use<'a> {
         self.graph.gaps(&self.graph.reach([self.entry.scope])).into_iter()

@@ -1,5 +1,6 @@
 //! The state of a path, in a form that can be compared on another machine.
 
+use std::collections::BTreeMap;
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStringExt;
@@ -80,6 +81,15 @@ impl FileType {
             _ => Self::Other,
         }
     }
+
+    fn of_entry(found: std::fs::FileType) -> Self {
+        match found {
+            _ if found.is_file() => Self::File,
+            _ if found.is_dir() => Self::Folder,
+            _ if found.is_symlink() => Self::Symlink,
+            _ => Self::Other,
+        }
+    }
 }
 
 #[doc(hidden)]
@@ -142,13 +152,18 @@ pub fn hash_file(path: &Path) -> io::Result<([u8; 32], Metadata)> {
     Ok((hasher.finalize().into(), file.metadata()?))
 }
 
-/// The sorted names in a folder that match `pattern`.
-pub fn members(folder: &Path, pattern: Option<&[u8]>) -> io::Result<Vec<Vec<u8>>> {
-    let names = std::fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name().into_vec()));
-    let mut names: Vec<Vec<u8>> = names.collect::<io::Result<_>>()?;
-    names.retain(|name| name_matches(name, pattern));
-    names.sort_unstable();
-    Ok(names)
+/// The names in a folder that match `pattern`, with their types.
+pub fn members(folder: &Path, pattern: Option<&[u8]>) -> io::Result<BTreeMap<Vec<u8>, FileType>> {
+    let mut members = BTreeMap::new();
+    for entry in std::fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name().into_vec();
+        // Where the listing has no types, an entry may be gone before it is looked at.
+        if let (true, Ok(found)) = (name_matches(&name, pattern), entry.file_type()) {
+            members.insert(name, FileType::of_entry(found));
+        }
+    }
+    Ok(members)
 }
 
 /// A pattern is alternatives between `|`, each a name that may hold one `*`.

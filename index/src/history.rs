@@ -24,15 +24,15 @@ pub struct History {
 
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PastRun {
-    id: u64,
+    pub(crate) id: u64,
     /// Nanoseconds since 1970.
-    time: u64,
+    pub(crate) time: u64,
     pub suite: BString,
     /// `None` if that is not known.
     pub changed: Option<Vec<BString>>,
     /// Sets of positions in the names. A test that was retried may be in both.
-    passed: BString,
-    failed: BString,
+    pub(crate) passed: BString,
+    pub(crate) failed: BString,
 }
 
 /// What one run showed.

@@ -12,7 +12,8 @@
 //! `~/` when under the home folder, and is absolute otherwise.
 //!
 //! A selector may skip a test only if it [passed](Test::outcome), has no [gaps](Test::gaps), and
-//! nothing in its [manifest](Test::manifest) has changed. Tests that the index lacks must run.
+//! nothing in its [manifest](Test::manifest) has changed. Tests that the index lacks must run, and so
+//! must those whose recording [is outdated](Test::is_outdated).
 #![warn(missing_docs)]
 
 mod api;
@@ -24,6 +25,9 @@ mod model;
 mod parallel;
 mod paths;
 mod project;
+mod repository;
+#[doc(hidden)]
+pub mod secrets;
 mod set;
 mod store;
 
@@ -42,7 +46,8 @@ pub mod internal {
     pub use crate::history::{History, Lesson};
     pub use crate::model::*;
     pub use crate::parallel::in_parallel;
-    pub use crate::project::{Project, split_path};
+    pub use crate::project::{Project, join_path, split_path};
+    pub use crate::repository::{GitAnswer, Snapshot};
     pub use crate::set::FactSet;
     pub use crate::store::{Builder, Frame, Journal, merge};
 

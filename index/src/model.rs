@@ -1,4 +1,5 @@
-//! What an index holds. The order of fields and variants is part of the file format.
+//! What an index holds. The newest format is these types as they stand, until it is released. Then
+//! a frozen copy of them goes into `store/`, as for format 1.
 #![allow(missing_docs, reason = "only the three types that lib.rs exports are API")]
 
 use std::time::Duration;
@@ -6,7 +7,11 @@ use std::time::Duration;
 use bstr::BString;
 use serde::{Deserialize, Serialize};
 
-use crate::Fingerprint;
+use crate::repository::Snapshot;
+use crate::{FileType, Fingerprint};
+
+/// The format that this rtrace writes.
+pub const FORMAT: u32 = 2;
 
 /// Positions in the tables of a [`Graph`](crate::graph::Graph).
 pub type PathId = u32;
@@ -102,14 +107,25 @@ impl Note {
     pub const ALL_VARIABLES: &str = "all-variables";
     /// On a test's scope. The subject is the label of a test that it has declared it needs.
     pub const NEEDS: &str = "needs";
+    /// On a scope. The subject is the label of a test that made a folder which it uses.
+    pub const AFTER: &str = "after";
     /// On a recording: a runner left tests out. The subject says which runner.
     pub const DESELECTED: &str = "deselected";
+    /// On a recording: it came to serve this address itself, so a connection to it was only early.
+    pub const SERVED: &str = "served";
+    /// On a recording: the command failed and none of its tests did, so any may be the cause.
+    pub const UNEXPLAINED_FAILURE: &str = "unexplained-failure";
     /// On a recording: no runner named a test, so the command is one.
     pub const WHOLE_COMMAND: &str = "whole-command";
 
     /// On a recording that met compiled code with no origin. The subject is a digest of the
     /// tracked files at its start.
     pub const TRACKED_FILES: &str = "tracked-files";
+
+    /// Whether it says something to a user, rather than only to the selector.
+    pub fn is_shown(&self) -> bool {
+        [Self::CONNECTION, Self::DEFINITION, Self::NEEDS].contains(&self.code.as_str())
+    }
 
     pub fn new(code: &str, subject: impl Into<BString>) -> Self {
         Self { code: code.into(), subject: subject.into() }
@@ -140,6 +156,37 @@ pub struct Fact {
     pub fingerprint: Fingerprint,
     /// For a source file that was run as code, the piece of it that matters.
     pub code: Option<Box<Code>>,
+    pub need: Option<Need>,
+    /// For a listing, more on each of the fingerprint's names.
+    pub members: Box<[Member]>,
+    /// For a look, whether git tracked the path or a file below it.
+    pub was_tracked: bool,
+}
+
+/// What a call needed of a path in order to end as it did, beyond what the fingerprint says.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Need {
+    /// On an `absent`: the call made the name, and would have failed had it been taken.
+    Free,
+    /// On an `absent`: something on the way was no folder, which is another error.
+    BelowFile,
+    /// On a `stat`: the call made a name in this folder.
+    Folder,
+    /// On a `list`: the folder had to be empty or full, so no member is mere noise.
+    EveryMember,
+    /// On a `write` by an open: nothing, or a plain file with this execute bit.
+    NothingOrFile { executable: bool },
+    /// On a `write` by the rename of a file: anything but a folder.
+    NoFolder,
+    /// On a `write` by the rename of a folder: nothing, or an empty folder.
+    NothingOrEmptyFolder,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Member {
+    /// `None` if it was gone before rtrace could look.
+    pub file_type: Option<FileType>,
+    pub was_tracked: bool,
 }
 
 /// Of the syntax, so that comments and blank lines do not count.
@@ -175,6 +222,23 @@ impl Fact {
 
     /// The part of an archive that is the names of its entries.
     pub const NAMES: &[u8] = b"(names)";
+
+    /// The part of a `write` which says that the run made the name, and did not leave it behind.
+    pub const SCRATCH: &[u8] = b"scratch";
+
+    pub fn new(path: PathId, kind: AccessKind, fingerprint: Fingerprint) -> Self {
+        Self {
+            path,
+            kind,
+            part: None,
+            source: Source::Given,
+            fingerprint,
+            code: None,
+            need: None,
+            members: Box::default(),
+            was_tracked: false,
+        }
+    }
 
     /// Whether `who` names the tests that reach it. make checks every source for every target.
     pub fn is_dependency(&self) -> bool {
@@ -277,6 +341,8 @@ pub struct Contents {
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Recording {
+    /// The format in which it was first stored.
+    pub format: u32,
     /// Random.
     pub id: u64,
     /// Nanoseconds since 1970.
@@ -287,11 +353,41 @@ pub struct Recording {
     pub backend: String,
     /// Named values that must be equal for this recording to speak for another run.
     pub context: Vec<(String, BString)>,
+    /// The whole environment, sorted by name.
+    pub variables: Vec<Variable>,
     /// `None` if rtrace was killed, or is still running.
     pub ending: Option<Ending>,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variable {
+    pub name: BString,
+    pub digest: [u8; 8],
+    /// For what may be a secret, the name of the key that the digest is under.
+    pub key: Option<u16>,
+}
+
 impl Recording {
+    pub fn new(id: u64, started: u64, suite: BString) -> Self {
+        Self {
+            format: FORMAT,
+            id,
+            started,
+            suite,
+            commit: None,
+            command: Vec::new(),
+            backend: String::new(),
+            context: Vec::new(),
+            variables: Vec::new(),
+            ending: None,
+        }
+    }
+
+    /// Format 1 has no environment, and not what each call needed, so it vouches for no test.
+    pub fn is_outdated(&self) -> bool {
+        self.format < 2
+    }
+
     pub fn context_value(&self, key: &str) -> Option<&BString> {
         self.context.iter().find(|(known, _)| known == key).map(|(_, value)| value)
     }
@@ -313,6 +409,8 @@ pub struct Ending {
     /// Every fact of the run, also those that no test depends on.
     pub touched: SetId,
     pub notes: Vec<Note>,
+    /// The project's files at the start, if a test talked to a server outside the run.
+    pub tracked: Option<Snapshot>,
 }
 
 /// Identifies a test within its suite.

@@ -109,23 +109,6 @@ impl Project {
         Ok(paths.map(|path| self.stored(path)).collect())
     }
 
-    /// Equal only for equal contents of the tracked files. `None` without git.
-    pub fn tracked_digest(&self) -> Option<BString> {
-        let staged =
-            self.has_git().then(|| self.git(&["ls-files", "-z", "--stage"], b"").ok())??;
-        let unstaged = [
-            "diff",
-            "--binary",
-            "--no-ext-diff",
-            "--no-textconv",
-            "--submodule=diff",
-            "--relative",
-        ];
-        let mut digest = blake3::Hasher::new();
-        digest.update(&staged).update(&self.git(&unstaged, b"").ok()?);
-        Some(digest.finalize().to_hex()[..32].into())
-    }
-
     /// The files that git tracks, also in submodules.
     pub fn tracked(&self) -> io::Result<Vec<BString>> {
         self.git_paths(&["ls-files", "-z", "--recurse-submodules"], b"")
@@ -139,6 +122,15 @@ pub fn split_path(stored: &[u8]) -> (&[u8], &[u8]) {
         Some(([], name)) => (b"/", name),
         Some(parts) => parts,
         None => (b".", stored),
+    }
+}
+
+/// The stored path of a name in a stored folder.
+pub fn join_path(folder: &[u8], name: &[u8]) -> BString {
+    match folder {
+        b"." if name != b"~" => name.into(),
+        b"/" => [b"/", name].concat().into(),
+        _ => [folder, b"/", name].concat().into(),
     }
 }
 

@@ -20,16 +20,7 @@ struct Run {
 impl Run {
     fn start(index: &Path, time: u64) -> Self {
         let id = time.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        let recording = Recording {
-            id,
-            started: time,
-            suite: "default".into(),
-            commit: None,
-            command: vec!["make".into()],
-            backend: "ebpf".into(),
-            context: Vec::new(),
-            ending: None,
-        };
+        let recording = Recording::new(id, time, "default".into());
         let journal = Journal::open(index, id).unwrap();
         Self { builder: Builder::new(recording), journal, facts: BTreeMap::new() }
     }
@@ -41,14 +32,7 @@ impl Run {
                 let name = format!("src/module{}/file{file}.txt", file / 100);
                 let fingerprint = Fingerprint::content(blake3::hash(name.as_bytes()).into(), 0);
                 let (path, kind) = (builder.path(name.as_bytes()), AccessKind::Read);
-                builder.fact(Fact {
-                    path,
-                    kind,
-                    part: None,
-                    source: Source::Given,
-                    fingerprint,
-                    code: None,
-                })
+                builder.fact(Fact::new(path, kind, fingerprint))
             })
         });
         let facts = facts.collect();
@@ -64,7 +48,7 @@ impl Run {
     }
 
     fn finish(mut self, replaces: bool) {
-        self.builder.end(false, replaces, Vec::new());
+        self.builder.end(false, replaces, Vec::new(), None);
         self.flush();
         self.journal.close().unwrap();
     }

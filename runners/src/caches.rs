@@ -7,7 +7,7 @@ use std::path::Path;
 
 use rtrace_index::internal::name_matches;
 
-use self::Place::{Beside, In, Python, Temporary};
+use self::Place::{Beside, In, Python, Tagged, Temporary};
 
 #[derive(Clone, Copy)]
 enum Place {
@@ -17,20 +17,23 @@ enum Place {
     In(&'static str),
     /// In the folder where Python's tools start, or where they find their settings.
     Python,
+    /// Anywhere, as a folder that is tagged as a cache, or is about to be made.
+    Tagged,
     /// Directly in the temporary folder.
     Temporary,
 }
 
 const PYTHON_PROJECT: &str =
-    "pyproject.toml|setup.py|setup.cfg|pytest.ini|pytest.toml|tox.ini|.coveragerc|conftest.py|.git";
+    "rtrace.toml|pyproject.toml|setup.py|setup.cfg|pytest.ini|pytest.toml|tox.ini|.coveragerc|.git";
 
-const RULES: [(&str, Place); 11] = [
+const RULES: [(&str, Place); 12] = [
     ("*.pyc|*.pyo", In("__pycache__")),
     (
         ".pytest_cache|pytest-cache-files-*|.hypothesis|.testmondata*|.mypy_cache|.ruff_cache\
          |.coverage|.coverage.*|.coverage-*",
         Python,
     ),
+    (".pytest_cache|pytest-cache-files-*|.mypy_cache|.ruff_cache", Tagged),
     ("hsperfdata_*|.attach_pid*|.java_pid*|.rtrace-*|.rtrace.*", Temporary),
     (".surefire-*|.attach_pid*", Beside("pom.xml")),
     ("maven-status", In("target")),
@@ -44,7 +47,7 @@ const RULES: [(&str, Place); 11] = [
 
 /// Whether any rule is about this name. It is quick, and looks at no file.
 pub fn has_cache_name(name: &[u8]) -> bool {
-    matches!(name, b"__pycache__" | b".git" | b".rtrace")
+    is_bytecode_folder(name)
         || is_bytecode(name)
         || RULES.iter().any(|(names, _)| name_matches(name, Some(names.as_bytes())))
 }
@@ -60,7 +63,7 @@ pub fn is_cache(path: &Path) -> bool {
     let (Some(folder), Some(name)) = (path.parent(), path.file_name()) else { return false };
     let name = if is_bytecode(name.as_bytes()) { b".pyc" } else { name.as_bytes() };
     let fits = |(names, place): &(&str, Place)| {
-        name_matches(name, Some(names.as_bytes())) && place.is(folder)
+        name_matches(name, Some(names.as_bytes())) && place.is(folder, path)
     };
     RULES.iter().any(fits)
 }
@@ -71,8 +74,15 @@ pub fn is_bytecode_folder(name: &[u8]) -> bool {
     name == b"__pycache__"
 }
 
+/// Whether this member of a folder comes and goes with the tools, unless git tracks it.
+pub fn is_left_out_of_listings(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_bytes();
+    let is_own = matches!(name, b".git" | b".rtrace");
+    is_own || is_bytecode_folder(name) || has_cache_name(name) && is_cache(path)
+}
+
 impl Place {
-    fn is(self, folder: &Path) -> bool {
+    fn is(self, folder: &Path, path: &Path) -> bool {
         let is_same = |other: &Path| other.canonicalize().is_ok_and(|other| other == folder);
         match self {
             Beside(names) => holds(folder, names),
@@ -80,6 +90,7 @@ impl Place {
                 .file_name()
                 .is_some_and(|name| name_matches(name.as_bytes(), Some(names.as_bytes()))),
             Python => is_same(".".as_ref()) || holds(folder, PYTHON_PROJECT),
+            Tagged => !path.exists() || path.join("CACHEDIR.TAG").exists(),
             Temporary => is_same(&std::env::temp_dir()) || is_same("/tmp".as_ref()),
         }
     }

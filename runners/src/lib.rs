@@ -9,6 +9,7 @@ pub mod case;
 mod commands;
 mod ctest;
 pub mod functions;
+pub mod git;
 mod go;
 mod gtest;
 mod injection;

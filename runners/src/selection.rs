@@ -41,6 +41,8 @@ pub struct Selection {
     pub new: NewTests,
     /// What the runner said of how each test is run, where it said anything.
     pub definitions: Vec<(TestName, BString)>,
+    /// The tests that their runner skipped when they were recorded.
+    pub skipped: Vec<TestName>,
     /// The best first. Those that are marked keep their order among themselves.
     pub order: Vec<(TestName, bool)>,
 }
@@ -56,7 +58,7 @@ fn rows<const N: usize>(bytes: &[u8]) -> Vec<[&[u8]; N]> {
 
 impl Selection {
     pub fn of(known: BTreeMap<TestName, bool>, new: NewTests) -> Self {
-        Self { known, new, definitions: Vec::new(), order: Vec::new() }
+        Self { known, new, definitions: Vec::new(), skipped: Vec::new(), order: Vec::new() }
     }
 
     pub fn runs(&self, name: &TestName) -> bool {
@@ -82,6 +84,7 @@ impl Selection {
         let rows =
             self.definitions.iter().map(|(name, it)| [key(name), it.to_vec(), vec![0]].concat());
         injection.write(DEFINITIONS, bstr::concat(rows))?;
+        injection.write("skipped", bstr::concat(self.skipped.iter().map(key)))?;
         if !self.order.is_empty() {
             let row = |(name, is_fixed): &(TestName, bool)| {
                 [if *is_fixed { b"fixed\0".to_vec() } else { b"free\0".to_vec() }, key(name)]

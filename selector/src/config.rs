@@ -26,8 +26,10 @@ pub struct Config {
     /// Paths on which every test depends.
     pub select_all: Paths,
     pub always_run: Tests,
-    /// The variables that are part of a recording's context.
+    /// The variables on which every test depends.
     pub environment: Vec<String>,
+    /// The variables on which no test depends.
+    pub ignore_environment: Tests,
     pub test: Vec<TestInputs>,
     pub service: Vec<ServiceInputs>,
     pub unused: Unused,
@@ -118,7 +120,7 @@ impl Pattern {
     }
 }
 
-/// Patterns for IDs and addresses. Only `*` is special, since IDs often hold brackets.
+/// Patterns for IDs, addresses and variables. Only `*` is special, since IDs often hold brackets.
 #[derive(Debug, Default, Deserialize)]
 pub struct Tests(Vec<String>);
 

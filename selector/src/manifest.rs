@@ -43,6 +43,7 @@ impl<'a> Manifest<'a> {
         });
         let scopes = routes.iter().map(|route| graph.scope(route.scope));
         let mut notes: Vec<&Note> = scopes.flat_map(|scope| &scope.contents.notes).collect();
+        notes.retain(|note| note.is_shown());
         notes.sort_unstable();
         notes.dedup();
         Self { graph, test, gaps: graph.gaps(&routes), notes, files: files.collect() }
@@ -68,6 +69,7 @@ impl<'a> Manifest<'a> {
             identity: Identity::of(self.graph, self.test),
             outcome: self.test.outcome.name(),
             seconds: self.test.duration.as_secs_f64(),
+            outdated: self.graph.recording(self.test).is_outdated(),
             gaps: &self.gaps,
             notes: self.notes.iter().map(note).collect(),
             files: self.files.iter().map(file).collect(),
@@ -134,6 +136,8 @@ struct TestJson<'a> {
     identity: Identity<'a>,
     outcome: &'static str,
     seconds: f64,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    outdated: bool,
     gaps: &'a [&'a Gap],
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<NoteJson<'a>>,
@@ -253,14 +257,8 @@ mod tests {
 
     #[test]
     fn two_states_of_a_file_are_shown_alike_in_either_order() {
-        let [one, other] = [1, 2].map(|byte| Fact {
-            path: 0,
-            kind: AccessKind::Read,
-            part: None,
-            source: Source::Given,
-            fingerprint: Fingerprint::content([byte; 32], 0o644),
-            code: None,
-        });
+        let [one, other] = [1, 2]
+            .map(|byte| Fact::new(0, AccessKind::Read, Fingerprint::content([byte; 32], 0o644)));
         let [forth, back] = [[&one, &other], [&other, &one]].map(|facts| State::of(&facts));
         assert!(forth.unknown && back.unknown && forth.hash.is_some());
         assert_eq!(forth.hash, back.hash);

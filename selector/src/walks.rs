@@ -157,27 +157,11 @@ mod tests {
 
     /// Each scope reads some of 20 files and uses some other scopes. Two in three are tests.
     fn graph(scopes: &[(Vec<u32>, Vec<u32>)]) -> Graph {
-        let mut builder = Builder::new(Recording {
-            id: 1,
-            started: 1,
-            suite: "default".into(),
-            commit: None,
-            command: Vec::new(),
-            backend: String::new(),
-            context: Vec::new(),
-            ending: None,
-        });
+        let mut builder = Builder::new(Recording::new(1, 1, "default".into()));
         for file in 0..20 {
             let path = builder.path(format!("file{file}").as_bytes());
             let (kind, fingerprint) = (AccessKind::Read, Fingerprint::Unknown);
-            builder.fact(Fact {
-                path,
-                kind,
-                part: None,
-                source: Source::Given,
-                fingerprint,
-                code: None,
-            });
+            builder.fact(Fact::new(path, kind, fingerprint));
         }
         for (files, uses) in scopes {
             let scope = builder.scope(ScopeKind::Test, "".into());

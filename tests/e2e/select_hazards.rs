@@ -233,7 +233,7 @@ fn an_old_index_is_compared_by_content_not_by_history() {
 }
 
 #[test]
-fn a_toolchain_outside_the_root_selects_and_the_summary_names_the_setting() {
+fn a_toolchain_outside_the_root_selects_and_the_summary_names_it() {
     let project = Sandbox::new();
     project.script("../tool", "true").suite(&format!(
         "for t in A B; do rtrace case $t -- {}/../tool; done",
@@ -243,7 +243,7 @@ fn a_toolchain_outside_the_root_selects_and_the_summary_names_the_setting() {
     let ran = project
         .rtrace(&["select"])
         .says("one cause selects 2 tests")
-        .says("/tool\"] in rtrace.toml");
+        .says("/tool changed. Record again here");
     assert_eq!(ran.lines(), ["A", "B"]);
     assert_eq!(project.selected(&["--outside", "ignore"]), NONE);
 }
@@ -252,7 +252,7 @@ fn a_toolchain_outside_the_root_selects_and_the_summary_names_the_setting() {
 fn cautious_counts_the_size_of_what_a_launcher_looked_at() {
     let project = Sandbox::new();
     project.files(&["flag"]).suite("test -s flag; rtrace case A -- true");
-    project.write("flag", "");
+    project.write("flag", "1");
     assert_eq!(project.selected(&[]), NONE);
     assert_eq!(project.selected(&["--cautious"]), ["A"]);
 }

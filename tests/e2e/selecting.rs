@@ -8,6 +8,12 @@ pub const PYTEST: [&str; 5] = ["python3", "-m", "pytest", "-q", "-pno:cacheprovi
 pub const NONE: [&str; 0] = [];
 
 impl Sandbox {
+    /// What `rtrace select` prints at the end of a shell line, which may set variables. Nothing is undone.
+    #[track_caller]
+    pub fn selected_at_end_of(&self, line: &str) -> Vec<String> {
+        self.sh(&format!("{line}\nrtrace select")).lines()
+    }
+
     #[track_caller]
     pub fn selected(&self, flags: &[&str]) -> Vec<String> {
         self.rtrace(&[&["select"], flags].concat()).exits(0).lines()

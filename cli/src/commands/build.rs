@@ -42,6 +42,7 @@ impl Build {
             outside: self.outside,
             replace: false,
             alarm: Default::default(),
+            runs_without_index: false,
         };
         let recorded = recorder::record(tracer, job)?;
         summary::warn(&recorded.findings);

@@ -72,7 +72,11 @@ impl Run {
     pub fn execute(self, location: &Location) -> Result<Exit> {
         let tracer = self.tracing.attach()?;
         let workspace = location.open()?;
-        let config = Config::read(&workspace.project.root)?;
+        let config = match Config::read(&workspace.project.root) {
+            // The plan says what is wrong, and runs every test.
+            Err(_) if self.affected => Config::default(),
+            read => read?,
+        };
         let index = workspace.index_to_write()?;
         let id = context::portable(&workspace.project, &context::words(&self.command));
         let occasion = Occasion {
@@ -107,6 +111,7 @@ impl Run {
             outside: self.outside,
             replace: self.replace,
             alarm: self.on_failure.alarm(),
+            runs_without_index: self.affected,
         };
         let recorded = recorder::record(tracer, job)?;
         summary::warn(&recorded.findings);
@@ -124,7 +129,7 @@ impl Run {
                         .or_else(|| history::changed_files(&recorded.previous, &graph, recording));
                     let own = graph.tests.iter().filter(|test| graph.recording(test).id == id);
                     history::keep(&workspace, changed, history::attempts(own));
-                    !summary::of_run(&graph, recording)
+                    !summary::of_run(&graph, recording, &workspace.project, &config)
                 }
                 None => {
                     say!(

@@ -1,15 +1,11 @@
 //! From the selection flags to a verdict on each test, for `select`, `run --affected` and `validate`.
 
-use std::ffi::{OsStr, OsString};
-use std::io::Read;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::ffi::OsString;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use bstr::BString;
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
-use rtrace_index::internal::{Graph, Project, is_use};
+use rtrace_index::internal::Graph;
 use rtrace_runners::NewTests;
 use rtrace_selector::config::Config;
 use rtrace_selector::order::{self, Ranked};
@@ -20,8 +16,6 @@ use crate::output::{near_match, say, shown};
 use crate::recorder::Outside;
 use crate::workspace::Workspace;
 use crate::{context, progress};
-
-const LIST_LIMIT: u64 = 64 << 20;
 
 /// The flags of every command that selects.
 #[derive(Args)]
@@ -94,18 +88,19 @@ impl Selecting {
         let config = Config::read(&project.root)?;
         let changes = self.changes(&graph, occasion.workspace)?;
         let context = match occasion.command {
-            [] => context::variables(&config),
-            command => context::of_command(project, &config, command),
+            [] => Vec::new(),
+            command => context::of_command(project, command),
         };
         let question = Question {
             project,
             config: &config,
             changes: &changes,
             context: &context,
+            environment: true,
             built: self.built,
             cautious: self.cautious,
             ignore_outside: occasion.outside == Outside::Ignore,
-            is_cache: rtrace_runners::caches::has_cache_name,
+            is_cache: rtrace_runners::caches::is_left_out_of_listings,
             all_reasons: occasion.all_reasons,
         };
         let (mut verdicts, change) =
@@ -115,8 +110,13 @@ impl Selecting {
         let affected = selected(&verdicts);
         if let Some(NewTests { shard, shards }) = self.shard {
             // Only what the checkout itself decides is the same on every machine.
-            let everywhere =
-                Question { context: &[], ignore_outside: true, all_reasons: false, ..question };
+            let everywhere = Question {
+                context: &[],
+                environment: false,
+                ignore_outside: true,
+                all_reasons: false,
+                ..question
+            };
             let certain: Vec<bool> =
                 select::select(&graph, everywhere).0.iter().map(|r| !r.is_empty()).collect();
             let durations: Vec<Duration> = graph.tests.iter().map(|test| test.duration).collect();
@@ -181,54 +181,6 @@ impl Selecting {
                 .as_ref()
                 .map_or(Ok(Changes::working_tree()), |range| Changes::diff(project, range))?);
         };
-        let exists = |path: &[u8]| project.locate(path).symlink_metadata().is_ok();
-        let used =
-            graph.facts.iter().filter(|fact| is_use(fact.kind)).map(|fact| graph.path(fact.path));
-        let used: Vec<_> = used.filter(|path| Project::is_inside(path)).collect();
-        ensure!(
-            used.len() <= given.len() || used.iter().any(|path| exists(path)),
-            "none of the index's files is under {}, so it is another project's. Check --index and --root",
-            project.root.display()
-        );
-        let mut paths = Vec::new();
-        for word in given {
-            let mut list = word.as_bytes().to_vec();
-            if word == "-" {
-                list.clear();
-                let read = std::io::stdin().take(LIST_LIMIT + 1).read_to_end(&mut list);
-                let bytes = read.context("cannot read the changed paths")? as u64;
-                ensure!(
-                    bytes <= LIST_LIMIT,
-                    "the list of changed paths is over 64 MiB. Leave out --changed"
-                );
-            } else if Path::new(word).exists() {
-                // This keeps a line break or a quote in the name.
-                list.push(0);
-            }
-            for path in select::parse_path_list(&list) {
-                let path = Path::new(OsStr::from_bytes(&path));
-                // Git prints paths from the root, wherever it runs. A link may stand for its target.
-                let mut meanings =
-                    vec![workspace.stored(path), workspace.stored(&project.root.join(path))];
-                meanings.extend(
-                    path.canonicalize()
-                        .ok()
-                        .filter(|to| to.is_file())
-                        .map(|to| workspace.stored(&to)),
-                );
-                let is_known = |path: &BString| exists(path) || graph.paths.find(path).is_some();
-                if meanings.iter().any(is_known) {
-                    meanings.retain(is_known);
-                } else if given.len() == 1 && word != "-" {
-                    let hint = near_match(&meanings[0], used.iter().map(|path| -> &[u8] { path }));
-                    say!(
-                        "{} is neither on disk nor in the index, so it counts as a new file.{hint}",
-                        shown(&meanings[0])
-                    );
-                }
-                paths.extend(meanings);
-            }
-        }
-        Ok(Changes::paths(project, paths))
+        Ok(Changes::paths(project, super::changed::paths(given, graph, workspace)?))
     }
 }

@@ -1,12 +1,15 @@
 //! A verdict on each test, and what the user and the runners are told of it.
 
+mod changed;
 mod flags;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use bstr::BString;
+use rtrace_index::Outcome;
 use rtrace_index::internal::{Graph, Note, Project, TestEntry, TestName};
+use rtrace_index::secrets::KEY_VARIABLE;
 use rtrace_runners::{Detail, Injection, NewTests, Selection};
 use rtrace_selector::order::Ranked;
 use rtrace_selector::select::{self, Change, Code, Reason, Verdicts};
@@ -64,6 +67,13 @@ impl Plan {
         });
         let mut selection = Selection {
             definitions: definitions.collect(),
+            skipped: Vec::from_iter(
+                self.graph
+                    .tests
+                    .iter()
+                    .filter(|it| it.outcome == Outcome::Skipped)
+                    .map(|it| it.name.clone()),
+            ),
             ..Selection::of(known.collect(), self.new)
         };
         if let Some(ranked) = &self.ranked {
@@ -130,22 +140,21 @@ impl Plan {
             .into_values()
             .max_by_key(|(tests, reason)| (reason.code == Code::Context, *tests));
         let Some((tests, reason)) = widest.filter(|(tests, reason)| {
-            reason.code == Code::Context || *tests * 2 > all && *tests > 1
+            matches!(reason.code, Code::Context | Code::Outdated) || *tests * 2 > all && *tests > 1
         }) else {
             return;
         };
         let cure = match (reason.code, &reason.path) {
-            (Code::Changed, Some(path)) if tests >= 10 || !Project::is_inside(path) => {
-                let also = if Project::is_inside(path) { "" } else { ", or pass --outside ignore" };
-                format!(
-                    ". If no test can depend on it, put ignore = [{:?}] in rtrace.toml{also}",
-                    path.to_string()
-                )
+            (Code::Changed, Some(path)) if !Project::is_inside(path) => {
+                ". Record again here, or on a machine like this one"
             }
-            (Code::NoOrigin, _) => {
-                ". Record the build with `rtrace build`, or build first and pass --built".into()
+            (Code::NoOrigin, _) => ". Record the build with `rtrace build -- CMD`",
+            (Code::Outdated, _) => ". Record the suite again with `rtrace run`",
+            (Code::Server, _) => ". Name its inputs under [[service]] there",
+            _ if reason.cause.contains(KEY_VARIABLE) => {
+                ". Give every job that shares this index the same long, random value for that"
             }
-            _ => String::new(),
+            _ => "",
         };
         say!("one cause selects {}: {}{cure}", count(tests, "test"), shown(&reason.cause));
     }

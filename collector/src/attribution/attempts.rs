@@ -5,15 +5,16 @@ use std::process::ExitStatus;
 use std::rc::Rc;
 use std::time::Duration;
 
+use bstr::BString;
 use hashbrown::HashMap;
 use rtrace_index::Outcome;
-use rtrace_index::internal::{Relation, ScopeId, ScopeKind, TestEntry, TestName};
+use rtrace_index::internal::{Note, Relation, ScopeId, ScopeKind, TestEntry, TestName};
 use rtrace_runners::Role;
 
 use super::Attribution;
 use super::channels::Channel;
 use super::process::{Owner, Process};
-use crate::ledger::{Item, Message};
+use crate::ledger::{Item, Message, Remark};
 
 /// All attempts at one test.
 struct Attempts {
@@ -53,6 +54,7 @@ pub struct Unsplit {
 #[derive(Default)]
 pub struct Tests {
     by_name: HashMap<TestName, Attempts>,
+    labels: HashMap<ScopeId, BString>,
     /// The tests that began at an exec, by process.
     pub processes: HashMap<u32, Vec<Attempt>>,
     pub unsplit: Vec<Unsplit>,
@@ -70,6 +72,10 @@ impl Tests {
     /// later run would replace that test.
     pub fn are_unnamed(&self, outcome: Outcome) -> bool {
         self.by_name.is_empty() && !self.announced && (!self.awaited || outcome == Outcome::Passed)
+    }
+
+    pub fn has_failure(&self) -> bool {
+        self.by_name.values().any(|attempts| attempts.worst == Outcome::Failed)
     }
 
     pub fn scope(&self, name: &TestName) -> Option<ScopeId> {
@@ -103,6 +109,7 @@ impl Attribution {
             runner: String::new(),
             was_skipped: false,
         });
+        self.tests.labels.entry(attempts.scope).or_insert_with(|| name.label());
         *self.tests.running.entry(attempts.scope).or_default() += 1;
         attempts.scope
     }
@@ -143,6 +150,17 @@ impl Attribution {
                 outcome.map(|it| if is_skipped { Outcome::Skipped } else { it }),
                 time,
             );
+        }
+    }
+
+    /// The process could not go on, had these scopes not run before. Those that are tests must come along.
+    pub(super) fn need_tests(&mut self, process: &Rc<Process>, scopes: &[ScopeId]) {
+        let own = process.maker().scopes;
+        for needed in
+            scopes.iter().filter(|it| !own.contains(it)).filter_map(|it| self.tests.labels.get(it))
+        {
+            let note = self.ledger.remark(Remark::Note(Note::new(Note::AFTER, needed.clone())));
+            own.iter().for_each(|scope| self.ledger.add(*scope, note));
         }
     }
 
@@ -195,6 +213,12 @@ impl Attribution {
             *count == 0
         }) {
             self.tests.running.remove(&scope);
+        }
+        for runner in process.lineage() {
+            let mut judged =
+                runner.judged_by_exit.take().filter(|_| outcome != Some(Outcome::Failed));
+            judged.iter_mut().for_each(|tests| tests.push(attempt.name.clone()));
+            runner.judged_by_exit.replace(judged);
         }
         self.inherit_surroundings(scope, process, attempt.born);
         self.ledger.close(scope, &self.files.tree);

@@ -68,7 +68,10 @@ impl Attribution {
             return process.compiles.get() && is_cached() && self.files.is_in_tagged_folder(node);
         };
         let name = &*tree[node].name;
-        if rtrace_runners::build::is_build_record(name) {
+        if rtrace_runners::build::has_record_name(name)
+            && !tree.is_tracked(node)
+            && rtrace_runners::build::is_build_record(&tree.os_path(node))
+        {
             return true;
         }
         let finds_targets = match kind {

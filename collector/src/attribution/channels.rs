@@ -47,6 +47,20 @@ const DAEMON_CLIENTS: [&str; 10] = [
     "sccache",
 ];
 
+/// The machine's own services, which know nothing of a project, by a part of their socket's path.
+const SYSTEM_SERVICES: [&str; 7] = [
+    "/nscd/socket",
+    "/run/systemd/",
+    "/run/dbus/",
+    "/var/lib/sss/",
+    "/dev/log",
+    "/.X11-unix/",
+    "/wayland-",
+];
+const DNS_PORT: u16 = 53;
+/// The web, and the usual ports of a proxy or a package mirror.
+const WEB_PORTS: [u16; 6] = [80, 443, 3128, 3141, 4873, 8081];
+
 #[derive(Default)]
 pub struct Channel {
     pub is_server: bool,
@@ -65,6 +79,8 @@ enum Endpoint {
 pub struct Channels {
     pipes: IndexMap<u64, Rc<Channel>>,
     servers: HashMap<Endpoint, Rc<Channel>>,
+    /// The names of the servers outside the run, each with its endpoint if it is on this machine.
+    outside: IndexMap<BString, Option<Endpoint>>,
     /// The live processes whose local server does their work.
     daemon_clients: Vec<Rc<Process>>,
 }
@@ -78,6 +94,17 @@ impl Channels {
         if names.any(|name| DAEMON_CLIENTS.iter().any(|it| name.starts_with(it.as_bytes()))) {
             self.daemon_clients.push(process.clone());
         }
+    }
+
+    /// A note for each address that the run served only after something had tried it, and whether any
+    /// other server outside the run was reached.
+    pub fn served_later(&self) -> (Vec<Note>, bool) {
+        let is_own =
+            |at: &Option<Endpoint>| at.as_ref().is_some_and(|at| self.servers.contains_key(at));
+        let served = self.outside.iter().filter(|(_, endpoint)| is_own(endpoint));
+        let notes = Vec::from_iter(served.map(|(name, _)| Note::new(Note::SERVED, name.clone())));
+        let has_others = notes.len() < self.outside.len();
+        (notes, has_others)
     }
 
     pub fn pipe(&mut self, inode: u64) -> Rc<Channel> {
@@ -164,12 +191,12 @@ impl Attribution {
         }
         let is_local =
             |address: &SocketAddr| address.ip().is_loopback() || address.ip().is_unspecified();
-        let name: BString = match (address, endpoint) {
+        let name: BString = match (address, &endpoint) {
             _ if server.is_some() && !matches!(address, Address::Network(to) if !is_local(to)) => {
                 "".into()
             }
             (Address::Network(address), _) => address.to_string().into(),
-            (_, Endpoint::File(node)) => self.files.tree.path(node),
+            (_, Endpoint::File(node)) => self.files.tree.path(*node),
             (Address::Abstract(name), _) => [b"@", name.as_slice()].concat().into(),
             _ => return,
         };
@@ -201,8 +228,20 @@ impl Attribution {
             let gap = self
                 .ledger
                 .gap("outside-daemon", format!("work was handed to the daemon at {text}"));
-            self.charge(process, gap);
+            return self.charge(process, gap);
         }
+        let is_system = match address {
+            Address::Network(to) => to.port() == DNS_PORT,
+            _ => SYSTEM_SERVICES.iter().any(|part| name.contains_str(part)),
+        };
+        let is_remote = matches!(address, Address::Network(to) if !is_local(to));
+        let is_download = process.downloads.get()
+            && process.maker().scopes.is_empty()
+            && matches!(address, Address::Network(to) if WEB_PORTS.contains(&to.port()));
+        if is_system || is_download {
+            return;
+        }
+        self.channels.outside.insert(name.clone(), (!is_remote).then_some(endpoint));
         let note = self.ledger.remark(Remark::Note(Note::new(Note::CONNECTION, name)));
         self.charge(process, note);
     }

@@ -4,17 +4,17 @@ use std::process::ExitStatus;
 use std::rc::Rc;
 use std::time::Duration;
 
-use rtrace_index::Outcome;
 use rtrace_index::internal::{Note, ScopeKind, TestEntry, TestName, split_path};
+use rtrace_index::{AccessKind, Outcome};
 use rtrace_runners::{Role, Steps};
 use rtrace_tracer::{Exec, View};
 
 use super::Attribution;
 use super::attempts::{Attempt, Unsplit};
 use super::process::{Maker, Process};
-use crate::files::NodeId;
+use crate::files::{NodeId, Touch};
 use crate::fingerprints::is_own_program;
-use crate::ledger::Message;
+use crate::ledger::{Message, Seen};
 use crate::{Findings, Purpose, Settings};
 
 impl Attribution {
@@ -55,6 +55,8 @@ impl Attribution {
         self.drop_evidence(process);
         self.channels.note_program(process, exec);
         process.libraries.take();
+        process.asks_git.set(rtrace_runners::git::Asks::of(exec));
+        process.downloads.set(rtrace_runners::build::downloads_packages(exec));
         // The caller's descriptors were recorded once, for the command.
         let streams =
             exec.streams.iter().filter(|s| !self.inherited.contains(&s.file.inode.number));
@@ -209,6 +211,9 @@ impl Attribution {
             );
         } else {
             self.record_unsplit();
+            if outcome == Some(Outcome::Failed) && !self.tests.has_failure() {
+                self.notes.insert(Note::new(Note::UNEXPLAINED_FAILURE, ""));
+            }
         }
         let only_origins = self.only_origins;
         let builds = |maker: &Maker| {
@@ -224,14 +229,21 @@ impl Attribution {
                 self.ledger.messages.push(Message::Output { path, origins });
             }
         }
+        for node in self.files.scratch() {
+            let (kind, seen) = (AccessKind::Write, Seen::Scratch);
+            self.ledger
+                .fact(Touch { node, kind, seen, generated: false, now_at: None }, &self.files.tree);
+        }
         self.ledger.flush(&self.files.tree);
         let tree = &self.files.tree;
         let is_built = |node: &&NodeId| is_own_program(&tree.os_path(**node));
         self.findings.unwatched =
             self.unwatched.iter().filter(is_built).map(|it| tree.short_path(*it)).collect();
         let killed = self.ended.is_none_or(|(status, _)| status.code().is_none());
-        let notes = self.notes.into_iter().collect();
-        self.ledger.messages.push(Message::End { interrupted: outcome.is_none() || killed, notes });
+        let (served, has_outside_server) = self.channels.served_later();
+        let notes = self.notes.into_iter().chain(served).collect();
+        let interrupted = outcome.is_none() || killed;
+        self.ledger.messages.push(Message::End { interrupted, notes, has_outside_server });
         (self.ledger.messages, self.findings)
     }
 

@@ -154,7 +154,7 @@ impl Attribution {
                 self.begin_process_tests(id, process, vec![attempt]);
             }
             Marker::Deselected(runner) => self.notes.extend([Note::new(Note::DESELECTED, runner)]),
-            Marker::Begin { kind, name, shared } => {
+            Marker::Begin { kind, name, shared, definition } => {
                 self.release(process);
                 self.settle_stretch(process);
                 if kind == ScopeKind::Test {
@@ -163,6 +163,11 @@ impl Attribution {
                 let is_shared =
                     shared || process.evidence.borrow().is_none() && !process.names_its_code.get();
                 let (scope, born) = (self.begin(process, kind, &name, is_shared), self.tick());
+                if !definition.is_empty() {
+                    let note =
+                        self.ledger.remark(Remark::Note(Note::new(Note::DEFINITION, definition)));
+                    self.ledger.add(scope, note);
+                }
                 let open = OpenScope {
                     scope,
                     kind,
@@ -256,9 +261,6 @@ impl Attribution {
         if open.kind != ScopeKind::Test {
             return self.ledger.close(open.scope, &self.files.tree);
         }
-        let mut judged = process.judged_by_exit.take().filter(|_| outcome != Some(Outcome::Failed));
-        judged.iter_mut().for_each(|tests| tests.push(open.name.clone()));
-        process.judged_by_exit.replace(judged);
         let attempt = Attempt { born: open.born, ..self.attempt(process, open.name, open.began) };
         self.end_test(process, attempt, outcome, time);
     }

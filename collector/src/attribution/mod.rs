@@ -7,6 +7,7 @@ mod channels;
 mod classes;
 mod evidence;
 mod expected;
+mod git;
 mod held;
 mod jvm;
 mod lifecycle;
@@ -32,7 +33,7 @@ pub use self::process::Maker;
 use self::process::Process;
 use crate::files::{Effect, Files, NodeId};
 use crate::ledger::{Item, Ledger, Part, Seen};
-use crate::{Findings, Purpose, Settings};
+use crate::{Baseline, Findings, Purpose, Settings};
 
 pub struct Attribution {
     pub ledger: Ledger,
@@ -66,12 +67,12 @@ pub struct Attribution {
 }
 
 impl Attribution {
-    pub fn new(root: u32, settings: &Settings, started: i64) -> Self {
+    pub fn new(root: u32, settings: &Settings, baseline: Baseline) -> Self {
         let root = (root, Process::new(None, 0));
         Self {
             ledger: Ledger::default(),
             interrupted: false,
-            files: Files::new(settings, started),
+            files: Files::new(settings, baseline),
             processes: HashMap::from([root.clone()]),
             free: HashMap::from([root.clone()]),
             threads: HashMap::new(),
@@ -144,6 +145,10 @@ impl Attribution {
         let mut effects = std::mem::take(&mut self.files.effects);
         let mut last_link = None;
         for mut effect in effects.drain(..) {
+            if let Effect::Git(read) = effect {
+                let Some(touch) = self.git_answer(process, read) else { continue };
+                effect = Effect::Touch(touch);
+            }
             if self.set_aside(process, thread, &mut effect) {
                 continue;
             }
@@ -151,6 +156,10 @@ impl Attribution {
                 self.note_freshness_check(process, touch);
             }
             match effect {
+                // Outside any test, this is the tool that looks for its cache.
+                Effect::Touch(touch)
+                    if self.files.is_cache_in_project(touch.node)
+                        && process.maker().scopes.is_empty() => {}
                 Effect::Touch(touch) if self.is_discovery(process, touch.node, touch.kind) => {
                     self.note_discovery(touch)
                 }
@@ -185,6 +194,8 @@ impl Attribution {
                         );
                     }
                 }
+                Effect::Prepared(makers) => self.need_tests(process, &makers),
+                Effect::Git(_) => {}
                 Effect::Lasting => process.made_lasting_file.set(true),
                 Effect::Gap(code, message) => {
                     let gap = self.ledger.gap(code, message);

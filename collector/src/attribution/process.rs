@@ -7,6 +7,7 @@ use std::time::Duration;
 use bstr::BString;
 use hashbrown::HashMap;
 use rtrace_index::internal::{ScopeId, ScopeKind, TestName};
+use rtrace_runners::git::Asks;
 use rtrace_runners::{Role, Steps};
 
 use super::channels::Channel;
@@ -62,6 +63,10 @@ pub struct Process {
     pub is_step: Cell<bool>,
     /// It is a compiler, or works for one.
     pub compiles: Cell<bool>,
+    /// Set while it runs git.
+    pub asks_git: Cell<Option<Asks>>,
+    /// Its program downloads packages, so all that it gets from a server ends up in files.
+    pub downloads: Cell<bool>,
     /// The file that a compiler was told to write.
     pub output: Cell<Option<NodeId>>,
     /// It or a helper made a file that is not temporary.
@@ -140,6 +145,8 @@ impl Process {
             launches_tests: Cell::new(false),
             compiles: Cell::new(parent.is_some_and(|parent| parent.compiles.get())),
             is_step: Cell::new(false),
+            asks_git: parent.map(|parent| parent.asks_git.clone()).unwrap_or_default(),
+            downloads: Cell::new(false),
             output: Cell::default(),
             made_lasting_file: Cell::new(false),
             connected: Cell::new(false),

@@ -1,25 +1,29 @@
 //! What each event means for the files: which paths it depends on, and which it changes.
 
+mod needs;
 mod programs;
 mod resolve;
 mod tree;
 mod writes;
 mod zone;
 
+use std::rc::Rc;
+
 use bstr::{BString, ByteSlice};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use rtrace_index::AccessKind;
+use rtrace_index::internal::ScopeId;
 use rtrace_tracer::{
-    Action, Created, Descriptor, Exec, File, Found, Inode, Lookup, Opening, Target, View,
+    Action, Created, Descriptor, Exec, File, Inode, Lookup, Opening, Target, View,
 };
 
 use self::tree::State;
 pub use self::tree::{NodeId, Tree};
 use self::writes::Made;
 use self::zone::Zone;
-use crate::Settings;
 use crate::attribution::Maker;
 use crate::ledger::Seen;
+use crate::{Baseline, Settings};
 
 /// The kernel follows no longer chain of interpreters.
 const INTERPRETER_LIMIT: usize = 6;
@@ -40,6 +44,10 @@ pub enum Effect {
         kind: AccessKind,
         makers: Vec<Maker>,
     },
+    /// A folder that these scopes made was used.
+    Prepared(Rc<[ScopeId]>),
+    /// This file or folder of the project's repository was read.
+    Git(NodeId),
     /// A file was made that is not temporary.
     Lasting,
     Gap(&'static str, &'static str),
@@ -50,6 +58,10 @@ pub struct Files {
     /// What the last event came to.
     pub effects: Vec<Effect>,
     made: HashMap<NodeId, Made>,
+    /// The names that the run has created.
+    created: HashSet<NodeId>,
+    /// The names from before the run that it has taken out of each folder.
+    taken_out: HashMap<NodeId, Vec<Box<[u8]>>>,
     any_folder_moved: bool,
     interpreters: HashMap<(NodeId, u32), Option<BString>>,
     tagged_as_cache: HashMap<NodeId, bool>,
@@ -59,13 +71,16 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn new(settings: &Settings, started: i64) -> Self {
-        let tree = Tree::new(settings);
+    pub fn new(settings: &Settings, baseline: Baseline) -> Self {
+        let started = baseline.started();
+        let tree = Tree::new(settings, baseline);
         Self {
             root_path: tree.path(tree.root),
             tree,
             effects: Vec::new(),
             made: HashMap::new(),
+            created: HashSet::new(),
+            taken_out: HashMap::new(),
             any_folder_moved: false,
             interpreters: HashMap::new(),
             tagged_as_cache: HashMap::new(),
@@ -77,21 +92,17 @@ impl Files {
     /// `by` tells who is acting, should anything be written.
     pub fn handle(&mut self, action: &Action, view: Option<&View>, by: &dyn Fn() -> Maker) {
         match action {
-            Action::Open { lookup, file, opening: Opening { created, truncated, .. } } => {
+            Action::Open { lookup, file, opening } => {
                 let Some(node) = self.opened(lookup.as_ref(), &file.file, view) else { return };
-                if (*created || *truncated) && file.file.inode.is_file() {
-                    let would_have_kept = !*truncated && self.tree.version(node) == 0;
-                    self.create(node, State::Plain, true, *created, &by());
-                    if would_have_kept {
-                        self.began_empty(node, file.readable);
-                    }
-                } else {
-                    self.hold(node, file, by);
+                match *opening {
+                    Opening { created: false, truncated: false, .. } => self.hold(node, file, by),
+                    _ if !file.file.inode.is_file() => self.hold(node, file, by),
+                    opening => self.open_anew(node, file, opening, &by()),
                 }
             }
             Action::Look { lookup, found } => self.look(lookup, *found, view),
             Action::ReadLink(lookup) => {
-                let node = self.resolve(lookup, view, false);
+                let node = self.named(lookup, view, false);
                 let seen = self.symlink(node, false).map_or(Seen::Unknown, |(_, seen)| seen);
                 let leads_to_root = || {
                     self.tree
@@ -116,37 +127,48 @@ impl Files {
                 }
             }
             Action::Create { lookup, what } => {
-                let node = self.resolve(lookup, view, false);
+                let node = self.named(lookup, view, false);
                 let state = match what {
                     Created::Symlink(target) => State::Symlink(target.as_slice().into()),
                     Created::Folder | Created::Other => State::Plain,
                 };
-                self.create(node, state, false, true, &by());
+                self.make_name(node, state, &by());
             }
             Action::Remove(lookup) | Action::RemoveFolder(lookup) => {
-                let node = self.resolve(lookup, view, false);
-                self.remove(node);
+                let node = self.named(lookup, view, false);
+                self.remove(node, matches!(action, Action::RemoveFolder(_)));
             }
             Action::Change(lookup) => {
-                let node = self.resolve(lookup, view, false);
+                let node = self.named(lookup, view, false);
                 self.depend(node, AccessKind::Stat, Seen::Exists { permissions: false });
                 if !self.tree[node].zone.can_be_probed() || !self.tree.os_path(node).is_dir() {
                     self.update(node, None, &by());
                 }
             }
             Action::Rename { from, to, target } => {
-                match (self.resolve(from, view, false), self.resolve(to, view, false)) {
-                    (from, to) if from == to => {}
+                match (self.named(from, view, false), self.named(to, view, false)) {
+                    (from, to) if from == to => {
+                        self.look_at(from, Seen::Exists { permissions: false })
+                    }
                     (from, to) if *target == Target::Exchanged => self.exchange(from, to, &by()),
-                    (from, to) => self.carry(from, to, true, &by()),
+                    (from, to) => self.rename(from, to, *target == Target::Kept, &by()),
                 }
             }
             Action::HardLink { from, to } => {
-                let (from, to) = (self.resolve(from, view, false), self.resolve(to, view, false));
-                self.carry(from, to, false, &by());
+                let (from, to) = (self.named(from, view, false), self.named(to, view, false));
+                self.link(from, to, &by());
             }
             _ => {}
         }
+    }
+
+    /// As `resolve`, for a call that leaves no descriptor to tell the true path.
+    fn named(&mut self, lookup: &Lookup, view: Option<&View>, missing: bool) -> NodeId {
+        if resolve::passes_magic_link(&lookup.name) {
+            let message = "a path through /proc/PID or /dev/fd was used";
+            self.effects.push(Effect::Gap("unresolved-path", message));
+        }
+        self.resolve(lookup, view, missing)
     }
 
     /// A descriptor that a process was started with.
@@ -195,7 +217,7 @@ impl Files {
         } else if descriptor.writable {
             self.depend(node, AccessKind::Stat, Seen::Exists { permissions: false });
         } else {
-            self.depend(node, AccessKind::Stat, entry(inode));
+            self.look_at(node, entry(inode));
         }
         if descriptor.writable && inode.is_file() {
             self.update(node, Some(inode), &by());
@@ -223,48 +245,6 @@ impl Files {
                 Lookup { base: BString::default(), name: self.tree.path(source), follow: true };
             let source = self.resolve(&lookup, None, false);
             self.depend(source, AccessKind::Read, Seen::Exists { permissions: false });
-        }
-    }
-
-    fn look(&mut self, lookup: &Lookup, found: Found, view: Option<&View>) {
-        if resolve::passes_magic_link(&lookup.name) {
-            self.effects.push(Effect::Gap(
-                "unresolved-path",
-                "a path through /proc/PID or /dev/fd was looked at",
-            ));
-        }
-        let found = match found {
-            Found::NoFolderForIt | Found::NotAFolder => Found::Missing,
-            Found::Members => Found::Something,
-            other => other,
-        };
-        let node = self.resolve(lookup, view, matches!(found, Found::Missing | Found::Unclear));
-        let seen = match found {
-            Found::Inode(inode) => entry(inode),
-            Found::Something => Seen::Exists { permissions: false },
-            Found::Permissions => Seen::Exists { permissions: true },
-            _ => return self.look_in_vain(node, found, view),
-        };
-        self.depend(node, AccessKind::Stat, seen);
-    }
-
-    /// A call can fail for a file that exists: it is no folder, or its interpreter is missing.
-    fn look_in_vain(&mut self, node: NodeId, found: Found, view: Option<&View>) {
-        if self.made.contains_key(&node) {
-            return self.depend(node, AccessKind::Stat, Seen::Exists { permissions: false });
-        }
-        let there =
-            self.counts_fully(node).then(|| self.tree.os_path(node).symlink_metadata().ok());
-        match there.flatten().map(|there| Inode::from(&there)) {
-            Some(inode)
-                if inode.is_file() && inode.mode & 0o111 != 0 && inode.changed < self.started =>
-            {
-                self.run_chain(node, None, b"", view);
-            }
-            Some(inode) if inode.changed < self.started || found == Found::Unclear => {
-                self.depend(node, AccessKind::Stat, Seen::Exists { permissions: true });
-            }
-            _ => self.depend(node, AccessKind::Absent, Seen::Nothing),
         }
     }
 
@@ -339,6 +319,13 @@ impl Files {
         seen: Seen,
         mut now_at: Option<NodeId>,
     ) {
+        if self.tree[node].zone == Zone::Git {
+            let tells = matches!(kind, AccessKind::Read | AccessKind::List);
+            return self.effects.extend(tells.then_some(Effect::Git(node)));
+        }
+        if self.made.get(&node).is_some_and(|made| made.whole && !made.is_file) {
+            self.use_new_folder(node);
+        }
         let made = self.made.get(&node);
         let generated = made.is_some_and(|made| made.whole);
         if let Some(made) = made.filter(|made| !made.makers.is_empty())
@@ -351,7 +338,12 @@ impl Files {
             node = original;
         }
         let given_file = !generated && !self.ignore_outside && rtrace_index::internal::is_use(kind);
-        if self.counts_fully(node) || given_file && self.tree[node].zone == Zone::Temporary {
+        // The project may come to track a file where a tool keeps a cache.
+        let may_become_tracked = kind == AccessKind::Absent && self.is_cache_in_project(node);
+        if self.counts_fully(node)
+            || may_become_tracked
+            || given_file && self.tree[node].zone == Zone::Temporary
+        {
             self.effects.push(Effect::Touch(Touch { node, kind, seen, generated, now_at }));
         } else if self.tree[node].zone == Zone::Hidden && !generated {
             let message = "a file was used on a file system that only another mount namespace has";
@@ -359,15 +351,26 @@ impl Files {
         }
     }
 
+    pub fn is_cache_in_project(&self, node: NodeId) -> bool {
+        let node = &self.tree[node];
+        node.zone == Zone::Volatile
+            && self.tree[node.parent].zone == Zone::Project
+            && rtrace_runners::caches::has_cache_name(&node.name)
+    }
+
     pub fn is_untouched_in_project(&self, node: NodeId) -> bool {
         self.tree[node].zone == Zone::Project && !self.made.contains_key(&node)
     }
 
-    /// From now on, nothing in a runner's cache counts.
+    /// From now on, nothing in a runner's cache counts, unless git tracks it.
     pub fn leave_out(&mut self, node: NodeId) {
         // A cache that is the temporary folder itself would hide fixtures.
         if !self.tree[node].leads_to_root && self.tree[node].parent != tree::TOP {
-            self.tree[node].zone = Zone::Volatile;
+            if !self.tree.is_tracked(node) {
+                self.tree[node].zone = Zone::Volatile;
+            } else {
+                self.tree[node].holds_cache = true;
+            }
             self.tree.children(node).into_iter().for_each(|child| self.leave_out(child));
         }
     }
@@ -380,7 +383,7 @@ impl Files {
         folders.collect::<Vec<_>>().into_iter().rev().any(|folder| {
             self.tagged_as_cache.get(&folder).copied().unwrap_or_else(|| {
                 let path = tree.os_path(folder);
-                let tagged = path.join("CACHEDIR.TAG").exists();
+                let tagged = path.join("CACHEDIR.TAG").exists() && !tree.is_tracked(folder);
                 self.tagged_as_cache.extend(path.exists().then_some((folder, tagged)));
                 tagged
             })

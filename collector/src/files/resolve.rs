@@ -47,7 +47,7 @@ impl Files {
         let (mut rest, mut position) = (lookup.name.to_vec(), 0);
         // Each link, with how much of the name was left after it.
         let mut open_links: Vec<(NodeId, Seen, usize)> = Vec::new();
-        let mut followed = 0;
+        let (start, mut followed) = (cursor.node, 0);
         loop {
             let left = rest.len().saturating_sub(position);
             while let Some((link, seen, _)) = open_links.pop_if(|(.., after)| *after >= left) {
@@ -62,6 +62,14 @@ impl Files {
             let name = rest[position..].split_str("/").next().unwrap_or_default();
             position += name.len() + 1;
             let is_last = position > rest.len();
+            // The way back out of a folder needs that folder, though the true path does not show it.
+            if name == b".."
+                && cursor.node != start
+                && self.tree[cursor.node].zone == Zone::Project
+                && (!missing || !self.is_no_folder(cursor.node))
+            {
+                self.need_folder(cursor.node);
+            }
             let next = match (name, view) {
                 (b"" | b".", _) => continue,
                 (b"..", _) if missing && self.is_no_folder(cursor.node) => {
@@ -101,7 +109,10 @@ impl Files {
     }
 
     fn is_no_folder(&self, node: NodeId) -> bool {
-        self.tree[node].zone.can_be_probed() && !self.tree.os_path(node).is_dir()
+        match self.made.get(&node).filter(|made| made.whole) {
+            Some(made) => made.is_file,
+            None => self.tree[node].zone.can_be_probed() && !self.tree.os_path(node).is_dir(),
+        }
     }
 
     /// The target, if `node` was a symlink, and how sure that is.

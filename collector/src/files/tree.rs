@@ -6,9 +6,10 @@ use std::path::PathBuf;
 
 use bstr::{BString, ByteSlice};
 use hashbrown::{DefaultHashBuilder, HashTable};
+use rtrace_runners::caches;
 
 use super::zone::{self, Zone};
-use crate::Settings;
+use crate::{Baseline, Settings};
 
 pub type NodeId = u32;
 pub const TOP: NodeId = 0;
@@ -30,6 +31,8 @@ pub struct Node {
     pub version: u32,
     /// The root or one of its ancestors.
     pub leads_to_root: bool,
+    /// A folder with tracked files, all else in which is a cache.
+    pub holds_cache: bool,
     first_child: NodeId,
     next_sibling: NodeId,
 }
@@ -38,6 +41,7 @@ pub struct Tree {
     nodes: Vec<Node>,
     by_name: HashTable<NodeId>,
     hasher: DefaultHashBuilder,
+    baseline: Baseline,
     pub root: NodeId,
     /// Stand-ins for the places that only another mount namespace has.
     pub transient: NodeId,
@@ -68,6 +72,7 @@ impl Node {
             state,
             version: 0,
             leads_to_root: false,
+            holds_cache: false,
             first_child: TOP,
             next_sibling,
         }
@@ -75,11 +80,12 @@ impl Node {
 }
 
 impl Tree {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &Settings, baseline: Baseline) -> Self {
         let mut tree = Self {
             nodes: vec![Node::new(TOP, b"", Zone::Outside, TOP)],
             by_name: HashTable::new(),
             hasher: DefaultHashBuilder::default(),
+            baseline,
             root: TOP,
             transient: TOP,
             hidden: TOP,
@@ -88,9 +94,14 @@ impl Tree {
         let own_temporary =
             std::env::temp_dir().canonicalize().ok().filter(|own| own.parent().is_some());
         let temporary = zone::TEMPORARY.iter().map(PathBuf::from).chain(own_temporary);
-        let volatile = zone::VOLATILE.iter().map(PathBuf::from).chain(settings.excluded.clone());
+        let volatile = zone::VOLATILE
+            .iter()
+            .map(PathBuf::from)
+            .chain(settings.excluded.clone())
+            .chain([root.join(".rtrace")]);
         let mut zones: Vec<(PathBuf, Zone)> = (temporary.map(|path| (path, Zone::Temporary)))
             .chain(volatile.map(|path| (path, Zone::Volatile)))
+            .chain(settings.project.git_folders().into_iter().map(|path| (path, Zone::Git)))
             .chain([(root.clone(), Zone::Project)])
             .collect();
         // A node takes its parent's zone when it is made, so the outer ones come first.
@@ -123,12 +134,39 @@ impl Tree {
         }
         let id = self.nodes.len() as NodeId;
         let sibling = std::mem::replace(&mut self[parent].first_child, id);
-        self.nodes.push(Node::new(parent, name, self[parent].zone.of_child(name), sibling));
+        self.nodes.push(Node::new(parent, name, self[parent].zone, sibling));
         let Self { nodes, by_name, hasher, .. } = self;
         let hash =
             |id: &NodeId| hasher.hash_one((nodes[*id as usize].parent, &*nodes[*id as usize].name));
         by_name.insert_unique(hash(&id), id, hash);
+        self[id].zone = self.zone_of_new(id);
         id
+    }
+
+    /// As its folder's, unless one of the two is a tool's cache. What git tracks never is.
+    fn zone_of_new(&self, node: NodeId) -> Zone {
+        let (name, folder) = (&self[node].name, &self[self[node].parent]);
+        let is_cache = || {
+            caches::has_cache_name(name)
+                && (caches::is_bytecode_folder(name) || caches::is_cache(&self.os_path(node)))
+        };
+        let around = match caches::is_bytecode_folder(&folder.name) {
+            true => self[folder.parent].zone,
+            false => folder.zone,
+        };
+        match around {
+            Zone::Git => Zone::Git,
+            zone if zone != Zone::Volatile && !folder.holds_cache && !is_cache() => zone,
+            _ if self.is_tracked(node) => Zone::Project,
+            _ => Zone::Volatile,
+        }
+    }
+
+    /// Whether git tracked it, or a file below it, at the start.
+    pub fn is_tracked(&self, node: NodeId) -> bool {
+        self.root != TOP
+            && self.ancestors(node).any(|folder| folder == self.root)
+            && self.baseline.tracks(&self.short_path(node))
     }
 
     /// For a path with no symlink, `.` or `..` in it.

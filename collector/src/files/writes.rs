@@ -1,7 +1,10 @@
 //! The run's own changes: who made each file, and where a moved one came from.
 
+use std::rc::Rc;
+
 use rtrace_index::AccessKind;
-use rtrace_tracer::Inode;
+use rtrace_index::internal::{Need, ScopeId};
+use rtrace_tracer::{Descriptor, Inode, Opening};
 
 use super::tree::{NodeId, State};
 use super::zone::Zone;
@@ -19,14 +22,19 @@ pub struct Made {
     pub before: Option<Inode>,
     /// Had a file been here before the run, its content would have been kept.
     pub began_empty: bool,
+    /// It could be made only because the run had found the name free.
+    pub was_free: bool,
+    /// For a new folder, the scopes that made it.
+    pub folder_makers: Rc<[ScopeId]>,
     /// For a folder from before the run, where it was.
     pub moved_from: Option<NodeId>,
 }
 
 impl Files {
-    fn note_write(&mut self, node: NodeId, created: bool) {
+    fn note_write(&mut self, node: NodeId, created: bool, need: Option<Need>) {
         if self.counts_fully(node) {
-            let (kind, seen) = (AccessKind::Write, Seen::Written { created });
+            self.created.extend(created.then_some(node));
+            let (kind, seen) = (AccessKind::Write, Seen::Written { created, need });
             self.effects.push(Effect::Touch(Touch {
                 node,
                 kind,
@@ -47,28 +55,67 @@ impl Files {
         };
     }
 
-    pub(super) fn create(
-        &mut self,
-        node: NodeId,
-        state: State,
-        is_file: bool,
-        created: bool,
-        by: &Maker,
-    ) {
-        let makers = if is_file { vec![by.clone()] } else { Vec::new() };
-        self.reset(node, state, Some(Made { makers, whole: true, is_file, ..Made::default() }));
-        self.note_write(node, created);
-        if is_file && matches!(self.tree[node].zone, Zone::Project | Zone::Outside) {
-            self.effects.push(Effect::Lasting);
+    /// Call this before the name is made. Returns whether that needed the tree to lack it.
+    fn need_free(&mut self, node: NodeId) -> bool {
+        let is_as_found = self.is_as_found(node);
+        if is_as_found {
+            self.need(node, AccessKind::Absent, Need::Free);
         }
+        self.need_folder_of(node);
+        is_as_found
     }
 
-    /// An open has created a file that it would otherwise have used, as for a database or a log.
-    pub(super) fn began_empty(&mut self, node: NodeId, readable: bool) {
-        if let Some(made) = self.made.get_mut(&node) {
-            made.began_empty = true;
+    /// A folder, symlink or the like.
+    pub(super) fn make_name(&mut self, node: NodeId, state: State, by: &Maker) {
+        let (was_free, folder_makers) = (self.need_free(node), by.scopes.clone());
+        self.reset(
+            node,
+            state,
+            Some(Made { whole: true, was_free, folder_makers, ..Made::default() }),
+        );
+        self.note_write(node, true, None);
+    }
+
+    /// An open that has created or truncated a file.
+    pub(super) fn open_anew(
+        &mut self,
+        node: NodeId,
+        file: &Descriptor,
+        opening: Opening,
+        by: &Maker,
+    ) {
+        let is_as_found = self.is_as_found(node) && !opening.unnamed;
+        if opening.exclusive {
+            self.need_free(node);
+        } else if opening.may_create || opening.unnamed {
+            self.need_folder_of(node);
+        } else if !self.was_made(node) {
+            self.depend(node, AccessKind::Stat, Seen::Exists { permissions: false });
         }
-        if readable {
+        let need = Need::NothingOrFile { executable: file.file.inode.mode & 0o100 != 0 };
+        // As for a database or a log.
+        let began_empty = is_as_found && !opening.truncated && !opening.exclusive;
+        let made = Made {
+            makers: vec![by.clone()],
+            whole: true,
+            is_file: true,
+            began_empty,
+            ..Made::default()
+        };
+        self.reset(node, State::Plain, Some(made));
+        if opening.unnamed {
+            // Its number is in its name, which would differ in every run.
+            return;
+        }
+        self.note_write(
+            node,
+            opening.created,
+            Some(need).filter(|_| is_as_found && !opening.exclusive),
+        );
+        if matches!(self.tree[node].zone, Zone::Project | Zone::Outside) {
+            self.effects.push(Effect::Lasting);
+        }
+        if file.readable {
             self.read_what_began_empty(node);
         }
     }
@@ -95,27 +142,56 @@ impl Files {
         if made.is_file && !made.makers.iter().rev().take(8).any(|known| known.is(by)) {
             made.makers.push(by.clone());
         }
-        self.note_write(node, false);
+        self.note_write(node, false, None);
     }
 
-    pub(super) fn remove(&mut self, node: NodeId) {
-        if !self.made.contains_key(&node) {
-            // It would have failed, had the file not been there.
-            self.depend(node, AccessKind::Stat, Seen::Exists { permissions: false });
+    pub(super) fn remove(&mut self, node: NodeId, is_folder: bool) {
+        match self.made.get(&node) {
+            Some(made) if made.whole && !is_folder => {}
+            Some(made) if made.whole => self.use_new_folder(node),
+            // It would have failed, had the folder held anything else.
+            _ if is_folder => {
+                let found_at = self.original(node).unwrap_or(node);
+                let mut names = self.taken_out.remove(&found_at).unwrap_or_default();
+                names.sort_unstable();
+                names.dedup();
+                self.depend(node, AccessKind::List, Seen::Emptied(names.into()));
+            }
+            _ => self.depend(node, AccessKind::Stat, Seen::Exists { permissions: false }),
         }
-        self.note_write(node, false);
+        self.vacate(node);
+    }
+
+    /// The name is gone.
+    fn vacate(&mut self, node: NodeId) {
+        if !self.created.contains(&node) || self.tree.is_tracked(node) {
+            let (folder, name) = (self.tree[node].parent, self.tree[node].name.clone());
+            if self.counts_fully(node) {
+                let folder = self.original(folder).unwrap_or(folder);
+                self.taken_out.entry(folder).or_default().push(name);
+            }
+        }
+        self.note_write(node, false, None);
         self.reset(node, State::Plain, None);
     }
 
-    /// A rename or a hard link. `moves` says whether the source is gone afterwards.
-    pub(super) fn carry(&mut self, from: NodeId, to: NodeId, moves: bool, by: &Maker) {
+    /// `keeps` says that it would have failed, had the new name been taken.
+    pub(super) fn rename(&mut self, from: NodeId, to: NodeId, keeps: bool, by: &Maker) {
+        let is_as_found = self.is_as_found(to) && !keeps;
+        let (state, mut made) = self.take(from, to, by);
+        made.was_free = keeps && self.need_free(to);
+        self.need_folder_of(to);
+        let is_folder = !made.is_file && !matches!(state, State::Symlink(_));
+        let need = if is_folder { Need::NothingOrEmptyFolder } else { Need::NoFolder };
+        self.move_children(from, to);
+        self.vacate(from);
+        self.put(to, (state, made), is_as_found.then_some(need));
+    }
+
+    pub(super) fn link(&mut self, from: NodeId, to: NodeId, by: &Maker) {
         let carried = self.take(from, to, by);
-        if moves {
-            self.move_children(from, to);
-            self.note_write(from, false);
-            self.reset(from, State::Plain, None);
-        }
-        self.put(to, carried);
+        self.need_free(to);
+        self.put(to, carried, None);
     }
 
     pub(super) fn exchange(&mut self, one: NodeId, other: NodeId, by: &Maker) {
@@ -124,8 +200,8 @@ impl Files {
         for (from, to) in [(one, aside), (other, one), (aside, other)] {
             self.move_children(from, to);
         }
-        self.put(other, first);
-        self.put(one, second);
+        self.put(other, first, None);
+        self.put(one, second, None);
     }
 
     /// Records the use of a source, and returns what its new name stands for.
@@ -134,8 +210,9 @@ impl Files {
         if let Some(mut made) =
             self.made.get(&from).filter(|made| made.whole || !made.is_file).cloned()
         {
+            self.read_what_began_empty(from);
             made.makers.extend(made.is_file.then(|| by.clone()));
-            return (state, Made { began_empty: false, ..made });
+            return (state, Made { began_empty: false, was_free: false, ..made });
         }
         let arrived = self.tree[to]
             .zone
@@ -144,8 +221,9 @@ impl Files {
         let arrived = arrived.flatten();
         if arrived.as_ref().is_some_and(|found| found.is_dir()) {
             self.depend(from, AccessKind::Stat, Seen::Exists { permissions: false });
+            let moved_from = self.original(from).or(Some(from));
             self.any_folder_moved = true;
-            return (state, Made { moved_from: Some(from), ..Made::default() });
+            return (state, Made { moved_from, ..Made::default() });
         }
         if arrived.is_some() || self.tree[from].zone != Zone::Temporary {
             self.depend_on_moved(from, AccessKind::Read, Seen::Moved, Some(to));
@@ -153,11 +231,11 @@ impl Files {
         (state, Made { makers: vec![by.clone()], whole: true, is_file: true, ..Made::default() })
     }
 
-    fn put(&mut self, node: NodeId, (state, made): (State, Made)) {
+    fn put(&mut self, node: NodeId, (state, made): (State, Made), need: Option<Need>) {
         let lasting = made.is_file && matches!(self.tree[node].zone, Zone::Project | Zone::Outside);
         self.effects.extend(lasting.then_some(Effect::Lasting));
         self.reset(node, state, Some(made));
-        self.note_write(node, true);
+        self.note_write(node, true, need);
     }
 
     fn move_children(&mut self, from: NodeId, to: NodeId) {
@@ -195,6 +273,14 @@ impl Files {
 
     pub fn was_made(&self, node: NodeId) -> bool {
         self.made.get(&node).is_some_and(|made| made.whole)
+    }
+
+    /// The names that the run made and has not left behind.
+    pub fn scratch(&self) -> Vec<NodeId> {
+        let mut gone =
+            Vec::from_iter(self.created.iter().copied().filter(|it| !self.made.contains_key(it)));
+        gone.sort_unstable();
+        gone
     }
 
     /// The regular files that the run made, and who made them.

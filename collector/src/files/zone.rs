@@ -10,6 +10,8 @@ pub enum Zone {
     Transient,
     /// On a file system that rtrace cannot reach.
     Hidden,
+    /// The project's own repository. A read counts for the answer that it gives.
+    Git,
     /// Nothing here counts, or is even looked at.
     Volatile,
 }
@@ -32,10 +34,6 @@ pub const VOLATILE: &[&str] = &[
 ];
 
 impl Zone {
-    pub fn of_child(self, name: &[u8]) -> Self {
-        if rtrace_runners::caches::has_cache_name(name) { Self::Volatile } else { self }
-    }
-
     pub fn can_be_probed(self) -> bool {
         matches!(self, Self::Project | Self::Outside | Self::Temporary)
     }

@@ -8,10 +8,10 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bstr::{BString, ByteSlice};
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use nix::time::ClockId;
 use rtrace_index::Fingerprint;
-use rtrace_index::internal::{Project, hash_file};
+use rtrace_index::internal::{Project, Snapshot, hash_file};
 use rtrace_tracer::Inode;
 
 /// How much to hash in advance. Past this, a file that loses the race has no fingerprint.
@@ -34,11 +34,13 @@ type Hashed = (Inode, [u8; 32]);
 struct Scan {
     /// `None` outside a git repository.
     tracked: OnceLock<Option<HashMap<BString, Tracked>>>,
-    digest: OnceLock<Option<BString>>,
+    tracked_folders: OnceLock<HashSet<BString>>,
+    snapshot: OnceLock<Option<Snapshot>>,
     /// Files that git cannot vouch for. `None` where hashing them failed or was left out.
     others: OnceLock<HashMap<BString, Option<Hashed>>>,
 }
 
+#[derive(Clone)]
 pub struct Baseline {
     project: Project,
     scan: Arc<Scan>,
@@ -59,7 +61,7 @@ impl Baseline {
             let tracked = shared.tracked.get_or_init(|| read_git_index(&root));
             shared.others.get_or_init(|| hash_others(&root, tracked.as_ref(), started));
             drop(done);
-            shared.digest.get_or_init(|| root.tracked_digest());
+            shared.snapshot.get_or_init(|| Snapshot::of(&root));
         });
         scanner.expect("a thread starts");
         Self { project: project.clone(), scan, scanned, started }
@@ -86,8 +88,28 @@ impl Baseline {
         self.scan.tracked.wait().as_ref()
     }
 
-    pub(crate) fn tracked_digest(&self) -> Option<BString> {
-        self.scan.digest.wait().clone()
+    /// Whether git tracks this stored path, or a file below it.
+    pub(crate) fn tracks(&self, path: &[u8]) -> bool {
+        self.tracked().is_some_and(|files| files.contains_key(path.as_bstr()))
+            || self.tracks_below(path)
+    }
+
+    fn tracks_below(&self, path: &[u8]) -> bool {
+        let folders = self.scan.tracked_folders.get_or_init(|| {
+            let mut folders = HashSet::new();
+            for file in self.tracked().into_iter().flat_map(HashMap::keys) {
+                let above = file.rfind_iter("/").map(|end| file[..end].as_bstr());
+                above
+                    .take_while(|it| !folders.contains(*it) && folders.insert((*it).into()))
+                    .for_each(drop);
+            }
+            folders
+        });
+        folders.contains(path.as_bstr())
+    }
+
+    pub(crate) fn snapshot(&self) -> Option<&Snapshot> {
+        self.scan.snapshot.wait().as_ref()
     }
 
     /// The tracked files, or without git, those that were hashed in advance.
@@ -134,6 +156,7 @@ impl Baseline {
         other
             .map(|(inode, _)| inode.mode)
             .or_else(|| Some(self.tracked()?.get(path.as_bstr())?.mode))
+            .or_else(|| self.tracks_below(path).then_some(nix::libc::S_IFDIR))
     }
 }
 

@@ -10,9 +10,12 @@ mod proof;
 mod provenance;
 mod recorded;
 
+use std::os::unix::fs::MetadataExt;
+
 use bstr::ByteSlice;
 use hashbrown::{HashMap, HashSet};
 use rtrace_index::internal::*;
+use rtrace_index::{AccessKind, Fingerprint, secrets};
 
 pub use self::baseline::Baseline;
 use self::origins::Origins;
@@ -20,6 +23,9 @@ use self::proof::Prover;
 pub use self::provenance::is_own_program;
 use crate::ledger::{Additions, Message, Observation, Remark, Seen};
 use crate::{Purpose, Settings};
+
+/// With more tracked files than this, to search them all would hold up the recording.
+const LARGE_PROJECT: usize = 10_000;
 
 pub struct Fingerprints<'a> {
     settings: &'a Settings,
@@ -42,9 +48,15 @@ impl<'a> Fingerprints<'a> {
     pub fn new(
         settings: &'a Settings,
         baseline: Baseline,
-        recording: Recording,
+        mut recording: Recording,
         previous: &'a Graph,
     ) -> Self {
+        let is_large = baseline.tracked().is_some_and(|files| files.len() > LARGE_PROJECT);
+        recording.variables = secrets::record_variables(&settings.project, recording.id, is_large);
+        let mut builder = Builder::new(recording);
+        builder.secrets = secrets::Known::of_environment();
+        builder.secrets.add_from(&settings.command);
+        builder.secrets.forget_public(&settings.project, is_large);
         Self {
             settings,
             prover: Prover::new(baseline),
@@ -52,7 +64,7 @@ impl<'a> Fingerprints<'a> {
             jvm: jvm::Jvm::default(),
             outlines: outlines::Outlines::default(),
             programs: programs::Programs::default(),
-            builder: Builder::new(recording),
+            builder,
             facts: Vec::new(),
             scopes: Vec::new(),
             fact_origins: HashMap::new(),
@@ -91,17 +103,21 @@ impl<'a> Fingerprints<'a> {
                     self.part(self.scopes[scope as usize], self.scopes[whole as usize], &part)
                 }
                 Message::UpToDate(path) => drop(self.jvm.up_to_date.insert(path)),
-                Message::End { interrupted, mut notes } => {
+                Message::End { interrupted, mut notes, has_outside_server } => {
+                    let snapshot = || self.prover.baseline.snapshot();
                     // Any origin may hold compiled code whose own origin is unknown.
                     if self.met_untracked_code || !self.previous.outputs.is_empty() {
                         notes.extend(
-                            self.prover
-                                .baseline
-                                .tracked_digest()
-                                .map(|digest| Note::new(Note::TRACKED_FILES, digest)),
+                            snapshot().map(|it| Note::new(Note::TRACKED_FILES, it.digest())),
                         );
                     }
-                    self.builder.end(interrupted, self.settings.replace && !interrupted, notes);
+                    let tracked = has_outside_server.then(snapshot).flatten().cloned();
+                    self.builder.end(
+                        interrupted,
+                        self.settings.replace && !interrupted,
+                        notes,
+                        tracked,
+                    );
                 }
             }
         }
@@ -112,6 +128,12 @@ impl<'a> Fingerprints<'a> {
     fn fact(&mut self, observed: &Observation, is_compiled_in: bool) -> FactId {
         let stored = self.settings.project.shorten(&observed.path);
         let place = observed.now_at.as_ref().unwrap_or(&observed.path).to_path_lossy();
+        if let Seen::Git(answer) = observed.seen {
+            let digest = answer.digest(&self.settings.project);
+            let fingerprint = digest.map_or(Fingerprint::Unknown, |it| Fingerprint::content(it, 0));
+            let fact = Fact::new(self.builder.path(&stored), observed.kind, fingerprint);
+            return self.builder.fact(Fact { part: Some(answer.name().as_bytes().into()), ..fact });
+        }
         let fingerprint = self.prover.fingerprint(observed, &stored, &place);
         let of_jvm = self.jvm_origin(observed, &stored, &fingerprint);
         let (source, origin) = of_jvm.unwrap_or_else(|| match observed.generated {
@@ -126,6 +148,7 @@ impl<'a> Fingerprints<'a> {
         let part = match &observed.seen {
             Seen::Listing(pattern) => pattern.clone(),
             Seen::Checked => Some(Fact::EXISTENCE.into()),
+            Seen::Scratch => Some(Fact::SCRATCH.into()),
             _ => None,
         };
         let code = match observed.seen {
@@ -135,8 +158,27 @@ impl<'a> Fingerprints<'a> {
             _ => None,
         };
         let path = self.builder.path(&stored);
-        let fact =
-            Fact { path, kind: observed.kind, part, source, fingerprint, code: code.map(Box::new) };
+        let need = match observed.seen {
+            Seen::Needed(need) => Some(need),
+            Seen::Written { need, .. } => need,
+            Seen::Emptied(_) => Some(Need::EveryMember),
+            _ => None,
+        };
+        let is_look = matches!(observed.kind, AccessKind::Stat | AccessKind::List);
+        let is_installed = || self.origins.is_installed(&stored, &place);
+        let fact = Fact {
+            path,
+            kind: observed.kind,
+            part,
+            source,
+            code: code.map(Box::new),
+            need,
+            members: self.prover.members(&stored, &place, &fingerprint),
+            was_tracked: is_look
+                && Project::is_inside(&stored)
+                && self.prover.baseline.tracks(&stored),
+            fingerprint: self.prover.conceal(fingerprint, &stored, &place, is_installed),
+        };
         let code_file = jvm::CodeFile::of(observed, &place, &fact);
         let fact = self.builder.fact(fact);
         self.jvm.files.extend(code_file.map(|file| (fact, file)));
@@ -176,7 +218,11 @@ impl<'a> Fingerprints<'a> {
     }
 
     fn output(&mut self, path: &[u8], origins: &[ScopeId]) {
-        let Some((hash, _)) = self.prover.hash(&path.to_path_lossy()) else { return };
+        let place = path.to_path_lossy();
+        let Some((hash, found)) = self.prover.hash(&place) else { return };
+        if secrets::is_secret_file(&place, found.len(), found.mode()) {
+            return;
+        }
         let stored = self.settings.project.shorten(path);
         let origin = match origins {
             [only] => self.scopes[*only as usize],

@@ -1,14 +1,18 @@
 //! Reads the state of a path, and proves that it is the one that the test saw.
 
+use std::ffi::OsStr;
 use std::fs::Metadata;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
 use bstr::{BString, ByteSlice};
 use hashbrown::HashMap;
-use rtrace_index::internal::{Project, hash_file, members, name_matches, split_path};
-use rtrace_index::{AccessKind, Fingerprint};
+use rtrace_index::internal::{
+    Member, Project, hash_file, join_path, members, name_matches, split_path,
+};
+use rtrace_index::{AccessKind, FileType, Fingerprint, secrets};
 use rtrace_tracer::Inode;
 
 use super::Baseline;
@@ -34,11 +38,17 @@ impl Prover {
         place: &Path,
     ) -> Fingerprint {
         let proven = match (&observed.seen, observed.kind) {
-            (Seen::Nothing, _) => Some(Fingerprint::Absent),
+            (Seen::Nothing, _) | (Seen::Needed(_), AccessKind::Absent) => Some(Fingerprint::Absent),
+            (Seen::Needed(_), AccessKind::List) => self.listing(stored, place, None),
+            (Seen::Needed(_), _) => Some(Fingerprint::entry(nix::libc::S_IFDIR, None, false)),
+            (Seen::Emptied(names), _) => {
+                Some(Fingerprint::Members(names.iter().map(|it| it.to_vec()).collect()))
+            }
+            (Seen::Scratch, _) => Some(Fingerprint::written(true)),
             (Seen::Unknown, _) => None,
             (Seen::Checked, _) => Some(Fingerprint::entry(nix::libc::S_IFREG, None, false)),
             (Seen::Target(target), _) => Some(Fingerprint::Target(target.to_vec())),
-            (Seen::Written { created }, _) => Some(Fingerprint::written(*created)),
+            (Seen::Written { created, .. }, _) => Some(Fingerprint::written(*created)),
             (Seen::Listing(pattern), _) => self.listing(stored, place, pattern.as_deref()),
             (Seen::Inode(inode), AccessKind::Stat) => {
                 Some(Fingerprint::entry(inode.mode, Some(inode.size), true))
@@ -63,13 +73,58 @@ impl Prover {
     }
 
     fn entry(&self, stored: &[u8], place: &Path, permissions: bool) -> Option<Fingerprint> {
-        let found = place.symlink_metadata().ok();
-        let mode = match found.filter(|found| !permissions || found.is_dir() || self.is_old(found))
-        {
-            Some(found) => found.mode(),
-            None => self.baseline.mode(stored)?,
+        Some(Fingerprint::entry(self.first_mode(stored, place, permissions)?, None, permissions))
+    }
+
+    /// The mode that a path had before the run changed it. Without `permissions`, only the type is sure.
+    fn first_mode(&self, stored: &[u8], place: &Path, permissions: bool) -> Option<u32> {
+        match place.symlink_metadata().ok() {
+            Some(found) if self.is_old(&found) => Some(found.mode()),
+            found => self.baseline.mode(stored).or_else(|| {
+                found.filter(|found| !permissions || found.is_dir()).map(|found| found.mode())
+            }),
+        }
+    }
+
+    /// More on each name of a listing.
+    pub fn members(&self, stored: &[u8], place: &Path, fingerprint: &Fingerprint) -> Box<[Member]> {
+        let Fingerprint::Members(names) = fingerprint else { return Box::default() };
+        let is_unchanged = place.symlink_metadata().is_ok_and(|folder| self.is_old(&folder));
+        let types = is_unchanged.then(|| members(place, None).ok()).flatten().unwrap_or_default();
+        let member = |name: &Vec<u8>| {
+            let (stored, place) = (join_path(stored, name), place.join(OsStr::from_bytes(name)));
+            let first = || self.first_mode(&stored, &place, false).map(FileType::of);
+            Member {
+                file_type: types.get(name).copied().or_else(first),
+                was_tracked: Project::is_inside(&stored) && self.baseline.tracks(&stored),
+            }
         };
-        Some(Fingerprint::entry(mode, None, permissions))
+        names.iter().map(member).collect()
+    }
+
+    /// The hash of a small file that may be a password would confirm a guess, so it goes under the key.
+    pub fn conceal(
+        &self,
+        fingerprint: Fingerprint,
+        stored: &[u8],
+        place: &Path,
+        is_installed: impl FnOnce() -> bool,
+    ) -> Fingerprint {
+        let Fingerprint::Content { hash, executable, .. } = fingerprint else { return fingerprint };
+        if Project::is_inside(stored) && self.baseline.tracks(stored) {
+            return fingerprint;
+        }
+        // One that is gone is judged by its name.
+        let (size, mode) = place.metadata().map_or((1, 0o644), |found| (found.len(), found.mode()));
+        let is_personal = stored.starts_with(b"~/") && stored.find_iter("/").count() <= 3
+            || stored.starts_with(b"/etc/");
+        match secrets::is_secret_file(place, size, mode) && (is_personal || !is_installed()) {
+            true => Fingerprint::content(
+                secrets::Key::get().digest(&hash).into(),
+                u32::from(executable) << 6,
+            ),
+            false => fingerprint,
+        }
     }
 
     /// For files that are compared with many others.
@@ -128,7 +183,7 @@ impl Prover {
 
     /// Names that are younger than the run are left out: the run made them, or else they are new.
     fn listing(&self, stored: &[u8], place: &Path, pattern: Option<&[u8]>) -> Option<Fingerprint> {
-        let names = members(place, pattern).ok();
+        let names = members(place, pattern).ok().map(|found| Vec::from_iter(found.into_keys()));
         let unchanged = place.symlink_metadata().is_ok_and(|folder| self.is_old(&folder));
         let mut names = if unchanged {
             names?
@@ -144,7 +199,10 @@ impl Prover {
             let names = names.or((!tracked.is_empty()).then(Vec::new))?;
             names.into_iter().filter(was_there).chain(tracked).collect()
         };
-        names.retain(|name| !rtrace_runners::caches::has_cache_name(name));
+        names.retain(|name| {
+            !rtrace_runners::caches::is_left_out_of_listings(&place.join(OsStr::from_bytes(name)))
+                || self.baseline.tracks(&join_path(stored, name))
+        });
         names.sort_unstable();
         names.dedup();
         Some(Fingerprint::Members(names))

@@ -8,6 +8,8 @@ use hashbrown::HashMap;
 use super::sharing::Sharing;
 use super::{Frame, Record};
 use crate::model::*;
+use crate::repository::Snapshot;
+use crate::secrets::Known;
 use crate::set;
 
 /// Records are cut into frames of about this size.
@@ -38,6 +40,8 @@ pub struct Builder {
     encoder: Encoder,
     paths: HashMap<Box<[u8]>, PathId>,
     sharing: Sharing,
+    /// These are hidden in every name and message.
+    pub secrets: Known,
     facts: u32,
     sets: u32,
     scopes: u32,
@@ -56,7 +60,7 @@ impl Builder {
     }
 
     pub fn path(&mut self, path: &[u8]) -> PathId {
-        let id = self.paths.len() as PathId;
+        let (id, path) = (self.paths.len() as PathId, &*self.secrets.hide(path));
         *self.paths.entry(path.into()).or_insert_with(|| {
             self.encoder.push(&Record::Path(path.into()));
             id
@@ -69,6 +73,7 @@ impl Builder {
     }
 
     pub fn scope(&mut self, kind: ScopeKind, name: BString) -> ScopeId {
+        let name = self.secrets.hide(&name).as_bstr().into();
         let (number, contents) = (next(&mut self.scopes), Contents::default());
         self.encoder.push(&Record::Scope(Scope { recording: 0, number, kind, name, contents }));
         number
@@ -76,6 +81,12 @@ impl Builder {
 
     /// Adds `facts` and `contents` to a scope.
     pub fn extend(&mut self, scope: ScopeId, mut facts: Vec<FactId>, mut contents: Contents) {
+        for gap in &mut contents.gaps {
+            gap.message = self.secrets.hide(gap.message.as_bytes()).to_str_lossy().into();
+        }
+        for note in &mut contents.notes {
+            note.subject = self.secrets.hide(&note.subject).as_bstr().into();
+        }
         facts.sort_unstable();
         facts.dedup();
         contents.sets.extend(self.sharing.cover(facts, |facts| {
@@ -93,6 +104,13 @@ impl Builder {
         duration: Duration,
         scope: ScopeId,
     ) {
+        let hide = |text: &[u8]| self.secrets.hide(text).as_bstr().into();
+        let hidden = TestName { unit: hide(&name.unit), id: hide(&name.id) };
+        if hidden != name {
+            let gaps = vec![gap("secret", "its ID holds a secret, which is not stored")];
+            self.extend(scope, Vec::new(), Contents { gaps, ..Contents::default() });
+        }
+        let name = hidden;
         let (runner, history) = (runner.into(), Vec::new());
         let test = TestEntry { recording: 0, name, runner, outcome, duration, scope, history };
         self.encoder.push(&Record::Test(test));
@@ -102,11 +120,18 @@ impl Builder {
         self.encoder.push(&Record::Output(Output { recording: 0, path, hash, origin }));
     }
 
-    pub fn end(&mut self, interrupted: bool, replaces: bool, notes: Vec<Note>) {
+    pub fn end(
+        &mut self,
+        interrupted: bool,
+        replaces: bool,
+        notes: Vec<Note>,
+        tracked: Option<Snapshot>,
+    ) {
         let all: Vec<FactId> = (0..self.facts).collect();
         self.encoder.push(&Record::Set(set::encode(&all).as_bstr()));
         let touched = next(&mut self.sets);
-        self.encoder.push(&Record::End(0, Ending { interrupted, replaces, touched, notes }));
+        self.encoder
+            .push(&Record::End(0, Ending { interrupted, replaces, touched, notes, tracked }));
     }
 
     pub fn take_frames(&mut self) -> Vec<Frame> {

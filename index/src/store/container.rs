@@ -11,9 +11,9 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use zstd::bulk::Decompressor;
 
 use crate::Error;
+use crate::model::FORMAT;
 
 const MAGIC: &[u8; 8] = b"\x89rtrace\n";
-const VERSION: u32 = 1;
 pub const HEADER_BYTES: usize = 24;
 /// A frame that claims to hold more is refused without being unpacked.
 const FRAME_LIMIT: usize = 256 << 20;
@@ -127,12 +127,22 @@ impl<'a> Frames<'a> {
 /// `sealed` is how much of the file is known to be on disk. A bad frame before that is damage.
 /// One after it is the last write of a run that was killed.
 pub fn header(sealed: u64) -> Vec<u8> {
-    let body = [MAGIC.as_slice(), &VERSION.to_le_bytes(), &sealed.to_le_bytes()].concat();
+    encode(Header { format: FORMAT, sealed })
+}
+
+#[derive(Clone, Copy)]
+pub struct Header {
+    pub format: u32,
+    pub sealed: u64,
+}
+
+fn encode(Header { format, sealed }: Header) -> Vec<u8> {
+    let body = [MAGIC.as_slice(), &format.to_le_bytes(), &sealed.to_le_bytes()].concat();
     [body.as_slice(), &crc32fast::hash(&body).to_le_bytes()].concat()
 }
 
-/// The sealed length, which is checked against the file's.
-pub fn read_header(file: &File, path: &Path) -> Result<u64, Error> {
+/// Checks the sealed length against the file's.
+pub fn read_header(file: &File, path: &Path) -> Result<Header, Error> {
     let failed = |error| Error::Read(path.into(), error);
     let damaged = |what| Error::Damaged(path.into(), what);
     let found = file.metadata().map_err(failed)?;
@@ -144,19 +154,25 @@ pub fn read_header(file: &File, path: &Path) -> Result<u64, Error> {
     if !bytes.iter().zip(MAGIC).all(|(found, wanted)| found == wanted) {
         return Err(Error::Foreign(path.into()));
     }
-    match (word(&bytes, 8), long(&bytes, 12)) {
+    let header =
+        word(&bytes, 8).zip(long(&bytes, 12)).map(|(format, sealed)| Header { format, sealed });
+    match (word(&bytes, 8), header) {
         _ if found.len() > FILE_LIMIT => Err(damaged("it is larger than 4 GiB")),
-        (Some(version), _) if version > VERSION => Err(Error::Newer(path.into(), version)),
-        (_, Some(sealed)) if bytes.len() == HEADER_BYTES && bytes != header(sealed) => {
+        (Some(format), _) if format > FORMAT => Err(Error::Newer(path.into(), format)),
+        (_, Some(header))
+            if bytes.len() == HEADER_BYTES && (bytes != encode(header) || header.format == 0) =>
+        {
             Err(damaged("its header fails its checksum"))
         }
-        (_, Some(sealed)) if (HEADER_BYTES as u64..=found.len()).contains(&sealed) => Ok(sealed),
+        (_, Some(header)) if (HEADER_BYTES as u64..=found.len()).contains(&header.sealed) => {
+            Ok(header)
+        }
         _ => Err(damaged("it is truncated")),
     }
 }
 
-/// The file, which nothing appends to while it is open, and its sealed length.
-pub fn open(path: &Path) -> Result<(File, u64), Error> {
+/// The file, which nothing appends to while it is open.
+pub fn open(path: &Path) -> Result<(File, Header), Error> {
     let failed = |error: io::Error| match error.kind() {
         io::ErrorKind::NotFound => Error::Missing(path.into()),
         _ => Error::Read(path.into(), error),
@@ -167,8 +183,8 @@ pub fn open(path: &Path) -> Result<(File, u64), Error> {
     let file = File::open(path).map_err(failed)?;
     // Some file systems have no locks. The checksums still catch a read that races a write.
     let _ = Lock::wait(&file, Byte::Contents, libc::F_RDLCK).map(Lock::keep);
-    let sealed = read_header(&file, path)?;
-    Ok((file, sealed))
+    let header = read_header(&file, path)?;
+    Ok((file, header))
 }
 
 /// Two locks on one file, as locks on its first two bytes.

@@ -11,6 +11,7 @@ use super::{Record, rewrite};
 use crate::Error;
 use crate::graph::Graph;
 use crate::history::History;
+use crate::model::FORMAT;
 
 pub struct Journal {
     pub(super) path: PathBuf,
@@ -22,7 +23,7 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Makes the index if there is none. `stream` must be random.
+    /// Makes the index if there is none, and rewrites one of an older format. `stream` must be random.
     pub fn open(path: &Path, stream: u64) -> Result<Self, Error> {
         let failed = |error| Error::Write(path.into(), error);
         loop {
@@ -33,7 +34,9 @@ impl Journal {
                 }
                 other => other.map_err(failed)?,
             };
-            Lock::wait(&file, Byte::Writers, libc::F_RDLCK).map_err(failed)?.keep();
+            let is_old = container::read_header(&file, path).is_ok_and(|it| it.format < FORMAT);
+            let mode = if is_old { libc::F_WRLCK } else { libc::F_RDLCK };
+            Lock::wait(&file, Byte::Writers, mode).map_err(failed)?.keep();
             let found = file.metadata().map_err(failed)?;
             if path.metadata().map_err(failed)?.ino() != found.ino() {
                 continue;
@@ -43,10 +46,15 @@ impl Journal {
             if found.is_file() && file.metadata().map_err(failed)?.len() == 0 {
                 file.write_all_at(&container::header(HEADER_BYTES as u64), 0).map_err(failed)?;
             }
-            let end = container::read_header(&file, path)?;
+            let header = container::read_header(&file, path)?;
             drop(lock);
             let path = path.canonicalize().map_err(failed)?;
-            return Ok(Self { path, file, stream, end, written: 0 });
+            let journal = Self { path, file, stream, end: header.sealed, written: 0 };
+            if header.format == FORMAT {
+                return Ok(journal);
+            } else if is_old {
+                journal.replace(&Graph::open(&[&journal.path])?).map_err(failed)?;
+            }
         }
     }
 

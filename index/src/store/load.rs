@@ -6,8 +6,9 @@ use std::path::Path;
 use bstr::{BStr, BString, ByteSlice};
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
-use super::Record;
+use super::format1::Migration;
 use super::unpack::{Piece, senseless, unpack};
+use super::{Record, container};
 use crate::Error;
 use crate::graph::Graph;
 use crate::model::*;
@@ -54,10 +55,11 @@ struct Stream {
 
 impl Loader {
     fn load_file(&mut self, path: &Path) -> Result<(), Error> {
+        let (file, header) = container::open(path)?;
         let (sender, pieces) = std::sync::mpsc::sync_channel(PIECES_AHEAD);
         let (unpacked, loaded) = both(
-            move || unpack(path, |piece| sender.send(piece).ok()),
-            || self.load_pieces(pieces.into_iter()),
+            move || unpack(path, (file, header.sealed), |piece| sender.send(piece).ok()),
+            || self.load_pieces(header.format, pieces.into_iter()),
         );
         unpacked?;
         loaded.ok_or_else(|| senseless(path))?;
@@ -65,15 +67,20 @@ impl Loader {
         Ok(())
     }
 
-    fn load_pieces(&mut self, pieces: impl Iterator<Item = Piece>) -> Option<()> {
-        let mut pieces = pieces.peekable();
+    fn load_pieces(&mut self, format: u32, pieces: impl Iterator<Item = Piece>) -> Option<()> {
+        let (mut pieces, mut migration) = (pieces.peekable(), Migration::default());
         while pieces.peek().is_some() {
             let mut stream = self.begin_stream()?;
             while let Some(Piece::Records(bytes)) = pieces.next() {
                 let mut rest = bytes.as_slice();
                 while !rest.is_empty() {
                     let record;
-                    (record, rest) = postcard::take_from_bytes(rest).ok()?;
+                    (record, rest) = match format {
+                        1 => postcard::take_from_bytes(rest)
+                            .map(|(old, rest)| (migration.convert(old), rest)),
+                        _ => postcard::take_from_bytes(rest),
+                    }
+                    .ok()?;
                     self.load_record(record, &mut stream)?;
                 }
             }

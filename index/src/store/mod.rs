@@ -3,6 +3,7 @@
 
 mod builder;
 mod container;
+mod format1;
 mod journal;
 mod load;
 mod rewrite;

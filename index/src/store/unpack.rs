@@ -1,12 +1,13 @@
 //! From files to the records of each stream, a little at a time.
 
+use std::fs::File;
 use std::mem::take;
 use std::path::Path;
 
 use indexmap::IndexMap;
 use zstd::bulk::Decompressor;
 
-use super::container::{self, Frames, HEADER_BYTES, Packed};
+use super::container::{Frames, HEADER_BYTES, Packed};
 use crate::Error;
 
 /// Small frames are handed on together, up to about this size.
@@ -24,9 +25,12 @@ pub fn senseless(path: &Path) -> Error {
 
 /// Gives `sink` one stream after the other, in the order in which they began.
 /// It answers `None` to a piece that makes no sense.
-pub fn unpack(path: &Path, sink: impl FnMut(Piece) -> Option<()>) -> Result<(), Error> {
+pub fn unpack(
+    path: &Path,
+    (file, sealed): (File, u64),
+    sink: impl FnMut(Piece) -> Option<()>,
+) -> Result<(), Error> {
     let failed = |error| Error::Read(path.into(), error);
-    let (file, sealed) = container::open(path)?;
     let mut frames = Frames::from(&file, HEADER_BYTES as u64).map_err(failed)?;
     let unpacker = Decompressor::new().map_err(failed)?;
     let mut batcher = Batcher { unpacker, batch: Vec::new(), sink };

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 
 use bstr::{BString, ByteSlice};
-use rtrace_index::internal::{Fact, Graph, Project, Source, TestEntry};
+use rtrace_index::internal::{Fact, GitAnswer, Graph, Project, Source, TestEntry};
 use rtrace_index::{AccessKind, FileType, Fingerprint, Outcome};
 
 /// No such file exists, so whatever depends on it is always out of date.
@@ -26,11 +26,18 @@ pub fn depfile(
     let tests_in_rule = if target.is_some() { graph.tests.len().max(1) } else { 1 };
     for tests in graph.tests.chunks(tests_in_rule) {
         let routes = graph.reach(tests.iter().map(|test| test.scope));
-        let mut always = tests.iter().any(|test| test.outcome != Outcome::Passed)
+        let mut always = tests
+            .iter()
+            .any(|test| test.outcome != Outcome::Passed || graph.recording(test).is_outdated())
             || !graph.gaps(&routes).is_empty();
         let mut words = Vec::new();
         for (fact, _) in graph.manifest(&routes).into_iter().filter(|(f, _)| is_prerequisite(f)) {
             let path = graph.path(fact.path);
+            // No file's time says whether git's answer is the same.
+            if path == GitAnswer::PATH {
+                always = true;
+                continue;
+            }
             let word = match Project::is_inside(path) {
                 true => word(path),
                 false if all => word(project.locate(path).as_os_str().as_bytes()),

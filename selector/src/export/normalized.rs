@@ -47,6 +47,8 @@ enum Record<'a> {
         identity: Identity<'a>,
         outcome: &'static str,
         seconds: f64,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        outdated: bool,
         scope: ScopeId,
     },
 }
@@ -100,6 +102,7 @@ pub fn normalized(graph: &Graph, all: bool, mut out: impl Write) -> io::Result<(
             identity: Identity::of(graph, test),
             outcome: test.outcome.name(),
             seconds: test.duration.as_secs_f64(),
+            outdated: graph.recording(test).is_outdated(),
             scope: test.scope,
         })
     })

@@ -3,12 +3,18 @@
 mod built;
 mod changes;
 mod compare;
+mod environment;
+mod excuses;
+mod git;
 pub mod inputs;
+mod list;
 mod needs;
 mod pieces;
 mod programs;
 mod reason;
+pub mod servers;
 mod shard;
+mod state;
 mod suppose;
 mod tree;
 mod verified;
@@ -20,8 +26,9 @@ use hashbrown::HashSet;
 use rtrace_index::Outcome;
 use rtrace_index::internal::*;
 
-pub use self::changes::{Changes, Error, parse_path_list};
+pub use self::changes::{Changes, Error};
 use self::compare::{Comparison, Difference};
+pub use self::list::parse_path_list;
 pub use self::needs::{bring_writers, writers};
 use self::reason::Trails;
 pub use self::reason::{Code, Reason};
@@ -38,12 +45,14 @@ pub struct Question<'a> {
     pub changes: &'a Changes,
     /// The values that a recording's context must have.
     pub context: &'a [(String, BString)],
+    /// Compare this process's variables with those of the recordings.
+    pub environment: bool,
     /// The build is fresh, so compiled code with no origin is judged by its bytes alone.
     pub built: bool,
     pub cautious: bool,
     pub ignore_outside: bool,
-    /// Whether a name is that of a runner's cache, which recordings leave out.
-    pub is_cache: fn(&[u8]) -> bool,
+    /// Whether a tool keeps its own notes at this path, so that listings leave it out.
+    pub is_cache: fn(&std::path::Path) -> bool,
     /// Name each changed path that reaches a test, not only the nearest.
     pub all_reasons: bool,
 }
@@ -70,6 +79,12 @@ pub fn select(graph: &Graph, question: Question) -> (Verdicts, Change) {
     selection.by_built_code(&comparison);
     selection.by_configuration();
     selection.by_empty_trace();
+    selection.by_outside_servers(&comparison.standing);
+    if question.environment {
+        selection.by_environment(&comparison.standing);
+    }
+    selection.by_format();
+    needs::bring_dependents(graph, &mut selection.verdicts);
     bring_writers(graph, &mut selection.verdicts);
     let paths = comparison.differences.values().map(|difference| &difference.path);
     let files = BTreeSet::from_iter(paths.filter(|path| Project::is_inside(path)));
@@ -105,7 +120,14 @@ impl Selection<'_> {
     }
 
     fn by_outcome(&mut self) {
+        let graph = self.graph;
         self.add(|test| match test.outcome {
+            Outcome::Passed if graph.recording(test).note(Note::UNEXPLAINED_FAILURE).is_some() => {
+                Some(Reason::new(
+                    Code::Failed,
+                    "its run failed when it was recorded, and no test did",
+                ))
+            }
             Outcome::Passed => None,
             Outcome::Failed => Some(Reason::failed()),
             Outcome::Skipped => {
@@ -113,6 +135,17 @@ impl Selection<'_> {
             }
             _ => Some(Reason::new(Code::Incomplete, "rtrace did not see how it ended")),
         });
+    }
+
+    /// Call this last: it is a reason only where there is no better one.
+    fn by_format(&mut self) {
+        for (test, reasons) in self.graph.tests.iter().zip(&mut self.verdicts) {
+            if reasons.is_empty() && self.graph.recording(test).is_outdated() {
+                let cause =
+                    "an older rtrace recorded it, and left out things that can change a result";
+                reasons.push(Reason::new(Code::Outdated, cause));
+            }
+        }
     }
 
     fn by_gaps(&mut self) {
@@ -128,13 +161,17 @@ impl Selection<'_> {
         let graph = self.graph;
         for (key, now) in self.question.context {
             self.add(|test| {
+                if graph.recording(test).is_outdated() {
+                    return None;
+                }
                 let then = graph.recording(test).context_value(key);
                 let message = match then {
                     Some(then) if then == now => return None,
-                    None => format!("{key} was not declared when it was recorded"),
-                    Some(_) if key.starts_with('$') => {
-                        format!("{key} has another value than when it was recorded")
-                    }
+                    _ if key == Question::SECRETS => format!(
+                        "a secret in the command differs, or was recorded under another {}",
+                        rtrace_index::secrets::KEY_VARIABLE
+                    ),
+                    None => format!("its recording does not have the {key}"),
                     Some(then) => {
                         format!("the {key} is `{now}`, and was `{then}` when it was recorded")
                     }
@@ -146,12 +183,17 @@ impl Selection<'_> {
 
     fn by_differences(&mut self, differences: &BTreeMap<FactId, Difference>) {
         let graph = self.graph;
+        let looks =
+            differences.iter().filter(|(_, it)| it.only_for_a_look && it.what != compare::ADDED);
+        let shared = looks_of_shared_code(graph, looks.map(|(fact, _)| *fact).collect());
         let mut groups: BTreeMap<(Reach, PathId), Vec<FactId>> = BTreeMap::new();
         for (fact, difference) in differences {
             let path = graph.fact(*fact).path;
             let reach = match difference {
                 _ if self.question.cautious => Reach::All,
-                Difference { only_for_a_look: true, .. } => Reach::Lookers,
+                Difference { only_for_a_look: true, .. } if !shared.contains(fact) => {
+                    Reach::Lookers
+                }
                 Difference { only_in_bodies: true, .. } => Reach::UnwatchedUsers(path),
                 _ => Reach::All,
             };
@@ -261,7 +303,26 @@ impl Selection<'_> {
     }
 }
 
+/// Those of some looks at data that a module on the floor made. It may keep the size.
+fn looks_of_shared_code(graph: &Graph, mut looks: HashSet<FactId>) -> HashSet<FactId> {
+    if looks.is_empty() {
+        return looks;
+    }
+    let sources: HashSet<_> =
+        graph.facts.iter().filter(|it| it.code.is_some()).map(|it| it.path).collect();
+    looks.retain(|fact| !sources.contains(&graph.fact(*fact).path));
+    let is_process = |scope: &&Scope| scope.kind == ScopeKind::Process;
+    let timelines = graph.scopes.iter().filter(is_process).flat_map(|scope| &scope.contents.uses);
+    let shared = timelines.filter(|used| {
+        used.relation == Relation::Floor && graph.scope(used.scope).kind == ScopeKind::Module
+    });
+    shared.flat_map(|used| graph.facts_of(used.scope)).filter(|fact| looks.contains(fact)).collect()
+}
+
 impl Question<'_> {
+    /// The key in a context of the digest of the command's secrets.
+    pub const SECRETS: &'static str = "secrets";
+
     fn ignores(&self, path: &[u8]) -> bool {
         self.ignore_outside && !Project::is_inside(path)
             || self.config.ignore.matches(path.as_bytes())

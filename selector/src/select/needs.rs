@@ -1,12 +1,74 @@
-//! A test that reads what another test writes cannot run without it.
+//! A test cannot run without one that writes what it reads, or that it has declared it needs.
 
+use std::collections::BTreeMap;
+
+use bstr::{BStr, BString};
 use hashbrown::HashMap;
-use rtrace_index::internal::{Graph, PathId, Relation, ScopeId, ScopeKind, Use};
+use rtrace_index::internal::{Graph, Note, PathId, Relation, ScopeId, ScopeKind, Use};
 
 use super::{Code, Reason, Verdicts};
 
-/// For each reader, the tests that write for it, each with a file. All are positions in [`Graph::tests`].
-pub struct Writers(HashMap<usize, Vec<(usize, PathId)>>);
+/// For each test, those that must run before it, each with the file that it writes if there is one.
+/// All are positions in [`Graph::tests`].
+pub struct Writers(HashMap<usize, Vec<(usize, Option<PathId>)>>);
+
+/// The tests by suite and label, since a needed one may have been recorded again since.
+fn by_name(graph: &Graph) -> HashMap<(&BStr, BString), usize> {
+    let tests = graph.tests.iter().enumerate();
+    tests.map(|(at, test)| ((graph.suite(test), test.name.label()), at)).collect()
+}
+
+/// Each test with one that it needs, going by the notes with this code.
+fn noted(graph: &Graph, code: &str) -> Vec<(usize, usize)> {
+    let mut holders: BTreeMap<&BString, Vec<ScopeId>> = BTreeMap::new();
+    for (scope, id) in graph.scopes.iter().zip(0..) {
+        let notes = scope.contents.notes.iter().filter(|note| note.code == code);
+        notes.for_each(|note| holders.entry(&note.subject).or_default().push(id));
+    }
+    if holders.is_empty() {
+        return Vec::new();
+    }
+    let by_name = by_name(graph);
+    let by_scope: HashMap<_, _> =
+        graph.tests.iter().enumerate().map(|(at, it)| (it.scope, at)).collect();
+    let mut pairs = Vec::new();
+    for (label, scopes) in holders {
+        let (own, shared): (Vec<_>, Vec<_>) =
+            scopes.into_iter().partition(|it| graph.scope(*it).kind == ScopeKind::Test);
+        let mut needers =
+            Vec::from_iter(own.iter().filter_map(|scope| by_scope.get(scope).copied()));
+        if !shared.is_empty() {
+            let hops = graph.spread(shared, |_, used| used.relation == Relation::Declared);
+            needers.extend(
+                (0..graph.tests.len()).filter(|at| hops[graph.tests[*at].scope as usize].is_some()),
+            );
+        }
+        let needed =
+            |at: &usize| by_name.get(&(graph.suite(&graph.tests[*at]), label.clone())).copied();
+        pairs
+            .extend(needers.iter().filter_map(|at| Some((*at, needed(at).filter(|it| it != at)?))));
+    }
+    pairs
+}
+
+/// What a needed test does is there for the tests that declare it, so they are affected with it.
+pub fn bring_dependents(graph: &Graph, verdicts: &mut Verdicts) {
+    let mut dependents: HashMap<usize, Vec<usize>> = HashMap::new();
+    noted(graph, Note::NEEDS)
+        .into_iter()
+        .for_each(|(test, needed)| dependents.entry(needed).or_default().push(test));
+    let mut queue = Vec::from_iter((0..verdicts.len()).filter(|test| !verdicts[*test].is_empty()));
+    while let Some(needed) = queue.pop() {
+        for test in dependents.remove(&needed).unwrap_or_default() {
+            if verdicts[test].is_empty() {
+                let cause =
+                    format!("it needs {}, which is selected", graph.tests[needed].name.label());
+                verdicts[test].push(Reason::new(Code::Needed, cause));
+                queue.push(test);
+            }
+        }
+    }
+}
 
 pub fn writers(graph: &Graph) -> Writers {
     let is_test = |scope: ScopeId| graph.scope(scope).kind == ScopeKind::Test;
@@ -19,13 +81,14 @@ pub fn writers(graph: &Graph) -> Writers {
         }
     }
     let mut writers: HashMap<usize, Vec<_>> = HashMap::new();
+    for (test, needed) in [Note::NEEDS, Note::AFTER].into_iter().flat_map(|code| noted(graph, code))
+    {
+        writers.entry(test).or_default().push((needed, None));
+    }
     if readers.is_empty() {
         return Writers(writers);
     }
-    // By name, since the writer may have been recorded again since.
-    let tests = || graph.tests.iter().enumerate();
-    let by_name: HashMap<_, _> =
-        tests().map(|(at, test)| ((graph.suite(test), test.name.label()), at)).collect();
+    let (tests, by_name) = (|| graph.tests.iter().enumerate(), by_name(graph));
     let mut readers = Vec::from_iter(readers);
     readers.sort_unstable();
     for same in readers.chunk_by(|one, other| one.0.0 == other.0.0) {
@@ -37,7 +100,7 @@ pub fn writers(graph: &Graph) -> Writers {
         for (reader, _) in
             tests().filter(|(_, it)| it.scope != scope && hops[it.scope as usize].is_some())
         {
-            writers.entry(reader).or_default().push((writer, path));
+            writers.entry(reader).or_default().push((writer, Some(path)));
         }
     }
     Writers(writers)
@@ -76,9 +139,16 @@ pub fn bring_writers(graph: &Graph, verdicts: &mut Verdicts) {
     while let Some(reader) = queue.pop() {
         for &(writer, path) in writers.0.get(&reader).into_iter().flatten() {
             if verdicts[writer].is_empty() {
-                let path = graph.path(path);
-                let cause = format!("it writes {path}, which a selected test uses");
-                verdicts[writer].push(Reason::new(Code::Needed, cause).about(path.into()));
+                verdicts[writer].push(match path.map(|path| graph.path(path)) {
+                    Some(path) => {
+                        let cause = format!("it writes {path}, which a selected test uses");
+                        Reason::new(Code::Needed, cause).about(path.into())
+                    }
+                    None => {
+                        let label = graph.tests[reader].name.label();
+                        Reason::new(Code::Needed, format!("the selected test {label} needs it"))
+                    }
+                });
                 queue.push(writer);
             }
         }

@@ -20,6 +20,9 @@ pub enum Code {
     SelectAll,
     Input,
     Needed,
+    Environment,
+    Server,
+    Outdated,
 }
 
 #[derive(Debug, Clone)]
@@ -45,6 +48,11 @@ impl Reason {
 
     pub(super) fn about(self, path: BString) -> Self {
         Self { path: Some(path), ..self }
+    }
+
+    /// Says how the cause reaches the test.
+    pub(super) fn by(self, way: impl Into<String>) -> Self {
+        Self { way: way.into(), ..self }
     }
 
     pub fn message(&self) -> String {
@@ -156,7 +164,7 @@ impl<'a> Trails<'a> {
         let chain: String = reason.via.iter().map(|path| format!(" -> {path}")).collect();
         let access =
             if reason.via.is_empty() && fact.code.is_none() { fact.kind.name() } else { "used" };
-        reason.way = format!("{chain} -> {access} by {who}");
+        reason.way += &format!("{chain} -> {access} by {who}");
         reason
     }
 }

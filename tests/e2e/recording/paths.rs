@@ -19,7 +19,7 @@ on_both_backends! {
         project.files(&["log", "out", "unread"]).commit();
         assert!(project.rtrace(&["select"]).exits(0).lines().contains(&"A".into()));
         assert_owns(project, "A", &["absent log"]);
-        assert!(!project.own("B").iter().any(|access| access.starts_with("absent ")));
+        assert!(!project.own("B").contains("absent out"));
     }
 
     fn a_glob_depends_on_the_members_but_not_on_their_content(project) {
@@ -49,7 +49,7 @@ on_both_backends! {
         project.record("rtrace case A -- cat current/a; rtrace case B -- cat current/../b
                         rtrace case C -- test ! -e current/c; rtrace case D -- test ! -e dangling");
         assert_eq!(Vec::from_iter(project.own("A")), ["link current", "read versions/v1/a"]);
-        assert_eq!(Vec::from_iter(project.own("B")), ["link current", "read versions/b"]);
+        assert_eq!(Vec::from_iter(project.own("B")), ["link current", "read versions/b", "stat versions/v1"]);
         assert_eq!(Vec::from_iter(project.own("C")), ["absent versions/v1/c", "link current"]);
         assert_eq!(Vec::from_iter(project.own("D")), ["absent nowhere", "link dangling"]);
     }
@@ -137,7 +137,7 @@ on_both_backends! {
 
     fn volatile_files_and_the_runs_temporary_files_are_left_out(project) {
         project.files(&["a"]).commit();
-        project.record("rtrace case A -- sh -ec 'cat /proc/uptime /dev/null /etc/passwd .git/HEAD a
+        project.record("rtrace case A -- sh -ec 'cat /proc/uptime /dev/null /etc/passwd .rtrace/.gitignore a
                                                  t=$(mktemp --suffix .scratch); echo 1 >$t; cat $t; rm $t'");
         let files = accesses(&project.manifest("A"));
         assert_eq!(files["a"], "read");

@@ -3,7 +3,7 @@
 use std::fs::Metadata;
 use std::io::{IoSlice, IoSliceMut};
 use std::os::fd::AsRawFd;
-use std::os::unix::ffi::OsStringExt;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -95,7 +95,12 @@ impl Task {
         let link = self.folder.join(name);
         let mut path = std::fs::read_link(&link).ok()?.into_os_string().into_vec();
         const DELETED: &[u8] = b" (deleted)";
-        if path.ends_with(DELETED) && std::fs::metadata(link).is_ok_and(|file| file.nlink() == 0) {
+        // The file may have other names by now, as one from `O_TMPFILE` does once it is linked.
+        let is_elsewhere = |file: Metadata| {
+            let named = std::fs::symlink_metadata(std::ffi::OsStr::from_bytes(&path));
+            !named.is_ok_and(|named| (named.dev(), named.ino()) == (file.dev(), file.ino()))
+        };
+        if path.ends_with(DELETED) && std::fs::metadata(link).is_ok_and(is_elsewhere) {
             path.truncate(path.len() - DELETED.len());
         }
         Some(path)

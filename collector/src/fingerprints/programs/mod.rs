@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use hashbrown::HashMap;
 use rtrace_index::AccessKind;
-use rtrace_index::internal::{Code, Contents, Fact, FactId, ScopeId, Source};
+use rtrace_index::internal::{Code, Contents, Fact, FactId, ScopeId};
 use rtrace_runners::functions::Program;
 use rtrace_syntax::Outline;
 use rtrace_tracer::Inode;
@@ -96,6 +96,6 @@ impl Fingerprints<'_> {
         let fingerprint = self.prover.fingerprint(&observed, &stored, place);
         let outline = self.outlines.of(place, fingerprint.hash()?)?;
         let (path, code) = (self.builder.path(&stored), Some(outline.top_level().into()));
-        Some((Fact { path, kind, part: None, source: Source::Given, fingerprint, code }, outline))
+        Some((Fact { code, ..Fact::new(path, kind, fingerprint) }, outline))
     }
 }

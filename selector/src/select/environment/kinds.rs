@@ -1,0 +1,48 @@
+//! The variables that have a rule of their own.
+
+use rtrace_index::internal::name_matches;
+
+/// A shell keeps these for itself, and they say nothing that the working folder does not.
+const NOISE: &str = "_ SHLVL OLDPWD";
+
+/// These differ between any two CI jobs, or two terminals.
+const OF_JOB: &str = "\
+    PWD HOSTNAME HOST TMPDIR TEMP TMP INVOCATION_ID JOURNAL_STREAM SYSTEMD_EXEC_PID MEMORY_PRESSURE_* \
+    GITHUB_* RUNNER_* ACTIONS_* ImageVersion GITEA_* FORGEJO_* \
+    CI_* GITLAB_* FF_* \
+    BUILD_ID BUILD_NUMBER BUILD_TAG BUILD_URL BUILD_DISPLAY_NAME JOB_* NODE_NAME NODE_LABELS EXECUTOR_NUMBER \
+    WORKSPACE WORKSPACE_TMP STAGE_NAME BRANCH_NAME BRANCH_IS_PRIMARY TAG_NAME CHANGE_* RUN_*_URL JENKINS_* HUDSON_* \
+    GIT_COMMIT GIT_PREVIOUS_* GIT_BRANCH GIT_LOCAL_BRANCH GIT_URL \
+    CIRCLE_* BUILDKITE_* TRAVIS_* BITBUCKET_* DRONE_* CODEBUILD_* TEAMCITY_* SEMAPHORE_* CIRRUS_* APPVEYOR_* \
+    BUILD_BUILD* BUILD_SOURCE* BUILD_REASON BUILD_REQUESTED* BUILD_VCS_NUMBER AGENT_* SYSTEM_* \
+    KUBERNETES_* TRACEPARENT TRACESTATE \
+    SSH_* TMUX TMUX_PANE STY WINDOW WINDOWID TERM_SESSION_ID ITERM_* KITTY_* WT_SESSION VSCODE_* GPG_TTY \
+    XDG_SESSION_* XDG_VTNR DBUS_SESSION_BUS_ADDRESS SUDO_* MAIL";
+
+/// The loader, the C library, shells, runners and build tools put these names together as they run,
+/// or read them in a process that no test inherits from.
+const OF_TOOLS: &str = "\
+    LD_* MALLOC_* LC_* LANG LANGUAGE TZ GLIBC_TUNABLES BASH_FUNC_* GIT_CONFIG_* \
+    PYTHON* PYTEST_* TOX_* UV_* NODE_* npm_config_* NPM_CONFIG_* YARN_* \
+    JAVA_* _JAVA_OPTIONS JDK_* MAVEN_* GRADLE_* ORG_GRADLE_PROJECT_* \
+    GTEST_* CTEST_* CARGO_* NEXTEST_* RUST_* RUSTC* RUSTDOC* RUSTFLAGS RUSTUP_TOOLCHAIN \
+    CGO_* GOFLAGS GODEBUG GOEXPERIMENT GOARCH GOOS GOAMD64 GOWORK GOTOOLCHAIN GOROOT GOPATH GOENV GO111MODULE \
+    GOMAXPROCS GOGC GOMEMLIMIT GOTRACEBACK GORACE GOFIPS140 CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS PKG_CONFIG*";
+
+fn is_in(patterns: &str, name: &[u8]) -> bool {
+    patterns.split_whitespace().any(|pattern| name_matches(name, Some(pattern.as_bytes())))
+}
+
+pub fn is_noise(name: &[u8]) -> bool {
+    is_in(NOISE, name)
+}
+
+pub fn is_of_job(name: &[u8]) -> bool {
+    // These two only say that this is CI, which runners heed.
+    is_in(OF_JOB, name) && !matches!(name, b"GITHUB_ACTIONS" | b"GITLAB_CI")
+}
+
+pub fn is_of_tools(name: &[u8]) -> bool {
+    // A token for a registry says nothing of how tests run.
+    is_in(OF_TOOLS, name) && !rtrace_index::secrets::is_secret_name(name)
+}

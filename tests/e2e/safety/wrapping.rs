@@ -1,0 +1,80 @@
+//! What rtrace does with a broken index or a pasted list, and what it advises.
+
+use crate::sandbox::{Sandbox, repository};
+
+const SUITE: &str = "for id in a b c d e f g h i j k l; do rtrace case $id -- cat shared $id; done";
+
+fn recorded() -> Sandbox {
+    let project = Sandbox::new();
+    project.script("suite", SUITE).sh("touch shared a b c d e f g h i j k l; echo 1 > l");
+    project.commit().sh("rtrace run -- ./suite");
+    project
+}
+
+#[test]
+fn an_index_or_a_configuration_that_cannot_be_used_stops_no_test() {
+    let project = recorded();
+    project.sh("cp .rtrace/index ../whole");
+    for damage in [
+        "truncate -s 100 .rtrace/index",
+        "printf XXXX | dd of=.rtrace/index bs=1 seek=200 conv=notrunc",
+        "printf '\\143' | dd of=.rtrace/index bs=1 seek=8 conv=notrunc",
+        "echo text > .rtrace/index",
+    ] {
+        project.sh(&format!("cp ../whole .rtrace/index; {damage}; cp .rtrace/index ../damaged"));
+        let run = project.sh("rtrace run --affected -- ./suite").says("running every test");
+        assert_eq!(run.says("will not be recorded").stdout, "1\n", "{damage}");
+        project.sh("cmp .rtrace/index ../damaged");
+        project.try_sh("rtrace run --affected -- sh -c 'exit 3'").exits(3);
+    }
+    project.sh("cp ../whole .rtrace/index; echo '= no' > rtrace.toml");
+    assert_eq!(project.sh("rtrace run --affected -- ./suite").says("has a mistake").stdout, "1\n");
+}
+
+#[test]
+fn a_list_is_read_as_git_prints_it_and_a_stray_line_is_named() {
+    let project = recorded();
+    project.sh("echo >> a; git mv l renamed; git add -A");
+    for list in [
+        "diff --name-status HEAD",
+        "diff -z --name-status HEAD",
+        "status -s",
+        "diff --stat HEAD",
+        "diff --numstat HEAD",
+    ] {
+        assert_eq!(
+            project.sh(&format!("git {list} | rtrace select --changed -")).lines(),
+            ["a", "l"],
+            "{list}"
+        );
+    }
+    let run = project.sh("printf 'a b\\r\\n  c\\nsharde\\n' | rtrace select --changed -");
+    assert_eq!(run.says("sharde is neither on disk nor in the index").lines(), ["a", "b", "c"]);
+}
+
+#[test]
+fn no_advice_would_hide_a_file_that_tests_use() {
+    let project = recorded();
+    let said =
+        project.sh("echo >> shared; rtrace select").says("one cause selects 12 tests").stderr;
+    assert!(!said.contains("ignore"), "{said}");
+}
+
+#[test]
+fn an_index_of_format_1_vouches_for_no_test_and_takes_new_recordings() {
+    let project = Sandbox::new();
+    let old = repository().join("tests/released/format-1/index");
+    project
+        .files(&["tax.py", "main.c", "rates.csv"])
+        .sh(&format!("mkdir .rtrace; cp '{}' .rtrace", old.display()));
+    let before = project.export();
+    assert!(before.iter().all(|test| test["outdated"] == true));
+    let answer = project.sh("rtrace select --changed --format json").says("older rtrace").json();
+    assert_eq!(answer["selected"].as_array().unwrap().len(), before.len());
+
+    project.record("rtrace case new -- true");
+    let (new, old): (Vec<_>, Vec<_>) =
+        project.export().into_iter().partition(|it| it["id"] == "new");
+    assert_eq!((new.len(), old), (1, before));
+    assert_eq!(project.sh("rtrace select --changed --skipped").lines(), ["new"]);
+}
