@@ -39,8 +39,49 @@ fn a_container_that_refuses_to_copy_memory_is_still_traced() {
     assert_eq!(project.who("a"), ["T"]);
 }
 
+#[test]
+fn a_kernel_that_does_not_describe_a_stop_is_still_traced() {
+    let project = Sandbox::on("ptrace");
+    project.files(&["a"]).c_program(
+        "older",
+        r#"
+        #include <linux/filter.h>
+        #include <linux/seccomp.h>
+        int main(int count, char **words) {
+            long open = 5;
+            if (count == 1) {
+                __asm__ volatile("int $0x80" : "+a"(open) : "b"(0), "c"(0));
+                return 0;
+            }
+            struct sock_filter rules[] = {
+                BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+                BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_ptrace, 0, 3),
+                BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 16),
+                BPF_JUMP(BPF_JMP | BPF_JEQ, PTRACE_GET_SYSCALL_INFO, 0, 1),
+                BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EIO),
+                BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+            };
+            struct sock_fprog filter = {6, rules};
+            if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, 2, &filter)) return 99;
+            return execvp(words[1], words + 1);
+        }"#,
+    );
+    project.sh("./older rtrace run -- sh -ec 'RTRACE_TEST=T cat a; RTRACE_TEST=U ./older'");
+    assert_eq!(project.who_owns("a"), ["T"]);
+    assert_eq!([project.gaps("T"), project.gaps("U")], [vec![], vec!["32-bit"]]);
+}
+
 mod as_root {
     use super::*;
+
+    #[test]
+    fn a_setuid_program_works_below_root_in_a_plain_container() {
+        let ran = Sandbox::on("ptrace").on_own_host(
+            "install -m 4755 /usr/bin/id $RTRACE-id
+             setpriv --bounding-set=-sys_admin,-sys_ptrace rtrace run -- as_user rtrace-id -u",
+        );
+        assert_eq!(ran.exits(0).says("gaps in 1 test").stdout, "0\n");
+    }
 
     #[test]
     fn a_process_that_hides_its_memory_has_a_gap() {

@@ -129,7 +129,7 @@ impl Tree {
             return self.ended(&task, status);
         }
         let next = match (status >> 16, libc::WSTOPSIG(status)) {
-            (0, SYSCALL_STOP) => match tracee::syscall_stop(id) {
+            (0, SYSCALL_STOP) => match tracee::syscall_stop(id, self.calls.contains_key(&id)) {
                 Some(SyscallStop::Entry(entry)) => self.entered(&task, entry),
                 Some(SyscallStop::Exit(result)) => self.returned(&task, result),
                 None => GO_ON,

@@ -59,7 +59,8 @@ pub enum SyscallStop {
     Exit(i64),
 }
 
-pub fn syscall_stop(task: Pid) -> Option<SyscallStop> {
+/// `is_in_call` says whether the task's last such stop was an entry.
+pub fn syscall_stop(task: Pid, is_in_call: bool) -> Option<SyscallStop> {
     const GET_SYSCALL_INFO: libc::c_uint = 0x420e;
     #[repr(C)]
     #[derive(Default)]
@@ -72,7 +73,12 @@ pub fn syscall_stop(task: Pid) -> Option<SyscallStop> {
     }
     let mut found = Information::default();
     // SAFETY: the kernel writes at most the size that it is given, and any bytes are integers.
-    unsafe { libc::ptrace(GET_SYSCALL_INFO as _, task.as_raw(), size_of_val(&found), &mut found) };
+    let size = unsafe {
+        libc::ptrace(GET_SYSCALL_INFO as _, task.as_raw(), size_of_val(&found), &mut found)
+    };
+    if size < 0 {
+        return syscall_stop_by_registers(task, is_in_call);
+    }
     let foreign = found.architecture != AUDIT_ARCH;
     match found.stop {
         1 => Some(SyscallStop::Entry(Entry {
@@ -83,6 +89,26 @@ pub fn syscall_stop(task: Pid) -> Option<SyscallStop> {
         2 => Some(SyscallStop::Exit(found.number_or_result as i64)),
         _ => None,
     }
+}
+
+/// For kernels before 5.3, which do not say what a stop is.
+fn syscall_stop_by_registers(task: Pid, is_in_call: bool) -> Option<SyscallStop> {
+    const FOREIGN_SEGMENT: u64 = 0x23;
+    /// `int 0x80`, by which a 64-bit program makes a 32-bit call.
+    const FOREIGN_INSTRUCTION: u16 = 0x80cd;
+    let it = nix::sys::ptrace::getregs(task).ok()?;
+    if is_in_call || it.rax as i64 != -i64::from(libc::ENOSYS) {
+        return Some(SyscallStop::Exit(it.rax as i64));
+    }
+    let instruction = nix::sys::ptrace::read(task, it.rip.wrapping_sub(2) as _);
+    let foreign = it.cs == FOREIGN_SEGMENT
+        || instruction.is_ok_and(|word| word as u16 == FOREIGN_INSTRUCTION);
+    let arguments = if foreign {
+        [it.rbx, it.rcx, it.rdx, it.rsi, it.rdi, it.rbp].map(|word| u64::from(word as u32))
+    } else {
+        [it.rdi, it.rsi, it.rdx, it.r10, it.r8, it.r9]
+    };
+    Some(SyscallStop::Entry(Entry { number: it.orig_rax as u32, foreign, arguments }))
 }
 
 pub fn set_register(task: Pid, slot: usize, value: u64) {
