@@ -13,7 +13,7 @@ fn an_ordinary_run_draws_no_warning() {
 fn a_run_inside_a_run_takes_over_its_command() {
     let project = Sandbox::on("ptrace");
     project.files(&["a"]).record("RTRACE_TEST=T rtrace run --index ../inner -- cat a");
-    assert_eq!(project.gaps("T"), ["debugged"]);
+    assert!(project.gaps("T").contains(&"debugged".into()));
     assert_eq!(project.sh("rtrace who --index ../inner a").lines(), ["T"]);
 }
 

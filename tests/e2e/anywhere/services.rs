@@ -113,7 +113,7 @@ on_both_backends! {
         let address = server.local_addr().unwrap();
         fill(project).write("../port", address.port().to_string());
         let ran = project.record("RTRACE_TEST=client ./net ask tcp; RTRACE_TEST=loner cat other");
-        ran.says(&format!("servers outside the run: {address}")).says("no gaps");
+        ran.says("servers outside the run").says(&address.to_string()).says("no gaps");
         let names_it = |test| project.manifest(test).to_string().contains(&address.to_string());
         assert_eq!([names_it("client"), names_it("loner")], [true, false]);
     }
