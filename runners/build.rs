@@ -3,8 +3,13 @@
 use std::path::PathBuf;
 
 const BASICS: &str = "src/preload/basics.c";
-const LIBRARIES: [(&str, &[&str]); 3] = [
+const JAVA_NAME: &str = "-DLIBRARY=\"/java-not-libasan.so\"";
+/// Each with its sources, and its own flags.
+const LIBRARIES: [(&str, &[&str]); 6] = [
     ("preload.so", &[BASICS, "src/preload/core.c", "src/ctest/hooks.c", "src/gtest/hooks.c"]),
+    ("java.so", &[BASICS, "src/preload/core.c", "src/junit/hooks.c", JAVA_NAME]),
+    ("seal.so", &[BASICS, "src/preload/seal.c"]),
+    ("empty.so", &["-m32", "-Wl,-z,noexecstack", "-xc", "/dev/null"]),
     ("libtest.so", &[BASICS, "src/cargo/hooks.c"]),
     ("functions.so", &["src/functions/breakpoints.c"]),
 ];
@@ -14,14 +19,15 @@ const SELF_CONTAINED: [&str; 3] = ["-mgeneral-regs-only", "-fno-builtin", "-Wl,-
 fn main() {
     let output = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     for (library, sources) in LIBRARIES {
-        for source in sources.iter().chain(&["src/preload/basics.h", "src/preload/core.h"]) {
+        let files = sources.iter().filter(|word| word.starts_with("src/"));
+        for source in files.chain(&["src/preload/basics.h", "src/preload/core.h"]) {
             println!("cargo::rerun-if-changed={source}");
         }
         // It names no C library, so that it loads beside any. The user's CFLAGS could undo that.
         let status = std::process::Command::new(cc::Build::new().get_compiler().path())
             .args(["-std=gnu11", "-O2", "-s", "-shared", "-fPIC", "-nostdlib", "-ffreestanding"])
             .args(["-fno-stack-protector", "-U_FORTIFY_SOURCE", "-fvisibility=hidden"])
-            .args(SELF_CONTAINED.iter().filter(|_| !sources.contains(&BASICS)))
+            .args(SELF_CONTAINED.iter().filter(|_| library == "functions.so"))
             .args(sources)
             .arg("-o")
             .arg(output.join(library))

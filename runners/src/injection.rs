@@ -14,13 +14,19 @@ use tempfile::TempDir;
 
 use crate::selection::{self, Selection};
 use crate::signs::{self, Plugin};
-use crate::{RUNNERS, additions};
+use crate::{RUNNERS, additions, thresholds};
 
 /// Files that tell the plugins where rtrace started, and where the project's root is.
 pub(crate) const START: &str = "start";
 pub(crate) const ROOT: &str = "root";
 /// Set only while rtrace records tests.
 pub(crate) const DETAIL: &str = "RTRACE_DETAIL";
+
+/// Variables are split at spaces and colons, and a JVM in the C locale knows only ASCII.
+fn is_plain(folder: &Path) -> bool {
+    let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-+@".contains(byte);
+    folder.is_absolute() && folder.as_os_str().as_bytes().iter().all(is_plain)
+}
 
 /// How much a plugin watches.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,7 +84,16 @@ impl Injection {
             injection.set(DETAIL, ["kernel", "files", "functions"][detail as usize]);
         }
         if let Some(selection) = occasion.selection {
-            selection.write(&mut injection)?;
+            match thresholds::tool().filter(|_| selection.skips()) {
+                Some(tool) => {
+                    let why = format!(
+                        "every test will run, because the coverage threshold of {tool} needs them all"
+                    );
+                    injection.warnings.push(why);
+                    selection.with_every_test().write(&mut injection)?;
+                }
+                None => selection.write(&mut injection)?,
+            }
         }
         injection.check_overrides();
         for runner in RUNNERS {
@@ -116,10 +131,7 @@ impl Injection {
                 names.iter().any(|name| name_matches(name, Some(plugin.signs)))
             }
         };
-        // These variables are split at spaces and colons, and a JVM in the C locale knows only ASCII.
-        let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-+@".contains(byte);
-        let folder = self.folder();
-        if wanted && !(folder.is_absolute() && folder.as_os_str().as_bytes().iter().all(is_plain)) {
+        if wanted && !is_plain(self.folder()) {
             self.warnings.push(format!(
                 "the {} plugin is left out, because TMPDIR has a space or an odd sign in its path. Set it to a plain one",
                 plugin.name

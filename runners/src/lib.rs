@@ -25,6 +25,7 @@ mod pytest;
 mod python;
 mod selection;
 mod signs;
+mod thresholds;
 mod unittest;
 mod wrapper;
 

@@ -10,7 +10,7 @@ use std::process::Command;
 
 use bstr::{BString, ByteSlice};
 use rtrace_index::internal::TestName;
-use rtrace_tracer::Untraced;
+use rtrace_tracer::{Ended, Untraced};
 
 use crate::{Injection, ctest, markers, selection, wrapper};
 
@@ -91,14 +91,7 @@ pub(crate) fn run_test(name: &TestName, command: &mut Command) -> i32 {
     else {
         return wrapper::exec(command);
     };
-    let is_set = |name: &OsString| command.get_envs().any(|(set, _)| set == name);
-    let set = command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into())));
-    let environment = std::env::vars_os().filter(|(name, _)| !is_set(name)).chain(set).collect();
-    let arguments =
-        [command.get_program()].into_iter().chain(command.get_args()).map(Into::into).collect();
-    let ended = Untraced::new()
-        .and_then(|runner| runner.run(&rtrace_tracer::Command { arguments, environment }));
-    let Ok(ended) = ended else { return wrapper::exec(command) };
+    let Some(ended) = wait_for(command) else { return wrapper::exec(command) };
     if !ended.interrupted {
         let outcome = if ended.status.success() { "passed" } else { "failed" };
         report(
@@ -107,5 +100,20 @@ pub(crate) fn run_test(name: &TestName, command: &mut Command) -> i32 {
             &[("unit", &name.unit), ("id", &name.id), ("outcome", outcome.as_bytes())],
         );
     }
+    end_as(&ended)
+}
+
+/// Runs a command as this process would have run. `None` if it could not be started.
+pub(crate) fn wait_for(command: &Command) -> Option<Ended> {
+    let is_set = |name: &OsString| command.get_envs().any(|(set, _)| set == name);
+    let set = command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into())));
+    let environment = std::env::vars_os().filter(|(name, _)| !is_set(name)).chain(set).collect();
+    let arguments =
+        [command.get_program()].into_iter().chain(command.get_args()).map(Into::into).collect();
+    Untraced::new().ok()?.run(&rtrace_tracer::Command { arguments, environment }).ok()
+}
+
+/// The exit code, unless a signal ends this process too.
+pub(crate) fn end_as(ended: &Ended) -> i32 {
     ended.status.code().unwrap_or_else(|| rtrace_tracer::die_by(ended.status.signal().unwrap_or(0)))
 }

@@ -74,6 +74,11 @@ impl Selection {
         self.new != NewTests::ALL || self.known.values().any(|runs| !runs)
     }
 
+    pub(crate) fn with_every_test(&self) -> Self {
+        let known = self.known.keys().map(|name| (name.clone(), true)).collect();
+        Self { known, new: NewTests::ALL, ..self.clone() }
+    }
+
     pub(crate) fn write(&self, injection: &mut Injection) -> io::Result<()> {
         let mut list = format!("1\0{}\0{}\0", self.new.shard, self.new.shards).into_bytes();
         for (name, runs) in &self.known {

@@ -25,12 +25,14 @@ pub(crate) struct Cargo;
 
 const TARGET_RUNNER: Wrapper = Wrapper { name: "cargo", serve: run_binary };
 const RUSTDOC: Wrapper = Wrapper { name: "rustdoc", serve: run_rustdoc };
-const RUNNER_VARIABLES: [&str; 2] = [
+pub(crate) const RUNNER_VARIABLES: [&str; 2] = [
     "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER",
     "CARGO_TARGET_X86_64_UNKNOWN_LINUX_MUSL_RUNNER",
 ];
 /// Holds the name of the rustdoc that the user would have had.
 const THEIR_RUSTDOC: &str = "rustdoc";
+/// Lets nextest pass with every test skipped. A file of this name says that rtrace has set it.
+const NO_TESTS: &str = "NEXTEST_NO_TESTS";
 
 /// The flags of the standard harness that leave out none of its tests.
 const HARMLESS: &str = "--color --format --logfile --test-threads --shuffle-seed -Z -q --quiet
@@ -134,14 +136,17 @@ impl Runner for Cargo {
         let link = TARGET_RUNNER.link(injection)?;
         RUNNER_VARIABLES.iter().for_each(|name| injection.prepend(name, &link, " "));
         if occasion.selection.is_some_and(Selection::skips)
-            && injection.variable("NEXTEST_NO_TESTS").is_none()
+            && injection.variable(NO_TESTS).is_none()
         {
-            injection.set("NEXTEST_NO_TESTS", "pass");
+            injection.set(NO_TESTS, "pass");
+            injection.write(NO_TESTS, "")?;
         }
         if selects && configuration_with("rustdoc =").is_none() {
             let theirs =
                 ["RUSTDOC", "CARGO_BUILD_RUSTDOC"].iter().find_map(|it| injection.variable(it));
             injection.write(THEIR_RUSTDOC, theirs.unwrap_or("rustdoc".as_ref()).as_bytes())?;
+            let displaced = injection.variable("RUSTDOC").unwrap_or_default();
+            injection.write(additions::DISPLACED_RUSTDOC, displaced.as_bytes())?;
             injection.set("RUSTDOC", RUSTDOC.link(injection)?);
         }
         Ok(())
@@ -159,6 +164,13 @@ fn configuration_with(setting: &str) -> Option<PathBuf> {
     files.find(|file| std::fs::read(file).is_ok_and(|text| text.contains_str(setting)))
 }
 
+fn withdraw(command: &mut Command) -> &mut Command {
+    if wrapper::file(NO_TESTS).exists() {
+        command.env_remove(NO_TESTS);
+    }
+    additions::withdraw(command)
+}
+
 fn package() -> Vec<u8> {
     std::env::var_os("CARGO_PKG_NAME").unwrap_or_default().into_encoded_bytes()
 }
@@ -169,14 +181,20 @@ fn run_binary(words: Vec<OsString>) -> i32 {
     let mut command = Command::new(first);
     command.args(rest);
     if std::env::var_os("NEXTEST").is_some() {
-        additions::withdraw(&mut command);
+        withdraw(&mut command);
         return nextest::listing::serve(command);
     }
     let found = (0..words.len()).find_map(|at| {
         let arguments = wrapper::words(&words[at + 1..]);
         Some((at, target_of(words[at].as_ref(), &arguments)?, arguments))
     });
-    let Some((at, target, arguments)) = found else { return wrapper::exec(&mut command) };
+    let Some((at, target, arguments)) = found else {
+        // `cargo run` comes through here too, and may start tests.
+        if words.iter().any(|word| word.as_bytes().contains_str("/rustdoctest")) {
+            withdraw(&mut command);
+        }
+        return wrapper::exec(&mut command);
+    };
     if at == 0 && serial::can_follow(first.as_ref(), &arguments) {
         return serial::run(first, &arguments, name(&package(), &target, &[]).label());
     }
@@ -195,7 +213,7 @@ fn run_rustdoc(words: Vec<OsString>) -> i32 {
 
 fn run_or_skip(name: &TestName, mut command: Command) -> i32 {
     if Handed::runs(name) {
-        return outcomes::run_test(name, additions::withdraw(&mut command));
+        return outcomes::run_test(name, withdraw(&mut command));
     }
     eprintln!("rtrace: skipped, since no change affects it");
     0

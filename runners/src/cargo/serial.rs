@@ -14,7 +14,7 @@ use rtrace_index::internal::TestName;
 
 use crate::flags::is_in;
 use crate::selection::Handed;
-use crate::{Injection, additions, markers, preload, wrapper};
+use crate::{Injection, markers, preload, wrapper};
 
 /// Tells the library the binary's unit, escaped.
 pub const VARIABLE: &str = "RTRACE_LIBTEST";
@@ -56,16 +56,12 @@ pub fn can_follow(program: &Path, arguments: &[BString]) -> bool {
 pub fn run(program: &OsStr, arguments: &[BString], unit: BString) -> i32 {
     let command_with = |arguments: &[BString]| {
         let mut command = Command::new(program);
-        additions::withdraw(&mut command).args(arguments.iter().map(|it| OsStr::from_bytes(it)));
+        super::withdraw(&mut command).args(arguments.iter().map(|it| OsStr::from_bytes(it)));
         command
     };
     let narrowed = narrow(command_with(arguments), arguments, &unit);
     let mut command = command_with(narrowed.as_deref().unwrap_or(arguments));
-    let theirs = match additions::leftovers().find(|(name, _)| *name == "LD_PRELOAD") {
-        Some((_, theirs)) => theirs,
-        None => std::env::var_os("LD_PRELOAD"),
-    };
-    command.env("LD_PRELOAD", preload::after(theirs, wrapper::file(LIBRARY)));
+    command.env("LD_PRELOAD", preload::after(preload::their_libraries(), wrapper::file(LIBRARY)));
     wrapper::exec(command.env(VARIABLE, markers::escape(&unit)))
 }
 

@@ -2,6 +2,8 @@
 
 #define _GNU_SOURCE
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -10,6 +12,8 @@
 #include "../preload/core.h"
 
 static bool awaits_log;
+// Where ctest started, while its plan waits until it has read the project's scripts.
+static char first_folder[PATH_MAX];
 
 static const char *file_name(const char *path) {
     for (const char *at = path; *at; at++) {
@@ -18,12 +22,7 @@ static const char *file_name(const char *path) {
     return path;
 }
 
-__attribute__((constructor)) static void start(void) {
-    char **words = arguments();
-    if (!words || !words[0]) return;
-    if (!equal(file_name(words[0]), "ctest") && !equal(file_name(words[0]), "ctest3")) return;
-    int saved = errno;
-    if (!variable("RTRACE_CTEST")) restart(ask("ctest", words));
+static void prepare_for_tests(void) {
     awaits_log = is_planned_ctest();
     if (awaits_log && variable("RTRACE_CTEST_CASES")) {
         unsetenv("RTRACE_CTEST_CASES");
@@ -32,7 +31,37 @@ __attribute__((constructor)) static void start(void) {
         withdraw();
         unsetenv("RTRACE_CTEST");
     }
+}
+
+__attribute__((constructor)) static void start(void) {
+    char **words = arguments();
+    if (!words || !words[0]) return;
+    if (!equal(file_name(words[0]), "ctest") && !equal(file_name(words[0]), "ctest3")) return;
+    int saved = errno;
+    char *reply = variable("RTRACE_CTEST") ? NULL : ask("ctest", words);
+    restart(reply);
+    if (!find(reply, 'D') || syscall(SYS_getcwd, first_folder, sizeof first_folder) < 0) {
+        prepare_for_tests();
+    }
     errno = saved;
+}
+
+static void plan_late(void) {
+    long here = syscall(SYS_open, ".", O_PATH | O_CLOEXEC);
+    if (here >= 0 && !syscall(SYS_chdir, first_folder)) {
+        restart(ask("ctest", arguments()));
+        syscall(SYS_fchdir, here);
+    }
+    syscall(SYS_close, here);
+    *first_folder = '\0';
+    prepare_for_tests();
+}
+
+// ctest looks for its costs between its scripts and its first test. A script that discovers tests
+// has by then stored them, and will not run again.
+EXPORTED int access(const char *path, int mode) {
+    if (*first_folder && equal(file_name(path), "CTestCostData.txt")) plan_late();
+    return (int)syscall(SYS_access, path, mode);
 }
 
 // ctest gives its log its name once the last test has ended, wherever the build folder is.

@@ -41,6 +41,9 @@ pub struct Test {
     /// The places of the tests that clean up after it.
     #[serde(skip)]
     pub cleaners: Vec<usize>,
+    /// The places of the tests that it cleans up after.
+    #[serde(skip)]
+    pub cleaned: Vec<usize>,
     /// A digest of how it is run and judged, which is the same in any checkout.
     #[serde(skip)]
     pub definition: String,
@@ -140,22 +143,24 @@ impl Listing {
         };
         let (named, setups, cleanups) =
             (index(None), index(Some("FIXTURES_SETUP")), index(Some("FIXTURES_CLEANUP")));
+        let users = index(Some("FIXTURES_REQUIRED"));
         for test in &mut self.tests {
             let find = |places: &HashMap<Vec<u8>, Vec<usize>>, property: &str| -> Vec<usize> {
                 let found = test.list(property).filter_map(|key| places.get(key.as_bytes()));
                 found.flatten().copied().collect()
             };
             // A clean-up is listed as depending on every user of its fixture, only to come last.
-            let before = match test.list("FIXTURES_CLEANUP").next() {
-                Some(_) => find(&setups, "FIXTURES_CLEANUP"),
-                None => find(&named, "DEPENDS"),
-            };
-            let mut needs = [before, find(&setups, "FIXTURES_REQUIRED")].concat();
+            let cleaned = find(&users, "FIXTURES_CLEANUP");
+            let mut needs = find(&named, "DEPENDS");
+            needs.retain(|at| !cleaned.contains(at));
+            needs.extend(
+                ["FIXTURES_CLEANUP", "FIXTURES_REQUIRED"].iter().flat_map(|it| find(&setups, it)),
+            );
             needs.sort_unstable();
             needs.dedup();
             test.cleaners =
                 [find(&cleanups, "FIXTURES_SETUP"), find(&cleanups, "FIXTURES_REQUIRED")].concat();
-            test.needs = needs;
+            (test.needs, test.cleaned) = (needs, cleaned);
         }
     }
 

@@ -32,8 +32,9 @@ pub(crate) const VARIABLE: &str = "RTRACE_CTEST";
 const CASES_VARIABLE: &str = "RTRACE_CTEST_CASES";
 const UNIT: &str = "ctest";
 
-const ADVICE: &str = "ctest ran a dashboard or a script, or did not load rtrace's library. \
-                      Run plain ctest, keep LD_PRELOAD, and set RTRACE_PLUGINS=native";
+const ADVICE: &str = "ctest ran a dashboard, or scripts that write or start programs each time, \
+                      or did not load rtrace's library. Run plain ctest, keep LD_PRELOAD, and set \
+                      RTRACE_PLUGINS=native";
 /// `gtest_discover_tests` writes its files from a program, which only its own tests depend on. What
 /// they say is part of each test's definition.
 const RECORDS: &[u8] = b"Testing|*_tests.cmake|*_include.cmake|*_discovery.cmake";
@@ -78,7 +79,17 @@ fn plan(ctest: &Asker, reply: &mut Reply) -> io::Result<()> {
     if words.is_empty() || !only_tests(words) {
         return Ok(());
     }
-    let listing = Listing::ask(ctest, words)?;
+    let is_late = std::env::var_os(VARIABLE).is_some();
+    reply.set_variable(VARIABLE, &parent_id().to_string());
+    let Ok(listing) = Listing::ask(ctest, words) else {
+        reply.reads(gtest::VARIABLES.into_iter().chain(gtest::FILTER_VARIABLES));
+        if is_late {
+            reply.withdraw_others()
+        } else {
+            reply.defer()
+        }
+        return Ok(());
+    };
     let has_cases = with_cases(&listing);
     let handed = Handed::read(|unit, _| unit.starts_with(UNIT.as_bytes()));
     let choice = handed.map(|handed| skipping::choose(&listing, &has_cases, &handed));
@@ -109,7 +120,10 @@ fn plan(ctest: &Asker, reply: &mut Reply) -> io::Result<()> {
         outcomes::report(&wrapper::file(""), "log", &[("file", log.as_os_str().as_bytes())]);
     }
     reply.withdraw_others();
-    reply.set_variable(VARIABLE, &parent_id().to_string());
+    // A program whose cases are not named passes if it runs none.
+    if has_cases.contains(&false) {
+        reply.reads(gtest::VARIABLES.into_iter().chain(gtest::FILTER_VARIABLES));
+    }
     if has_cases.contains(&true) {
         reply.set_variable(CASES_VARIABLE, "1");
     }

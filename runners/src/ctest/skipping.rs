@@ -51,6 +51,13 @@ pub fn choose(listing: &Listing, has_cases: &[bool], handed: &Handed) -> Choice 
     if redefined > 0 {
         eprintln!("rtrace: {redefined} more to run, whose CTest definition or CMake cache changed");
     }
+    // A clean-up that failed, or has changed, can only be judged by what its fixture's users leave.
+    let chosen =
+        listing.tests.iter().zip(&choice.runs).filter(|(it, runs)| **runs && !it.is_disabled());
+    for at in Vec::from_iter(chosen.flat_map(|(test, _)| test.cleaned.iter().copied())) {
+        choice.runs[at] = true;
+        choice.skipped_cases[at].clear();
+    }
     let mut queue = Vec::from_iter((0..choice.runs.len()).filter(|at| choice.runs[*at]));
     while let Some(at) = queue.pop() {
         let test = &listing.tests[at];

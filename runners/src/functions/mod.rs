@@ -57,7 +57,7 @@ impl Runner for Functions {
         std::fs::write(folder.path().join(injection::ROOT), occasion.root.as_os_str().as_bytes())?;
         symlink(std::env::current_exe()?, folder.path().join(HELPER.file_name()))?;
         let theirs = injection.variable("LD_PRELOAD").map(Into::into);
-        injection.set("LD_PRELOAD", preload::after(theirs, library));
+        injection.set("LD_PRELOAD", preload::after(theirs, preload::for_any_program(&library)?));
         injection.keep(folder);
         Ok(())
     }

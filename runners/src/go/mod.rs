@@ -3,6 +3,7 @@
 //! `-exec` puts a wrapper before each package's binary, and turns the cache of results off.
 
 mod sources;
+mod variables;
 
 use std::ffi::OsString;
 use std::io;
@@ -75,6 +76,7 @@ impl Runner for Go {
                 settings_file().and_then(|file| std::fs::read(file).ok()).unwrap_or_default();
             let flags =
                 stored.lines().filter_map(|line| line.strip_prefix(b"GOFLAGS=")).next_back();
+            injection.write(additions::STORED_GOFLAGS, flags.unwrap_or_default())?;
             injection.set("GOFLAGS", flags.unwrap_or_default().to_os_str_lossy());
         }
         injection.prepend("GOFLAGS", format!("-exec={}", WRAPPER.link(injection)?.display()), " ");
@@ -102,35 +104,57 @@ fn name(arguments: &[BString], build: &Build) -> io::Result<TestName> {
     Ok(TestName { unit: "go".into(), id: bstr::join(" ", words).into() })
 }
 
+/// Whether a test binary only lists its tests, or runs each no times.
+fn runs_nothing(arguments: &[BString]) -> bool {
+    let value = |flag: &str| arguments.iter().rev().find_map(|it| it.strip_prefix(flag.as_bytes()));
+    // Go reads `00` and `0x0` as well.
+    value("-test.count=").is_some_and(|count| count.iter().all(|sign| b"0xXoObB_".contains(sign)))
+        || value("-test.list=").is_some_and(|pattern| !pattern.is_empty())
+}
+
 fn serve(words: Vec<OsString>) -> i32 {
     let [program, rest @ ..] = words.as_slice() else { return 127 };
     let (mut command, arguments) = (Command::new(program), wrapper::words(rest));
-    command.args(rest);
-    // `go run` comes through here too.
-    let is_test = program.as_bytes().ends_with(b".test")
-        && !arguments.iter().any(|it| is_in("-test.list", it));
     let build = Build::of_parent(program.as_ref());
+    // `go run` comes through here too.
+    let is_test = program.as_bytes().ends_with(b".test");
     let Some(name) = is_test.then(|| name(&arguments, &build).ok()).flatten() else {
-        return wrapper::exec(&mut command);
+        return wrapper::exec(command.args(rest));
     };
+    additions::withdraw(&mut command);
+    if runs_nothing(&arguments) {
+        // Otherwise the whole command would be a test, and pass.
+        markers::send("runner", &[("name", b"go")]);
+        markers::send("deselected", &[("name", b"go")]);
+        return wrapper::exec(command.args(rest));
+    }
     if !Handed::runs(&name) {
         // go sums this up as "[no tests to run]".
         println!("testing: warning: no tests to run\nPASS");
         return 0;
     }
-    if std::env::var_os(injection::DETAIL).is_some() {
-        let packages = build.packages();
-        markers::send("runner", &[("name", b"go")]);
-        let test = [
-            ("kind", b"test".as_slice()),
-            ("unit", &name.unit),
-            ("id", &name.id),
-            ("until", b"exit"),
-        ];
-        markers::send("begin", &test);
-        if let Err(why) = packages.and_then(|packages| build.touch(&packages)) {
-            markers::send("gap", &[("message", why.to_string().as_bytes())]);
-        }
+    if std::env::var_os(injection::DETAIL).is_none() {
+        return outcomes::run_test(&name, command.args(rest));
     }
-    outcomes::run_test(&name, additions::withdraw(&mut command))
+    begin(&name, &build);
+    let Some(log) = variables::Log::for_run(&arguments) else {
+        return wrapper::exec(command.args(rest));
+    };
+    command.arg(log.flag()).args(rest);
+    let Some(ended) = outcomes::wait_for(&command) else { return wrapper::exec(&mut command) };
+    log.report();
+    outcomes::end_as(&ended)
+}
+
+/// Makes the rest of this process the test, with its package's sources.
+fn begin(name: &TestName, build: &Build) {
+    let packages = build.packages();
+    markers::send("runner", &[("name", b"go")]);
+    let test =
+        [("kind", b"test".as_slice()), ("unit", &name.unit), ("id", &name.id), ("until", b"exit")];
+    markers::send("begin", &test);
+    markers::send("variable", &[("name", b"GOFLAGS")]);
+    if let Err(why) = packages.and_then(|packages| build.touch(&packages)) {
+        markers::send("gap", &[("message", why.to_string().as_bytes())]);
+    }
 }

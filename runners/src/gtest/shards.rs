@@ -20,7 +20,7 @@ impl Shard {
     /// The cases that the program would leave to other shards.
     pub fn others(&self, program: &Asker, words: &[BString]) -> Option<Vec<BString>> {
         let mut list = program.again(words);
-        list.arg("--gtest_list_tests");
+        list.args(["--gtest_list_tests", "--gtest_output="]).env_remove("GTEST_SHARD_STATUS_FILE");
         let listing = list.output().ok().filter(|output| output.status.success())?;
         let runs_disabled = super::is_on(words, "also_run_disabled_tests");
         let is_enabled = |name: &BString| {

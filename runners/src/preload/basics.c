@@ -46,6 +46,26 @@ void between_tests(bool begins) {
     if (rtrace_between_tests) rtrace_between_tests(begins);
 }
 
+// Whether a name is new, going by a hash. Threads that race only repeat a marker.
+static bool is_new(const char *name) {
+    static unsigned long seen[1024];
+    unsigned long hash = 0xcbf29ce484222325;
+    for (; *name; name++) hash = (hash ^ (unsigned char)*name) * 0x100000001b3;
+    return __atomic_exchange_n(&seen[hash % 1024], hash, __ATOMIC_RELAXED) != hash;
+}
+
+void report_variable(const char *name) {
+    if (!*name || !is_new(name)) return;
+    char path[512], *end = copy(path, MARKER "variable/name=");
+    for (; *name && end < path + sizeof path - 4; name++) {
+        const char plain[] = {*name, '\0'};
+        end = copy(end, *name == '%' ? "%25" : *name == '/' ? "%2F" : plain);
+    }
+    int saved = errno;
+    syscall(SYS_access, *name ? MARKER "variable/all=1" : path, F_OK);
+    errno = saved;
+}
+
 static char piece[PIECE + 1];
 static size_t piece_length;
 

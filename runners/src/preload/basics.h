@@ -20,6 +20,9 @@ void *hidden(const char *name);
 // Lets the library that watches functions, if it is there, set its breakpoints anew for each test.
 void between_tests(bool begins);
 
+// Says that the process has read a variable. Any thread may do so.
+void report_variable(const char *name);
+
 // A marker is sent as `add`ed pieces and then `send_marker`. Only one thread may do so.
 void add(const char *text);
 void add_escaped(const char *text);

@@ -13,7 +13,9 @@
 // Where glibc's loader found the number of arguments. Other C libraries lack it.
 extern void *__libc_stack_end OPTIONAL;
 
+#ifndef LIBRARY
 #define LIBRARY "/not-libasan.so"
+#endif
 #define FIRST_REPLY_BYTES 65536
 
 static char folder[PATH_MAX], helper_path[PATH_MAX];
@@ -42,12 +44,16 @@ static void stop_preloading(void) {
     for (char *left = copy(entry - !is_first, rest + (is_first && *rest)); left < end; left++) {
         *left = '\0';
     }
+    if (*variable("LD_PRELOAD")) return;
+    char **kept = environ;
+    for (char **each = environ; *each; each++) {
+        if (!equal(*each, "LD_PRELOAD=")) *kept++ = *each;
+    }
+    *kept = NULL;
 }
 
 void withdraw(void) {
     stop_preloading();
-    const char *rest = variable("LD_PRELOAD");
-    if (rest && !*rest) unsetenv("LD_PRELOAD");
     unsetenv("RTRACE_SELECTION");
 }
 
@@ -62,11 +68,16 @@ static bool ctest_is(long call) {
 
 bool is_planned_ctest(void) { return ctest_is(SYS_getpid); }
 
-static char **find_arguments(void) {
+bool find_folder(void) {
     char *name = NULL, *entry = own_entry(&name);
-    if (!entry || !&__libc_stack_end || name - entry > PATH_MAX - 64) return NULL;
+    if (!entry || name - entry > PATH_MAX - 64) return false;
     for (char *end = folder; entry < name;) *end++ = *entry++;
     copy(copy(helper_path, folder), "/rtrace-helper");
+    return true;
+}
+
+static char **find_arguments(void) {
+    if (!&__libc_stack_end || !find_folder()) return NULL;
     // The helper reads GoogleTest's variables too, and must not ask itself.
     if (after(program_invocation_name, folder)) return NULL;
 
@@ -166,12 +177,17 @@ char *ask(const char *helper, char *const *words) {
     return reply;
 }
 
-void restart(char *reply) {
+char **new_words(char *reply) {
     size_t count = 0;
     for (char *word = find(reply, 'A'); word; word = find(next(word), 'A')) count++;
     char **command = count ? allocate((count + 1) * sizeof *command) : NULL;
-    if (!command) return;
+    if (!command) return NULL;
     count = 0;
     for (char *word = find(reply, 'A'); word; word = find(next(word), 'A')) command[count++] = word;
-    syscall(SYS_execve, program, command, environ);
+    return command;
+}
+
+void restart(char *reply) {
+    char **command = new_words(reply);
+    if (command) syscall(SYS_execve, program, command, environ);
 }

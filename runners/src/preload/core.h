@@ -1,9 +1,13 @@
-// The library that gives CTest and GoogleTest a plugin. `mod.rs` says how it gets there.
+// The library that gives CTest and GoogleTest a plugin, and the one that gives a JVM its agent.
+// `mod.rs` says how they get there.
 //
 // Every program of the run may load it, so it does as little as it can: it notices a runner, asks
 // rtrace what to do, and sends markers.
 
 #include "basics.h"
+
+// Whether `ask` can find a helper. `arguments` does this too.
+bool find_folder(void);
 
 // The program's arguments, or NULL in a process that the library must leave alone.
 char **arguments(void);
@@ -22,5 +26,7 @@ char *find(char *from, char tag);
 // The instruction after the one whose text this is.
 char *next(char *text);
 
+// The arguments in `reply`, or NULL.
+char **new_words(char *reply);
 // Replaces the program with itself, with the arguments in `reply`. Returns if there are none.
 void restart(char *reply);

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 
-use crate::additions;
 use crate::markers::{self, Fields, escape};
+use crate::{additions, file_name, selection};
 
 #[derive(Default)]
 pub struct Reply(Vec<u8>);
@@ -21,12 +21,27 @@ impl Reply {
 
     /// Keeps the other plugins from the tests. The library takes itself out when it can.
     pub fn withdraw_others(&mut self) {
-        for (name, theirs) in additions::leftovers().filter(|(name, _)| *name != "LD_PRELOAD") {
+        self.withdraw(|entry| file_name(entry) == super::LIBRARY.as_bytes());
+    }
+
+    /// Keeps every plugin and the selection from the asking process and its children.
+    pub fn withdraw_all(&mut self) {
+        self.withdraw(|_| false);
+        self.remove_variable(selection::VARIABLE);
+    }
+
+    fn withdraw(&mut self, stays: fn(&[u8]) -> bool) {
+        for (name, theirs) in additions::leftovers_but(stays) {
             match theirs {
                 Some(it) => self.push(b'E', &[name.as_bytes(), b"=", it.as_bytes()].concat()),
                 None => self.remove_variable(name),
             }
         }
+    }
+
+    /// Reports variables whose names are in no file, since the runner puts them together.
+    pub fn reads<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) {
+        names.into_iter().for_each(|name| self.marker("variable", &[("name", name.as_bytes())]));
     }
 
     pub fn set_variable(&mut self, name: &str, value: &str) {
@@ -37,7 +52,12 @@ impl Reply {
         self.push(b'U', name.as_bytes());
     }
 
-    /// Has ctest start again, with these words.
+    /// Has ctest ask again once it has read the project's scripts.
+    pub fn defer(&mut self) {
+        self.push(b'D', b"");
+    }
+
+    /// Has the program start with these words in the place of its own.
     pub fn restart<'a>(&mut self, words: impl IntoIterator<Item = &'a [u8]>) {
         words.into_iter().for_each(|word| self.push(b'A', word));
     }

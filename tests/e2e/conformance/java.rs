@@ -50,11 +50,11 @@ fn create(project: &Sandbox) {
     );
     let read =
         "if (getClass().getResourceAsStream(\"/data.txt\").read() != 'o') throw new Error();";
-    for (order, class, token, body) in
-        [(1, "A", "bystander", ""), (2, "B", "user", "Price.total();"), (3, "C", "reader", read)]
+    for (class, token, body) in
+        [("A", "bystander", ""), ("B", "user", "Price.total();"), ("C", "reader", read)]
     {
         let test = format!(
-            "package shop;\nimport org.junit.jupiter.api.*;\n@Order({order}) class {class}Test {{
+            "package shop;\nimport org.junit.jupiter.api.*;\nclass {class}Test {{
                  @Test void it() throws Exception {{
                      new java.io.File(System.getenv(\"RAN\"), \"{token}\").createNewFile(); {body}
                  }}\n}}\n"
@@ -63,7 +63,7 @@ fn create(project: &Sandbox) {
     }
     project.write(
         "src/test/resources/junit-platform.properties",
-        "junit.jupiter.testclass.order.default=org.junit.jupiter.api.ClassOrderer$OrderAnnotation\n",
+        "junit.jupiter.testclass.order.default=org.junit.jupiter.api.ClassOrderer$ClassName\n",
     );
 }
 

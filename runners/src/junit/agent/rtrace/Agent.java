@@ -1,5 +1,6 @@
 package rtrace;
 
+import java.io.File;
 import java.io.FileInputStream;
 import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.Instrumentation;
@@ -8,8 +9,8 @@ import java.security.ProtectionDomain;
 import java.util.zip.ZipFile;
 
 /**
- * Loaded into every JVM of a run. It wraps a few methods of JUnit, Gradle and Surefire as they
- * load, and leaves alone a class that is not as it expects.
+ * Loaded into each JVM of a run that no test has started. It wraps a few methods of JUnit, Gradle
+ * and Maven's plugins as they load, and leaves alone a class that is not as it expects.
  *
  * <p>JUnit could find a listener as a service. But the JVM would then fail wherever JUnit has
  * another class loader than this agent.
@@ -24,23 +25,28 @@ public final class Agent implements ClassFileTransformer {
         this.isBuildTool = isBuildTool;
     }
 
-    public static void premain(String folder, Instrumentation instrumentation) {
-        // An rtrace further out has named an agent too.
-        if (started) {
-            return;
-        }
-        started = true;
-        Run.folder = folder;
+    /** The options are a process ID, whether there is a selection, and the agent's folder. */
+    public static void premain(String options, Instrumentation instrumentation) {
         try {
+            String[] given = options.split(",", 3);
+            // A test may hand its own JVM's options to a child.
+            if (started || !given[0].equals(new File("/proc/self").getCanonicalFile().getName())) {
+                return;
+            }
+            started = true;
+            Run.folder = given[2];
             String command = System.getProperty("sun.java.command", "");
-            if (runsTests(command)) {
-                Run.handOver(Environment.withdraw());
+            if (runsTests(command) && given[1].equals("1")) {
+                Run.handOver(Run.folder);
             }
             boolean isBuildTool = command.startsWith("org.codehaus.plexus.classworlds.")
                 || command.startsWith("org.gradle.launcher.");
             instrumentation.addTransformer(new Agent(isBuildTool));
-            String detail = runsTests(command) ? System.getenv("RTRACE_DETAIL") : null;
-            if ("files".equals(detail) || "functions".equals(detail)) {
+            String detail = System.getenv("RTRACE_DETAIL");
+            if (detail != null) {
+                Variables.watch(instrumentation, !runsTests(command));
+            }
+            if (runsTests(command) && ("files".equals(detail) || "functions".equals(detail))) {
                 watchClasses(instrumentation);
             }
         } catch (Exception | LinkageError stepAside) {
@@ -83,9 +89,9 @@ public final class Agent implements ClassFileTransformer {
             return new ClassPatch(bytes).markBefore("hash", "(Ljava/io/File;)", "check").toBytes();
         case "org/apache/maven/plugin/surefire/AbstractSurefireMojo":
         case "org/apache/maven/plugin/failsafe/VerifyMojo":
-            return seesHooks(loader)
-                ? new ClassPatch(bytes).passResult("getFailIfNoTests", "failIfNoTests").toBytes()
-                : null;
+            return turnOff(loader, bytes, "getFailIfNoTests", "failIfNoTests");
+        case "org/jacoco/maven/CheckMojo":
+            return turnOff(loader, bytes, "executeMojo", "haltOnFailure");
         default:
             return null;
         }
@@ -108,6 +114,21 @@ public final class Agent implements ClassFileTransformer {
         return loader == ClassLoader.getSystemClassLoader()
             ? new ClassPatch(bytes).passArguments(hook).toBytes()
             : null;
+    }
+
+    /** Has a method first clear a field that would fail the build for the tests that were skipped. */
+    private static byte[] turnOff(ClassLoader loader, byte[] bytes, String method, String field) {
+        return !seesHooks(loader) ? null : new Prologues(bytes) {
+            @Override
+            Bytes prologue(String name, String type) {
+                if (!name.equals(method)) {
+                    return null;
+                }
+                int hook = method(type("rtrace/Hooks"), "turnOff", "(Ljava/lang/Object;Ljava/lang/String;)V");
+                Bytes code = new Bytes().u1(ALOAD_0).u1(LDC_W).u2(add(new Bytes().u1(STRING).u2(utf8(field))));
+                return code.u1(INVOKESTATIC).u2(hook);
+            }
+        }.toBytes();
     }
 
     static boolean seesHooks(ClassLoader loader) {

@@ -2,6 +2,7 @@ package rtrace;
 
 import java.io.IOException;
 import java.io.InputStream;
+import java.lang.reflect.Field;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collection;
@@ -23,9 +24,18 @@ public final class Hooks {
         return with("Discovery", theirs, config);
     }
 
-    /** That every test was skipped is no failure. */
-    public static Object failIfNoTests(Object theirs, Object mojo) {
-        return Run.hasSkipped() ? Boolean.FALSE : theirs;
+    /** That tests were skipped is no failure. */
+    public static void turnOff(Object mojo, String name) {
+        Class<?> type = Run.hasSkipped() ? mojo.getClass() : null;
+        for (; type != null; type = type.getSuperclass()) {
+            try {
+                Field field = type.getDeclaredField(name);
+                field.setAccessible(true);
+                field.set(mojo, Boolean.FALSE);
+            } catch (ReflectiveOperationException | RuntimeException elsewhere) {
+                // A class further up may have it.
+            }
+        }
     }
 
     public static String[] consoleArguments(String[] theirs) {

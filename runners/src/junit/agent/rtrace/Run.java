@@ -19,6 +19,7 @@ public final class Run {
     private static String workingFolder;
     private static String selectionFolder;
     private static Selection selection;
+    private static boolean isAnnounced;
 
     private Run() {}
 
@@ -53,6 +54,14 @@ public final class Run {
             selectionFolder = null;
         }
         return selection;
+    }
+
+    /** A second word would start anew the list of tests that the exit status judges. */
+    public static synchronized void announce() {
+        if (!isAnnounced) {
+            isAnnounced = true;
+            Markers.mark("runner", "name", "junit", "exit", "judges");
+        }
     }
 
     /** Tells the build tool's JVM. Returns false if it cannot. */

@@ -68,7 +68,7 @@ final class Stacks {
         return true;
     }
 
-    private static boolean startsWithAny(String name, String[] starts) {
+    static boolean startsWithAny(String name, String[] starts) {
         for (String start : starts) {
             if (name.startsWith(start)) {
                 return true;

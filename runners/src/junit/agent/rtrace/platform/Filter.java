@@ -1,5 +1,6 @@
 package rtrace.platform;
 
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.IdentityHashMap;
 import java.util.Map;
@@ -7,7 +8,6 @@ import java.util.Set;
 import org.junit.platform.engine.FilterResult;
 import org.junit.platform.engine.TestDescriptor;
 import org.junit.platform.launcher.PostDiscoveryFilter;
-import rtrace.Markers;
 import rtrace.Run;
 import rtrace.Selection;
 
@@ -52,7 +52,7 @@ public final class Filter implements PostDiscoveryFilter {
         if (!isNeeded && !maySkip) {
             // Without this Surefire would fail a run that is left with no test.
             maySkip = Run.noteSkipping();
-            Markers.mark("runner", "name", "junit");
+            Run.announce();
         }
         return !isNeeded && maySkip;
     }
@@ -62,6 +62,24 @@ public final class Filter implements PostDiscoveryFilter {
     }
 
     private boolean mustRunWhole(TestDescriptor container) {
-        return Order.isOrdered(container) && container.getDescendants().stream().anyMatch(this::isSelected);
+        if (Sequences.ordersItsTests(container.getSource()) && holdsSelected(container)) {
+            return true;
+        }
+        if (!Sequences.hasPlace(container.getSource())) {
+            return false;
+        }
+        boolean isLater = false;
+        for (TestDescriptor other : container.getParent().map(TestDescriptor::getChildren).orElse(Collections.emptySet())) {
+            if (isLater && Sequences.hasPlace(other.getSource()) && holdsSelected(other)) {
+                return true;
+            }
+            isLater |= other == container;
+        }
+        // Surefire first asks about each class alone, and then runs those that are left together.
+        return Arrays.stream(new Throwable().getStackTrace()).anyMatch(frame -> frame.getClassName().endsWith(".TestPlanScannerFilter"));
+    }
+
+    private boolean holdsSelected(TestDescriptor container) {
+        return container.getDescendants().stream().anyMatch(this::isSelected);
     }
 }

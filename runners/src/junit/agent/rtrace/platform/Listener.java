@@ -24,6 +24,7 @@ public final class Listener implements TestExecutionListener {
     private TestPlan suspended;
     private int depth;
     private String unit;
+    private Needs needs;
 
     @Override
     public synchronized void testPlanExecutionStarted(TestPlan started) {
@@ -32,7 +33,8 @@ public final class Listener implements TestExecutionListener {
         plan = isOutermost ? started : null;
         guard(() -> {
             unit = Run.unit();
-            Markers.mark("runner", "name", "junit");
+            needs = new Needs(started, unit);
+            Run.announce();
         });
     }
 
@@ -50,6 +52,9 @@ public final class Listener implements TestExecutionListener {
                     running.put(node.getUniqueId(), "passed");
                 }
                 mark("begin", node, "");
+                if (isTest(node)) {
+                    needs.report(node);
+                }
             }
         });
     }

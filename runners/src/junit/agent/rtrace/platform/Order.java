@@ -1,14 +1,11 @@
 package rtrace.platform;
 
-import java.lang.annotation.Annotation;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import org.junit.platform.engine.TestDescriptor;
-import org.junit.platform.engine.TestSource;
-import org.junit.platform.engine.support.descriptor.ClassSource;
 import rtrace.Selection;
 
 /** Puts Jupiter's classes, and the methods in each, in the order of their best tests. */
@@ -32,8 +29,8 @@ final class Order {
         String id = Names.of(node.getUniqueId());
         int own = children.isEmpty() ? selection.rank(unit, id) : Integer.MAX_VALUE;
         ranks.put(node, children.stream().map(ranks::get).reduce(own, Math::min));
-        fixed.put(node, selection.isFixed(unit, id) || has(node, "Order") || children.stream().anyMatch(fixed::get));
-        if (isOrdered(node) || has(node, "TestClassOrder")) {
+        fixed.put(node, selection.isFixed(unit, id) || Sequences.hasPlace(node.getSource()) || children.stream().anyMatch(fixed::get));
+        if (Sequences.ordersItsTests(node.getSource())) {
             return;
         }
         List<TestDescriptor> sorted = new ArrayList<>(children);
@@ -41,22 +38,5 @@ final class Order {
         children.forEach(node::removeChild);
         children.removeIf(child -> !fixed.get(child));
         sorted.forEach(child -> node.addChild(fixed.get(child) ? children.remove(0) : child));
-    }
-
-    /** The methods of a class that puts them in order usually build on each other. */
-    static boolean isOrdered(TestDescriptor node) {
-        return has(node, "TestMethodOrder") || has(node, "FixMethodOrder");
-    }
-
-    private static boolean has(TestDescriptor node, String name) {
-        TestSource source = node.getSource().orElse(null);
-        if (source instanceof ClassSource) {
-            for (Annotation annotation : ((ClassSource) source).getJavaClass().getAnnotations()) {
-                if (annotation.annotationType().getSimpleName().equals(name)) {
-                    return true;
-                }
-            }
-        }
-        return false;
     }
 }
