@@ -85,6 +85,8 @@ impl Attribution {
         }
         for id in &test.needs {
             let needed = TestName { unit: test.name.unit.clone(), id: id.clone() };
+            let note = self.ledger.remark(Remark::Note(Note::new(Note::NEEDS, needed.label())));
+            self.ledger.add(scope, note);
             match self.tests.scope(&needed) {
                 Some(needed) => self.ledger.add(scope, Item::Use(needed, Relation::Declared)),
                 None => {

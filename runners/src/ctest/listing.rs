@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
+use rtrace_index::secrets;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -103,7 +104,14 @@ impl Test {
         // ctest works these out from earlier runs, and from which other tests run.
         let varies = |name: &str| name == "COST" || name == "DEPENDS";
         let properties = self.properties.iter().filter(|property| !varies(&property.name));
-        let properties = properties.map(|it| format!("{}={}", it.name, it.value).into());
+        // Each value is a word of its own, as a secret would be on a command line.
+        let words = |property: &Property| {
+            let values = property.value.as_array().map(Vec::as_slice);
+            let values = values.unwrap_or(std::slice::from_ref(&property.value)).iter();
+            let text = |it: &Value| it.as_str().map_or_else(|| it.to_string(), String::from);
+            Vec::from_iter([format!("\n{}", property.name)].into_iter().chain(values.map(text)))
+        };
+        let properties = properties.flat_map(words).map(BString::from);
         bstr::join("\0", self.command.iter().cloned().chain(properties))
     }
 }
@@ -165,8 +173,10 @@ impl Listing {
     }
 
     fn define(&mut self, root: &Path, start: &Path) {
-        let portable =
-            |text: Vec<u8>| blake3::hash(&text.replace(root.as_os_str().as_bytes(), "$"));
+        // A plain hash would confirm a guess at a password.
+        let portable = |text: Vec<u8>| {
+            blake3::hash(&secrets::seal(&text.replace(root.as_os_str().as_bytes(), "$")))
+        };
         let mut caches = HashMap::new();
         let mut own = Vec::new();
         for test in &self.tests {
@@ -198,5 +208,10 @@ fn settings(folder: &Path) -> Option<Vec<u8>> {
         let is_comment = line.is_empty() || line.starts_with(b"#") || line.starts_with(b"//");
         !(is_comment || line.contains_str(":INTERNAL=") || line.contains_str(":STATIC="))
     };
-    Some(bstr::join("\n", cache.lines().filter(is_option)))
+    // Without its type, `NAME:TYPE=value` shows whether it is a secret.
+    let plain = |line: &[u8]| match line.split_once_str("=") {
+        Some((name, value)) => [name.split_str(":").next().unwrap_or(name), b"=", value].concat(),
+        None => line.into(),
+    };
+    Some(bstr::join("\0", cache.lines().filter(is_option).map(plain)))
 }

@@ -82,7 +82,6 @@ fn plan(ctest: &Asker, reply: &mut Reply) -> io::Result<()> {
     let is_late = std::env::var_os(VARIABLE).is_some();
     reply.set_variable(VARIABLE, &parent_id().to_string());
     let Ok(listing) = Listing::ask(ctest, words) else {
-        reply.reads(gtest::VARIABLES.into_iter().chain(gtest::FILTER_VARIABLES));
         if is_late {
             reply.withdraw_others()
         } else {
@@ -120,10 +119,6 @@ fn plan(ctest: &Asker, reply: &mut Reply) -> io::Result<()> {
         outcomes::report(&wrapper::file(""), "log", &[("file", log.as_os_str().as_bytes())]);
     }
     reply.withdraw_others();
-    // A program whose cases are not named passes if it runs none.
-    if has_cases.contains(&false) {
-        reply.reads(gtest::VARIABLES.into_iter().chain(gtest::FILTER_VARIABLES));
-    }
     if has_cases.contains(&true) {
         reply.set_variable(CASES_VARIABLE, "1");
     }

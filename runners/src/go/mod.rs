@@ -153,7 +153,6 @@ fn begin(name: &TestName, build: &Build) {
     let test =
         [("kind", b"test".as_slice()), ("unit", &name.unit), ("id", &name.id), ("until", b"exit")];
     markers::send("begin", &test);
-    markers::send("variable", &[("name", b"GOFLAGS")]);
     if let Err(why) = packages.and_then(|packages| build.touch(&packages)) {
         markers::send("gap", &[("message", why.to_string().as_bytes())]);
     }

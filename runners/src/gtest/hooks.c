@@ -52,20 +52,10 @@ EXPORTED char *getenv(const char *name) {
     } else if (reply && equal(name, "GTEST_FLAGFILE")) {
         // A build with Abseil has no such flag, and does not ask.
         replace_argument(find(reply, 'L'));
-    } else if (unit && !after(name, "GTEST_") && !equal(name, "TESTBRIDGE_TEST_ONLY")) {
-        // The helper has reported those of GoogleTest's own that matter.
+    } else if (unit) {
         report_variable(name);
     }
     return variable(name);
-}
-
-// A program that has named no case is one test, whose result any filter can change.
-__attribute__((destructor)) static void finish(void) {
-    static const char *const filters[] = {"GTEST_FILTER", "TESTBRIDGE_TEST_ONLY",
-                                          "GTEST_SHARD_INDEX", "GTEST_TOTAL_SHARDS"};
-    for (size_t at = 0; unit && !is_running && at < sizeof filters / sizeof *filters; at++) {
-        report_variable(filters[at]);
-    }
 }
 
 static void keep(char *place, const char *name) {

@@ -19,25 +19,6 @@ use crate::{Role, Runner, Wrapper, ctest, wrapper};
 
 pub(crate) struct GoogleTest;
 
-/// The variables of the flags that can change how a case ends.
-pub(crate) const VARIABLES: [&str; 12] = [
-    "GTEST_ALSO_RUN_DISABLED_TESTS",
-    "GTEST_BREAK_ON_FAILURE",
-    "GTEST_BRIEF",
-    "GTEST_CATCH_EXCEPTIONS",
-    "GTEST_DEATH_TEST_STYLE",
-    "GTEST_DEATH_TEST_USE_FORK",
-    "GTEST_FLAGFILE",
-    "GTEST_RANDOM_SEED",
-    "GTEST_RECREATE_ENVIRONMENTS_WHEN_REPEATING",
-    "GTEST_REPEAT",
-    "GTEST_SHUFFLE",
-    "GTEST_THROW_ON_FAILURE",
-];
-/// Those that leave cases out. They matter where a test is a whole program.
-pub(crate) const FILTER_VARIABLES: [&str; 4] =
-    ["GTEST_FILTER", "TESTBRIDGE_TEST_ONLY", shards::VARIABLES[0], shards::VARIABLES[1]];
-
 /// The value of `--gtest_NAME`, which is empty for a switch.
 fn flag<'a>(word: &'a [u8], name: &str) -> Option<&'a [u8]> {
     let rest = word.strip_prefix(b"--gtest_")?.strip_prefix(name.as_bytes())?;
@@ -117,7 +98,6 @@ fn answer(program: &Asker, reply: &mut Reply) -> io::Result<()> {
     let (unit, mut skipped) = order(program, words)?;
     reply.name_cases(&unit);
     reply.withdraw_others();
-    reply.reads(VARIABLES);
     let (filter, shard) = (Filter::of(words), shards::Shard::of_this_process());
     if !skipped.is_empty() || !filter.takes_all() || shard.is_some() {
         reply.marker("deselected", &[("name", b"gtest")]);

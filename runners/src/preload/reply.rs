@@ -39,11 +39,6 @@ impl Reply {
         }
     }
 
-    /// Reports variables whose names are in no file, since the runner puts them together.
-    pub fn reads<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) {
-        names.into_iter().for_each(|name| self.marker("variable", &[("name", name.as_bytes())]));
-    }
-
     pub fn set_variable(&mut self, name: &str, value: &str) {
         self.push(b'E', format!("{name}={value}").as_bytes());
     }

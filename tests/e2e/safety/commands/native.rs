@@ -21,13 +21,14 @@ mod with_tools {
     #[test]
     fn what_a_ctest_test_needs_comes_along_and_a_failed_clean_up_brings_its_users() {
         let project = Sandbox::new();
-        project.files(&["data", "other"]);
+        project.files(&["data", "other", "late"]);
         configure(
             &project,
             "NONE",
             "check(first true)
              check(user \"cat data\" FIXTURES_REQUIRED db)
              check(clean true FIXTURES_CLEANUP db DEPENDS first)
+             check(last \"cat late\" DEPENDS first)
              check(apart \"cat other\")",
         );
         let record = format!("rtrace run -- {CTEST}");
@@ -36,6 +37,8 @@ mod with_tools {
         assert_eq!(names(0), "");
         project.write("data", "2");
         assert_eq!(names(0), "clean first user");
+        project.sh("git checkout data; echo >> late");
+        assert_eq!(project.selected(&[]), ["ctest first", "ctest last"]);
 
         project.sh("sed -i 's/clean true/clean false/' CMakeLists.txt; cmake --build build");
         project.try_sh(&record).exits(8);
@@ -68,6 +71,25 @@ mod with_tools {
         project.sh(&format!("rm build/count; rtrace run --replace -- {CTEST}; rm build/count"));
         assert_eq!(ran(project.write("data", "2"), CTEST, 0), ["a"]);
         assert_eq!(project.sh("cat build/count").stdout, "x");
+    }
+
+    #[test]
+    fn a_definition_with_a_password_can_only_be_checked_with_the_key() {
+        let project = Sandbox::new();
+        for (rest, is_secret) in [
+            ("check(a true)", false),
+            ("check(a \"true --password=hunter\")", true),
+            ("check(a true ENVIRONMENT DB_PASSWORD=hunter)", true),
+            ("check(a true)\nset(DB_PASSWORD hunter CACHE STRING \"\")", true),
+        ] {
+            configure(&project, "NONE", rest);
+            let definitions = ["one", "another"].map(|key| {
+                project.sh(&format!("RTRACE_KEY={key} rtrace run -- {CTEST}"));
+                let shown = project.sh("rtrace show 'ctest a'").lines();
+                shown.into_iter().find(|line| line.contains("definition")).unwrap()
+            });
+            assert_eq!(definitions[0] != definitions[1], is_secret, "{rest}");
+        }
     }
 
     const CASES: &str = r#"
