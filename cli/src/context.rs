@@ -16,11 +16,16 @@ pub fn words(command: &[OsString]) -> Vec<BString> {
     command.iter().map(|word| word.as_bytes().into()).collect()
 }
 
-/// The words with `***` for each secret.
-pub fn hidden(words: &[BString]) -> Vec<BString> {
+/// Those of a command and of the environment.
+pub fn secrets(words: &[BString]) -> secrets::Known {
     let mut known = secrets::Known::of_environment();
     known.add_from(words);
-    known.hide_command(words)
+    known
+}
+
+/// The words with `***` for each secret.
+pub fn hidden(words: &[BString]) -> Vec<BString> {
+    secrets(words).hide_command(words)
 }
 
 /// The command as one line, in which neither a secret nor the root's own place shows.

@@ -113,8 +113,6 @@ impl Note {
     pub const DESELECTED: &str = "deselected";
     /// On a recording: it came to serve this address itself, so a connection to it was only early.
     pub const SERVED: &str = "served";
-    /// On a recording: the command failed and none of its tests did, so any may be the cause.
-    pub const UNEXPLAINED_FAILURE: &str = "unexplained-failure";
     /// On a recording: no runner named a test, so the command is one.
     pub const WHOLE_COMMAND: &str = "whole-command";
 

@@ -21,9 +21,9 @@ pub enum GitAnswer {
     Names,
     /// The content of the tracked files, staged and not.
     Files,
-    /// What is checked out, with its history.
+    /// What is checked out.
     Commit,
-    /// That, and the tags.
+    /// That, its history and the tags.
     Tags,
     /// That, and every branch.
     History,
@@ -58,16 +58,12 @@ impl GitAnswer {
                 "diff --binary --full-index --no-color --no-ext-diff --no-textconv --submodule=diff",
             ],
             Self::Commit => &[],
-            Self::Tags => &["for-each-ref refs/tags"],
-            Self::History => &["for-each-ref"],
+            Self::Tags => &["for-each-ref refs/tags", "rev-parse --is-shallow-repository"],
+            Self::History => &["for-each-ref", "rev-parse --is-shallow-repository"],
             Self::Settings => &["config --local --list"],
         };
         let mut digest = blake3::Hasher::new();
-        let commit = [
-            "rev-parse -q --verify HEAD",
-            "symbolic-ref -q HEAD",
-            "rev-parse --is-shallow-repository",
-        ];
+        let commit = ["rev-parse -q --verify HEAD", "symbolic-ref -q HEAD"];
         let has_commit = matches!(self, Self::Commit | Self::Tags | Self::History);
         for command in commands.iter().chain(commit.iter().filter(|_| has_commit)) {
             let said = project.git(&Vec::from_iter(command.split(' ')), b"").ok()?;

@@ -30,8 +30,8 @@ fn is_in(flags: &str, word: &[u8]) -> bool {
 }
 
 /// With no revision named, these are about what is checked out.
-const OF_HEAD: &str = "rev-parse rev-list log show diff diff-index diff-files status cat-file ls-tree \
-    archive grep blame symbolic-ref update-index";
+const OF_HEAD: &str = "rev-parse diff diff-index diff-files status cat-file ls-tree \
+    archive grep symbolic-ref update-index";
 /// A word that holds one of these brings in branches or tags.
 const SIGNS_OF_REFS: [&str; 11] = [
     "--all",
@@ -73,7 +73,11 @@ impl Asks {
             b"check-ignore" => Self::Only(GitAnswer::Names),
             b"ls-files" => Self::Only(GitAnswer::Files),
             b"config" | b"remote" | b"var" => Self::Only(GitAnswer::Settings),
-            b"describe" | b"tag" if is_about_head(rest, "--tags") => Self::UpTo(GitAnswer::Tags),
+            b"describe" | b"tag" | b"log" | b"rev-list" | b"show" | b"blame"
+                if is_about_head(rest, "--tags") =>
+            {
+                Self::UpTo(GitAnswer::Tags)
+            }
             command if is_in(OF_HEAD, command) && is_about_head(rest, "") => {
                 Self::UpTo(GitAnswer::Commit)
             }

@@ -147,7 +147,7 @@ impl Sandbox {
             .env("PATH", path.unwrap())
             .env("RTRACE_BACKEND", self.backend)
             .env("TOOLS", tool(""))
-            .env("XDG_STATE_HOME", self.folder.path().join("state"))
+            .env("RTRACE_KEY", "the key of the tests")
             // Runners behave differently in CI, so the tests are in one wherever they run.
             .env("CI", "true")
             .env_remove("LD_LIBRARY_PATH");

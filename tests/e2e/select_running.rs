@@ -99,7 +99,7 @@ fn a_skip_list_of_25_000_odd_ids_reaches_pytest_and_case() {
          os.access('/dev/null/rtrace/1/begin/kind=test/id=' + id, 0)\n if n == ids.IDS[-1]: open('a')\n \
          os.access('/dev/null/rtrace/1/end/kind=test/outcome=passed/id=' + id, 0)\n",
     );
-    project.suite(
+    project.write("rtrace.toml", "ignore-environment = ['REAL']").suite(
         r#"if [ -z "$REAL" ]; then exec python3 -B mark.py; fi
            python3 -m pytest -qs; rtrace case 'test_x.py::test_n[8 "$*\%2F/[-k 1]]' -- false"#,
     );
@@ -285,6 +285,8 @@ fn bad_input_is_an_error_for_a_query_and_runs_everything_for_a_command() {
 #[test]
 fn validate_fails_only_for_a_failure_that_selection_would_skip_and_that_repeats() {
     let project = Sandbox::new();
+    // A wrong exception is one way to miss.
+    project.write("rtrace.toml", "ignore-environment = ['BREAK', 'FLAKE']");
     project.files(&["a"]).suite(
         "rtrace case a -- grep -q a a || :
          rtrace case hidden -- sh -c 'test -z \"$BREAK\"' || :

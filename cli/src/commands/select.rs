@@ -119,6 +119,8 @@ impl Select {
             attempts.extend(whole.map(|test| (test.name.clone(), !ended.status.success())));
         }
         attempts.iter().filter(|(_, failed)| *failed).for_each(|(name, _)| alarm.ring(name));
+        let secrets = context::secrets(&context::words(&self.command));
+        attempts.retain(|(name, _)| *secrets.hide(&name.label()) == **name.label());
         history::keep(occasion.workspace, plan.changed_files(), attempts);
         Ok(Exit::Like(ended.status))
     }

@@ -74,10 +74,6 @@ impl Tests {
         self.by_name.is_empty() && !self.announced && (!self.awaited || outcome == Outcome::Passed)
     }
 
-    pub fn has_failure(&self) -> bool {
-        self.by_name.values().any(|attempts| attempts.worst == Outcome::Failed)
-    }
-
     pub fn scope(&self, name: &TestName) -> Option<ScopeId> {
         Some(self.by_name.get(name)?.scope)
     }
@@ -161,6 +157,16 @@ impl Attribution {
         {
             let note = self.ledger.remark(Remark::Note(Note::new(Note::AFTER, needed.clone())));
             own.iter().for_each(|scope| self.ledger.add(*scope, note));
+        }
+    }
+
+    /// The command has failed. If no test did, any of them may be the cause, as for a coverage threshold.
+    pub(super) fn blame_all_tests(&mut self) {
+        if self.tests.by_name.values().all(|attempts| attempts.worst != Outcome::Failed) {
+            let gap = self.ledger.gap("failed-run", "its run failed, and no test did");
+            let mut tests = Vec::from_iter(self.tests.labels.keys().copied());
+            tests.sort_unstable();
+            tests.into_iter().for_each(|test| self.ledger.add(test, gap));
         }
     }
 

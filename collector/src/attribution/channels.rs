@@ -1,7 +1,7 @@
 //! Pipes and servers: the ways, besides files, in which one process's reads reach another.
 
 use std::cell::RefCell;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::rc::Rc;
 
 use bstr::{BString, ByteSlice};
@@ -79,8 +79,10 @@ enum Endpoint {
 pub struct Channels {
     pipes: IndexMap<u64, Rc<Channel>>,
     servers: HashMap<Endpoint, Rc<Channel>>,
-    /// The names of the servers outside the run, each with its endpoint if it is on this machine.
-    outside: IndexMap<BString, Option<Endpoint>>,
+    /// The hosts on which the run has listened, by port.
+    hosts: HashMap<u16, Vec<IpAddr>>,
+    /// The names of the servers outside the run.
+    outside: IndexMap<BString, (Address, Endpoint)>,
     /// The live processes whose local server does their work.
     daemon_clients: Vec<Rc<Process>>,
 }
@@ -99,12 +101,23 @@ impl Channels {
     /// A note for each address that the run served only after something had tried it, and whether any
     /// other server outside the run was reached.
     pub fn served_later(&self) -> (Vec<Note>, bool) {
-        let is_own =
-            |at: &Option<Endpoint>| at.as_ref().is_some_and(|at| self.servers.contains_key(at));
+        let is_own = |(address, endpoint): &(Address, Endpoint)| match address {
+            Address::Network(to) => self.serves(to),
+            _ => self.servers.contains_key(endpoint),
+        };
         let served = self.outside.iter().filter(|(_, endpoint)| is_own(endpoint));
         let notes = Vec::from_iter(served.map(|(name, _)| Note::new(Note::SERVED, name.clone())));
         let has_others = notes.len() < self.outside.len();
         (notes, has_others)
+    }
+
+    fn serves(&self, to: &SocketAddr) -> bool {
+        let takes = |host: &IpAddr| {
+            *host == to.ip()
+                || to.ip().is_unspecified()
+                || host.is_unspecified() && to.ip().is_loopback()
+        };
+        self.hosts.get(&to.port()).is_some_and(|hosts| hosts.iter().any(takes))
     }
 
     pub fn pipe(&mut self, inode: u64) -> Rc<Channel> {
@@ -161,6 +174,9 @@ impl Attribution {
         if endpoint == Endpoint::Port(0) {
             return;
         }
+        if let Address::Network(at) = address {
+            self.channels.hosts.entry(at.port()).or_default().push(at.ip());
+        }
         let new = || Rc::new(Channel { is_server: true, ..Channel::default() });
         let server = self.channels.servers.entry(endpoint).or_insert_with(new).clone();
         // One process may listen on several addresses. Its workers are known by the first.
@@ -192,7 +208,9 @@ impl Attribution {
         let is_local =
             |address: &SocketAddr| address.ip().is_loopback() || address.ip().is_unspecified();
         let name: BString = match (address, &endpoint) {
-            _ if server.is_some() && !matches!(address, Address::Network(to) if !is_local(to)) => {
+            _ if server.is_some()
+                && !matches!(address, Address::Network(to) if !self.channels.serves(to)) =>
+            {
                 "".into()
             }
             (Address::Network(address), _) => address.to_string().into(),
@@ -234,14 +252,13 @@ impl Attribution {
             Address::Network(to) => to.port() == DNS_PORT,
             _ => SYSTEM_SERVICES.iter().any(|part| name.contains_str(part)),
         };
-        let is_remote = matches!(address, Address::Network(to) if !is_local(to));
         let is_download = process.downloads.get()
             && process.maker().scopes.is_empty()
             && matches!(address, Address::Network(to) if WEB_PORTS.contains(&to.port()));
         if is_system || is_download {
             return;
         }
-        self.channels.outside.insert(name.clone(), (!is_remote).then_some(endpoint));
+        self.channels.outside.insert(name.clone(), (address.clone(), endpoint));
         let note = self.ledger.remark(Remark::Note(Note::new(Note::CONNECTION, name)));
         self.charge(process, note);
     }

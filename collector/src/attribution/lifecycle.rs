@@ -76,6 +76,7 @@ impl Attribution {
         }
         self.note_jvm_build(process, exec);
         self.note_output(process, exec);
+        self.note_printed_variables(process, exec);
         if !process.maker().scopes.is_empty() && !self.tests.processes.contains_key(&id) {
             process.output_pipes.take();
         }
@@ -211,8 +212,8 @@ impl Attribution {
             );
         } else {
             self.record_unsplit();
-            if outcome == Some(Outcome::Failed) && !self.tests.has_failure() {
-                self.notes.insert(Note::new(Note::UNEXPLAINED_FAILURE, ""));
+            if outcome == Some(Outcome::Failed) {
+                self.blame_all_tests();
             }
         }
         let only_origins = self.only_origins;

@@ -102,13 +102,7 @@ impl Attribution {
                 let gap = self.ledger.gap("plugin", message.to_string());
                 self.charge(process, gap);
             }
-            Marker::Variable(name) => {
-                let note = name.map_or(Note::new(Note::ALL_VARIABLES, ""), |name| {
-                    Note::new(Note::VARIABLE, name)
-                });
-                let note = self.ledger.remark(Remark::Note(note));
-                self.charge_for_good(process, note);
-            }
+            Marker::Variable(name) => self.read_variable(process, name),
             Marker::Helper => process.programs.borrow_mut().starts_helper = Some(thread),
             Marker::Program { number, file } => self.watch_program(process, number, file),
             Marker::FunctionCalled { number, site } => self.function_called(process, number, site),

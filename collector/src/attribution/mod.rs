@@ -15,6 +15,7 @@ mod markers;
 mod process;
 mod programs;
 mod timeline;
+mod variables;
 
 use std::collections::BTreeSet;
 use std::process::ExitStatus;

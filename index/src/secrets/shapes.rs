@@ -128,9 +128,10 @@ fn named_values(text: &[u8]) -> Vec<Range<usize>> {
 /// All secrets in a command, in order and apart. These include the words that merely look random.
 pub fn secrets_in(text: &[u8]) -> Vec<Range<usize>> {
     let (mut found, mut start) = (passwords_in(text), 0);
-    for word in text.split(|byte| b"\0 \t\n=&;:'\"".contains(byte)) {
+    for word in text.split(|byte| b"\0 \t\n=&;'\"".contains(byte)) {
         let is_path = || word.contains(&b'/') || word.to_path().is_ok_and(|path| path.exists());
-        if start > 0 && is_random(word) && !is_path() {
+        let is_found = || found.iter().any(|it| it.start < start + word.len() && start < it.end);
+        if start > 0 && is_random(word) && !is_path() && !is_found() {
             found.push(start..start + word.len());
         }
         start += word.len() + 1;

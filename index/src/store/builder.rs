@@ -1,5 +1,6 @@
 //! Turns one recording into frames as it grows.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use bstr::{BString, ByteSlice};
@@ -10,7 +11,7 @@ use super::{Frame, Record};
 use crate::model::*;
 use crate::repository::Snapshot;
 use crate::secrets::Known;
-use crate::set;
+use crate::{Fingerprint, set};
 
 /// Records are cut into frames of about this size.
 const FRAME_BYTES: usize = 1 << 20;
@@ -67,7 +68,17 @@ impl Builder {
         })
     }
 
-    pub fn fact(&mut self, fact: Fact) -> FactId {
+    pub fn fact(&mut self, mut fact: Fact) -> FactId {
+        let names = match &mut fact.fingerprint {
+            Fingerprint::Members(names) => names.as_mut_slice(),
+            Fingerprint::Target(target) => std::slice::from_mut(target),
+            _ => &mut [],
+        };
+        for name in names {
+            if let Cow::Owned(hidden) = self.secrets.hide(name) {
+                *name = hidden;
+            }
+        }
         self.encoder.push(&Record::Fact(fact));
         next(&mut self.facts)
     }

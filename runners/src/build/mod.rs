@@ -60,7 +60,7 @@ pub fn is_build_record(path: &Path) -> bool {
         !line.contains_str(" =")
             && !line.contains_str("= ")
             && !line.contains(&b';')
-            && !line.starts_with(b"	")
+            && !line.starts_with(b"\t")
     };
     let has_only_rules = || {
         std::fs::read(path).is_ok_and(|text| {

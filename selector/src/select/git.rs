@@ -20,12 +20,12 @@ pub fn compare(
 ) -> Vec<(FactId, Difference)> {
     let (changes, mut now) = (question.changes, HashMap::new());
     let is_named = |answer| match answer {
-        GitAnswer::Settings => false,
         GitAnswer::Names => changes
             .named
             .iter()
             .any(|(path, edit)| *edit == Edit::Removed || !standing.is_tracked(path)),
-        _ => !changes.named.is_empty(),
+        GitAnswer::Files => !changes.named.is_empty(),
+        _ => false,
     };
     let differing = facts.iter().filter_map(|id| {
         let fact = graph.fact(*id);

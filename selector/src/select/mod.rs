@@ -120,14 +120,7 @@ impl Selection<'_> {
     }
 
     fn by_outcome(&mut self) {
-        let graph = self.graph;
         self.add(|test| match test.outcome {
-            Outcome::Passed if graph.recording(test).note(Note::UNEXPLAINED_FAILURE).is_some() => {
-                Some(Reason::new(
-                    Code::Failed,
-                    "its run failed when it was recorded, and no test did",
-                ))
-            }
             Outcome::Passed => None,
             Outcome::Failed => Some(Reason::failed()),
             Outcome::Skipped => {

@@ -28,13 +28,13 @@ on_both_backends! {
         assert_eq!(selected("unset SHOP_CURRENCY"), ["built.sh", "currency.sh"]);
         assert_eq!(selected("export DUTY_FREE="), ["built.sh", "unset.sh"]);
         assert_eq!(selected("export RATE_A=1"), ["built.sh"]);
-        // Before a build, the source stands in for the program.
-        assert_eq!(selected("SHOP_LAND=FR; rm main"), ["built.sh", "c"]);
+        assert_eq!(selected("SHOP_LAND=FR"), ["built.sh", "c"]);
         for of_libc in ["LC_NUMERIC=de_DE", "TZ=Asia/Tokyo", "POSIXLY_CORRECT=1", "PATH=$PATH:/opt"] {
             assert_eq!(selected(&format!("export {of_libc}")).len(), 5, "{of_libc}");
         }
         project.write("rtrace.toml", "ignore-environment = ['SHOP_*']");
         assert!(selected("SHOP_CURRENCY=USD").is_empty());
+        assert_eq!(selected("rm main; export RATE_A=1"), ["built.sh", "c"]);
     }
 }
 
@@ -49,7 +49,7 @@ fn a_fresh_job_selects_only_the_tests_that_name_one_of_its_variables() {
         "{JOB}; {settings}; rtrace run -- bash -c 'pytest -q; for it in *.sh; do rtrace case $it -- bash $it; done'"
     ));
     // Another machine has another key.
-    let clone = "git clone -q . ../job; cp -r .rtrace ../job; cd ../job; rm -rf ../state";
+    let clone = "git clone -q . ../job; cp -r .rtrace ../job; cd ../job; RTRACE_KEY=other";
     assert_eq!(project.selected_at_end_of(&format!("{clone}; {JOB}; {settings}")), ["report.sh"]);
 }
 
@@ -78,4 +78,25 @@ fn a_name_is_found_in_an_archive() {
     );
     project.commit().record("rtrace case jar -- cat a.jar >/dev/null; rtrace case other -- true");
     assert_eq!(project.selected_at_end_of("export SHOP_LAND=FR"), ["jar"]);
+}
+
+#[test]
+fn a_program_that_prints_the_environment_reads_it() {
+    let project = Sandbox::new();
+    project.script(
+        "run",
+        "rtrace case all -- env -u A; rtrace case one -- printenv WIDGET$(echo Z)
+         rtrace case starts -- env A=1 true",
+    );
+    project.sh("WIDGETZ=1 rtrace run -- ./run");
+    assert_eq!(project.selected_at_end_of("export WIDGETZ=1 GADGETZ=1"), ["all"]);
+    assert_eq!(project.selected_at_end_of("export WIDGETZ=2"), ["all", "one"]);
+}
+
+#[test]
+fn the_command_itself_may_read_a_variable() {
+    let project = Sandbox::new();
+    project.record("rtrace case A -- test -z \"$WIDGETZ\"");
+    assert_eq!(project.selected_at_end_of("export WIDGETZ=1"), ["A"]);
+    assert!(project.selected_at_end_of("export GADGETZ=1").is_empty());
 }

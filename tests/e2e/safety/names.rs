@@ -81,7 +81,7 @@ on_both_backends! {
              rtrace case names -- git ls-files
              rtrace case staged -- git ls-files --stage
              rtrace case tags -- git describe --tags
-             rtrace case commit -- git log -1 --format=%s
+             rtrace case commit -- git rev-parse HEAD
              rtrace case head -- cat .git/HEAD
              rtrace case settings -- git config core.bare
              rtrace case elsewhere -- sh -c 'cd $(mktemp -d -p ..); git init -q; git status -s'",
@@ -93,7 +93,7 @@ on_both_backends! {
         assert_eq!(project.selected_at_end_of("git reset -q; echo >> a; git add a"), ["staged"]);
         assert_eq!(project.selected_at_end_of(&format!("git reset -q --hard; {COMMIT}")), ["commit", "head", "tags"]);
         let supposed = project.sh("git reset -q --hard v1; rtrace select --changed loose").lines();
-        assert_eq!(supposed, ["commit", "head", "names", "staged", "tags"]);
+        assert_eq!(supposed, ["names", "staged"]);
     }
 }
 

@@ -3,6 +3,7 @@
 use crate::sandbox::Sandbox;
 
 const SECRET: &str = "tr0ub4dor";
+const OWN_KEY: &str = "unset RTRACE_KEY; export XDG_STATE_HOME=$PWD/../state";
 
 /// The index unpacked, with all that the commands say of it.
 fn all_that_shows(project: &Sandbox) -> String {
@@ -62,7 +63,8 @@ fn without_the_key_a_right_guess_looks_like_a_wrong_one() {
         .script("other.sh", "true")
         .write(".gitignore", ".env\n")
         .commit();
-    let guess = |it: &str| format!("export DB_PASSWORD={it} SESAME={it}; echo {it} > .env");
+    let guess =
+        |it: &str| format!("{OWN_KEY}; export DB_PASSWORD={it} SESAME={it}; echo {it} > .env");
     let record = "rtrace run -- sh -c 'for it in *.sh; do rtrace case $it -- ./$it; done'";
     let (right, wrong) = (guess("swordfish"), guess("marlinfish"));
     let readers = ["file.sh", "named.sh", "plain.sh"];
@@ -76,6 +78,6 @@ fn without_the_key_a_right_guess_looks_like_a_wrong_one() {
     assert_eq!(project.selected_at_end_of(&right), readers);
 
     let key = "export RTRACE_KEY=0c1d2e3f4a5b6c7d8e9f";
-    project.sh(&format!("{key}; {right}; {record}; rm -r ../state"));
-    assert!(project.selected_at_end_of(&format!("{key}; {right}")).is_empty());
+    project.sh(&format!("{right}; {key}; {record}; rm -r ../state"));
+    assert!(project.selected_at_end_of(&format!("{right}; {key}")).is_empty());
 }

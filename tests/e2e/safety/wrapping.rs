@@ -78,3 +78,31 @@ fn an_index_of_format_1_vouches_for_no_test_and_takes_new_recordings() {
     assert_eq!((new.len(), old), (1, before));
     assert_eq!(project.sh("rtrace select --changed --skipped").lines(), ["new"]);
 }
+
+#[test]
+fn a_run_that_fails_with_no_failed_test_vouches_for_none() {
+    let project = Sandbox::new();
+    let script = "rtrace case A -- touch ../a; rtrace case B -- true; ! rm ../a";
+    project.rtrace(&["run", "--", "sh", "-c", script]).exits(1);
+    assert_eq!(project.gaps("B"), ["failed-run"]);
+    project.rtrace(&["select", "--", "sh", "-c", script]).exits(1);
+}
+
+#[test]
+fn tests_that_need_each_other_are_selected_together() {
+    let project = Sandbox::new();
+    project.files(&["first", "second", "third"]).script(
+        "runner",
+        r#"mark() { test -e /dev/null/rtrace/1/$1 || :; }
+           for id in first second third; do (
+               mark begin/kind=test/id=$id; read line < $id
+               test $id != second || mark needs/id=first
+               mark end/kind=test/id=$id/outcome=passed
+           ) done"#,
+    );
+    project.commit().record("./runner");
+    for changed in ["first", "second"] {
+        assert_eq!(project.selected(&["--changed", changed]), ["first", "second"]);
+    }
+    assert_eq!(project.selected(&["--changed", "third"]), ["third"]);
+}

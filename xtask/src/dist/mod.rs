@@ -49,7 +49,8 @@ fn lay_out(prefix: &Path) -> Result<()> {
     command("strip").arg(target("release/rtrace")).arg("-o").arg(&binary).run()?;
     command(&binary).arg("manuals").arg(prefix.join("share")).run()?;
     command("gzip").args(["-9", "--no-name", "--recursive"]).arg(prefix.join("share/man")).run()?;
-    let texts = ["README.md", "ARCHITECTURE.md", "docs", "LICENSE-APACHE", "LICENSE-MIT"];
+    let texts =
+        ["README.md", "ARCHITECTURE.md", "CHANGELOG.md", "docs", "LICENSE-APACHE", "LICENSE-MIT"];
     command("cp").arg("--recursive").args(texts).arg(&docs).run()?;
     let terms = "rtrace is under either of LICENSE-MIT and LICENSE-APACHE, at your option.\n\n";
     let mit = fs::read_to_string(repository().join("LICENSE-MIT"))?;

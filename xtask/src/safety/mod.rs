@@ -51,6 +51,9 @@ pub struct Safety {
     /// Only make and keep the full runs
     #[arg(long)]
     prepare: bool,
+    /// Leave out pytest-testmon, which doubles the time
+    #[arg(long)]
+    no_peer: bool,
 }
 
 /// What happens after one change, found without rtrace.
@@ -66,7 +69,7 @@ impl Safety {
         let (mut table, mut misses) = (String::new(), 0);
         for name in if self.subject.is_empty() { Name::value_variants() } else { &self.subject } {
             let (subject, before, trials) =
-                run_in_full(*name, &self.revision, self.seed, self.changes)?;
+                run_in_full(*name, &self.revision, self.seed, self.changes, !self.no_peer)?;
             if let Some(rtrace) = &rtrace {
                 let trial = Trial { subject: &subject, before: &before, changes: &trials };
                 let mut rows = Vec::new();
@@ -97,7 +100,7 @@ impl Safety {
 
     /// The full runs of the usual trial.
     pub fn truth(name: Name) -> Result<(Subject, Run, Changes)> {
-        run_in_full(name, "HEAD", SEED, CHANGES)
+        run_in_full(name, "HEAD", SEED, CHANGES, true)
     }
 }
 
@@ -106,10 +109,12 @@ fn run_in_full(
     revision: &str,
     seed: u32,
     count: u64,
+    with_peer: bool,
 ) -> Result<(Subject, Run, Changes)> {
     let folder = shell::target("safety");
     std::fs::create_dir_all(&folder)?;
-    let subject = name.fetch(revision, &folder)?;
+    let mut subject = name.fetch(revision, &folder)?;
+    subject.has_testmon &= with_peer;
     let results = folder.join("results").join(&subject.title);
     let peer = results.join("testmon");
     std::fs::create_dir_all(&peer)?;

@@ -24,8 +24,8 @@ const ANY_VARIABLE: &str = r#"(?mx)
   | \b(in|of)\s+(os\.environ|process\.env)\s*[:)\]}]|\bin\s+os\.environ\s+if\b
   | \benviron\.(items|keys|values)\( | Object\.(keys|entries|values)\(process\.env
   | \benv::vars | \bos\.Environ\( | \bExpandEnv\( | \bAutomaticEnv\( | \bexpandvars\( | \*\*\s*(environ|envp)\b | \*\s*envp\[
-  | \$\{! | \bcompgen\s+-[ev] | \benvsubst\b | \beval\b.*\\\$ | \bprintenv\s+"?\$
-  | (^|[;&|`]|\$\()[\ \t]*(/usr/bin/)?(env|printenv|export\s+-p|declare\s+-[px])([\ \t]+-0)?[\ \t]*([|>`]|\)\s*"?\s*$)
+  | /proc/\S+/environ | \$\{! | \bcompgen\s+-[ev] | \benvsubst\b | \beval\b.*\\\$ | \bprintenv\s+"?\$
+  | (^|[;&|`]|\$\()[\ \t]*(/usr/bin/)?(env|printenv|set|export\s+-p|declare\s+-[px])([\ \t]+-0)?[\ \t]*([|>`]|\)\s*"?\s*$)
 "#;
 
 pub struct Search {
@@ -44,17 +44,16 @@ fn regex(pattern: &str) -> Option<Regex> {
 /// A library may make `SHOP_DB_URL` of `shop.db-url` or `shopDbUrl`, or of the prefix `SHOP`.
 fn spellings(name: &[u8], is_of_job: bool) -> String {
     let words = Vec::from_iter(name.split_str("_").map(|word| regex::escape(&word.to_str_lossy())));
-    let joins = 1..words.len();
-    let built = joins.clone().map(|at| {
+    let mut all =
+        Vec::from_iter((!is_of_job).then(|| format!(r"(?i:\b{}\b)", words.join("[_.-]?"))));
+    for at in 1..words.len() {
         let (start, end) = (words[..at].join("_"), words[at..].join("_"));
-        format!(r#"\b{start}_[$"'{{%*]|\^{start}_|[}}"'s]_{end}["'}}]|\}}_{end}\b"#)
-    });
-    let prefixes =
-        joins.map(|at| format!(r#"(?i:(prefix|env).{{0,40}}["']{}_?["'])"#, words[..at].join("_")));
-    let relaxed = format!(r"(?i:\b{}\b)", words.join("[_.-]?"));
-    let mut all = Vec::from_iter(built);
-    if !is_of_job {
-        all.extend(prefixes.chain([relaxed]));
+        all.push(format!(r#"\b{start}_([${{%]|["']\s*[+.])"#));
+        // Scripts pass a job's variables on by prefix, and the end of one is as common as `_ID`.
+        if !is_of_job {
+            all.push(format!(r#"\b{start}_["'*]|\^{start}_|["'s]_{end}["']|\}}_{end}\b"#));
+            all.push(format!(r#"(?i:(prefix|env).{{0,40}}["']{start}_?["'])"#));
+        }
     }
     all.join("|")
 }
@@ -77,14 +76,20 @@ impl Search {
     }
 
     /// The positions of the names that the file could read. `is_own` says that it is the project's.
-    pub fn in_file(&self, path: &Path, is_own: bool) -> BTreeSet<usize> {
+    pub fn in_file(&self, path: &Path, is_own: bool, is_program: bool) -> BTreeSet<usize> {
         let mut found = BTreeSet::new();
-        // One that is gone has selected its tests already, or has an origin whose files are searched.
-        if path.metadata().is_ok_and(|file| file.is_file())
-            && self.read(path, is_own, &mut found).is_none()
-        {
-            found.extend(self.ordinary());
-        }
+        let is_searched = match path.metadata() {
+            Ok(file) => !file.is_file() || self.read(path, is_own, &mut found).is_some(),
+            // An origin leads to the project's sources, but not to those of the packages in a program.
+            Err(_) => !is_program,
+        };
+        found.extend(self.ordinary().filter(|_| !is_searched));
+        found
+    }
+
+    pub fn in_script(&self, text: &[u8]) -> BTreeSet<usize> {
+        let mut found = BTreeSet::new();
+        self.in_bytes(text, true, true, &mut found);
         found
     }
 
@@ -102,7 +107,7 @@ impl Search {
             return self.in_archive(&bytes, found);
         }
         let is_text = !bytes[..bytes.len().min(8000)].contains(&0);
-        while is_text || self.any_variable.is_some() {
+        while is_own || self.any_variable.is_some() {
             self.in_bytes(&bytes, is_text, is_own, found);
             if bytes.len() < PIECE {
                 break;
@@ -143,7 +148,8 @@ impl Search {
             // Go and Rust pack a program's strings with nothing between them.
             let is_whole =
                 !is_text || !is_in_name(hit.start().checked_sub(1)) && !is_in_name(Some(hit.end()));
-            if is_whole && (is_text && is_own || !self.is_of_job[name]) {
+            let is_distinct = is_text || bytes[hit.range()].contains(&b'_');
+            if is_whole && (is_own && is_distinct || !self.is_of_job[name]) {
                 found.insert(name);
             }
         }
@@ -163,9 +169,7 @@ mod tests {
     use super::*;
 
     fn reads(name: &str, is_of_job: bool, text: &str) -> bool {
-        let mut found = BTreeSet::new();
-        Search::new(&[(name.into(), is_of_job)]).in_bytes(text.as_bytes(), true, true, &mut found);
-        !found.is_empty()
+        !Search::new(&[(name.into(), is_of_job)]).in_script(text.as_bytes()).is_empty()
     }
 
     #[test]
@@ -206,6 +210,6 @@ mod tests {
     #[test]
     fn a_variable_of_the_job_counts_only_where_it_is_named() {
         assert!(reads("GITHUB_RUN_ID", true, "report-$GITHUB_RUN_ID.xml"));
-        assert!(!reads("GITHUB_RUN_ID", true, "getenv(name); env = 'github'; github.run_id"));
+        assert!(!reads("GITHUB_RUN_ID", true, "getenv(name); github.run_id; passenv = GITHUB_*"));
     }
 }

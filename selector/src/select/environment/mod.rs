@@ -65,6 +65,9 @@ impl Selection<'_> {
                 searched.push((name, is_of_job(name)));
             }
         }
+        if searched.is_empty() {
+            return;
+        }
         for (name, _) in searched.iter().filter(|(_, is_of_job)| !is_of_job) {
             let reads_it = |note: &Note| {
                 note.code == Note::ALL_VARIABLES
@@ -79,6 +82,17 @@ impl Selection<'_> {
                     .and(reason(name, test))
                     .map(|it| it.by(" -> read in its process"))
             });
+        }
+        // As in `sh -c 'test "$MODE" = fast'`.
+        let search = Search::new(&searched);
+        for id in differing.keys().copied() {
+            for name in search.in_script(&bstr::join("\n", &graph.recordings[id as usize].command))
+            {
+                let found = |test: &TestEntry| {
+                    reason(searched[name].0, test).filter(|_| test.recording == id)
+                };
+                self.add(|test| Some(found(test)?.by(" -> the command may read it")));
+            }
         }
         let is_open = |name: &BStr| {
             let mut tests = graph.tests.iter().zip(&self.verdicts);
@@ -124,8 +138,10 @@ impl Selection<'_> {
         });
         let (files, search) = (Vec::from_iter(files), Search::new(names));
         let parts = in_parallel(&files, |files| {
-            let search = |(path, is_own, _): &(PathId, bool, _)| {
-                search.in_file(&project.locate(graph.path(*path)), *is_own)
+            let search = |(path, is_own, facts): &(PathId, bool, &Vec<FactId>)| {
+                let is_program =
+                    facts.iter().any(|fact| graph.fact(*fact).kind != AccessKind::Read);
+                search.in_file(&project.locate(graph.path(*path)), *is_own, is_program)
             };
             Vec::from_iter(files.iter().map(search))
         });
