@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::checkout::Checkout;
+
 /// Folders of a build folder that hold reports and scratch files.
 const RECORDS: [&str; 9] = [
     "surefire",
@@ -55,7 +57,12 @@ pub fn is_archive(path: &Path) -> bool {
     has_extension(path, &["jar", "war", "ear"])
 }
 
-pub fn place(root: &Path, path: &Path) -> Place {
+/// A folder with the project's own files is no build folder, whatever its name.
+pub fn place(checkout: &Checkout, path: &Path) -> Place {
+    let root = checkout.root();
+    let is_placeholder =
+        |file: &PathBuf| file.ends_with(".gitignore") || file.ends_with(".gitkeep");
+    let is_own = |folder: PathBuf| !checkout.tracked_below(&folder).all(is_placeholder);
     let Ok(inside) = path.strip_prefix(root) else { return Place::Elsewhere };
     let names: Vec<&str> = inside.iter().map(|name| name.to_str().unwrap_or_default()).collect();
     for at in 0..names.len() {
@@ -75,6 +82,11 @@ pub fn place(root: &Path, path: &Path) -> Place {
             }
             ("target", _) if !module().join("pom.xml").exists() => continue,
             ("build", _) if !is_gradle(module()) => continue,
+            ("target" | "build", _)
+                if is_own(module().join(names[at])) || checkout.tracks(path) && path.is_file() =>
+            {
+                continue;
+            }
             ("target", ["classes", ..]) => built("main", &["resources", "java"], 2),
             ("target", ["test-classes", ..]) => built("test", &["resources", "java"], 2),
             ("build", ["classes", _, set, ..]) => built(set, &["java"], 4),

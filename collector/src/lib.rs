@@ -4,6 +4,7 @@
 //! fingerprinting says what was there, and the writer appends to the index.
 
 mod attribution;
+mod checkout;
 mod files;
 mod fingerprints;
 mod jvm_layout;

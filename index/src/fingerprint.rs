@@ -152,18 +152,25 @@ pub fn hash_file(path: &Path) -> io::Result<([u8; 32], Metadata)> {
     Ok((hasher.finalize().into(), file.metadata()?))
 }
 
-/// The names in a folder that match `pattern`, with their types.
+/// The names in a folder that match `pattern`, with their types. See [`member_matches`].
 pub fn members(folder: &Path, pattern: Option<&[u8]>) -> io::Result<BTreeMap<Vec<u8>, FileType>> {
     let mut members = BTreeMap::new();
     for entry in std::fs::read_dir(folder)? {
         let entry = entry?;
         let name = entry.file_name().into_vec();
         // Where the listing has no types, an entry may be gone before it is looked at.
-        if let (true, Ok(found)) = (name_matches(&name, pattern), entry.file_type()) {
+        if let Ok(found) = entry.file_type()
+            && member_matches(&name, found.is_dir(), pattern)
+        {
             members.insert(name, FileType::of_entry(found));
         }
     }
     Ok(members)
+}
+
+/// As [`name_matches`], and `*/` matches any folder.
+pub fn member_matches(name: &[u8], is_folder: bool, pattern: Option<&[u8]>) -> bool {
+    name_matches(name, pattern) || is_folder && name_matches(&[name, b"/"].concat(), pattern)
 }
 
 /// A pattern is alternatives between `|`, each a name that may hold one `*`.

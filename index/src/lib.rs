@@ -21,6 +21,7 @@ mod error;
 mod fingerprint;
 mod graph;
 mod history;
+mod inference;
 mod model;
 mod parallel;
 mod paths;
@@ -40,10 +41,11 @@ pub use model::{AccessKind, Gap, Outcome};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::fingerprint::{
-        files_hashed, hash_file, members, name_matches, within_hash_limit,
+        files_hashed, hash_file, member_matches, members, name_matches, within_hash_limit,
     };
     pub use crate::graph::{Graph, Hop, Route};
     pub use crate::history::{History, Lesson};
+    pub use crate::inference::Inference;
     pub use crate::model::*;
     pub use crate::parallel::in_parallel;
     pub use crate::project::{Project, join_path, split_path};

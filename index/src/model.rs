@@ -407,7 +407,8 @@ pub struct Ending {
     /// Every fact of the run, also those that no test depends on.
     pub touched: SetId,
     pub notes: Vec<Note>,
-    /// The project's files at the start, if a test talked to a server outside the run.
+    /// The project's files at the start, if a test talked to a server outside the run, or used a
+    /// file whose origin is inferred.
     pub tracked: Option<Snapshot>,
 }
 

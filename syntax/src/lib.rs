@@ -136,6 +136,16 @@ impl Outline {
         Code::Bodies(join(self.functions.values().map(|function| &function.body)))
     }
 
+    /// For an archive: a digest of one entry, of the names of all, or of the whole.
+    pub fn digest_of_entries(&self, part: Option<&[u8]>) -> Digest {
+        let bodies = self.functions.values().map(|entry| &entry.body);
+        match part.map(|name| self.functions.get(&*String::from_utf8_lossy(name))) {
+            Some(Some(entry)) => entry.body.digest,
+            Some(None) => self.top.digest,
+            None => join(bodies.chain([&self.top])),
+        }
+    }
+
     pub fn function(&self, name: &str) -> Option<Code> {
         Some(Code::Function { name: name.into(), digest: self.functions.get(name)?.body.digest })
     }

@@ -30,6 +30,7 @@ pub const TEST_PACKAGES: &[&str] = &[
     "libsurefire-java",
     "make",
     "maven",
+    "meson",
     "ninja-build",
     "openjdk-17-jdk-headless",
     "postgresql-15",

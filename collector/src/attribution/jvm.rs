@@ -18,6 +18,7 @@ use rtrace_tracer::{Address, Exec};
 use super::Attribution;
 use super::channels::Channel;
 use super::process::{Maker, Process};
+use crate::checkout::Checkout;
 use crate::files::{Effect, NodeId, Touch};
 use crate::jvm_layout::{self, Place, has_extension, is_archive};
 use crate::ledger::{Message, Seen};
@@ -31,6 +32,7 @@ type Access = (NodeId, AccessKind, Seen, bool);
 #[derive(Default)]
 pub struct JvmBuilds {
     has_begun: bool,
+    checkout: Option<Checkout>,
     gradle_homes: HashSet<PathBuf>,
     /// `None` for Gradle's own state.
     places: HashMap<NodeId, Option<Rc<(PathBuf, Place)>>>,
@@ -77,16 +79,19 @@ impl Attribution {
 
     fn jvm_place(&mut self, node: NodeId) -> Option<Rc<(PathBuf, Place)>> {
         let (tree, homes) = (&self.files.tree, &self.jvm.gradle_homes);
+        let checkout =
+            self.jvm.checkout.get_or_insert_with(|| Checkout::at(tree.os_path(tree.root)));
         let find = || {
-            let (root, path) = (tree.os_path(tree.root), tree.os_path(node));
-            let place = jvm_layout::place(&root, &path);
+            let (root, path) = (checkout.root(), tree.os_path(node));
+            let place = jvm_layout::place(checkout, &path);
             let is_home = |folder: &&Path| {
                 homes.contains(*folder) || folder.ends_with(".gradle") && !root.starts_with(folder)
             };
             let inner =
                 path.ancestors().find(is_home).and_then(|home| path.strip_prefix(home).ok());
-            let is_state =
-                matches!(place, Place::Elsewhere) && inner.is_some_and(jvm_layout::is_gradle_state);
+            let is_state = matches!(place, Place::Elsewhere)
+                && inner.is_some_and(jvm_layout::is_gradle_state)
+                && !checkout.tracks(&path);
             (!is_state).then(|| Rc::new((path, place)))
         };
         self.jvm.places.entry(node).or_insert_with(find).clone()

@@ -1,6 +1,8 @@
 //! The second stage: gives each fact its fingerprint and its origin, and encodes the recording.
 
 mod baseline;
+mod copies;
+mod inferred;
 mod jvm;
 mod metadata;
 mod origins;
@@ -111,7 +113,8 @@ impl<'a> Fingerprints<'a> {
                             snapshot().map(|it| Note::new(Note::TRACKED_FILES, it.digest())),
                         );
                     }
-                    let tracked = has_outside_server.then(snapshot).flatten().cloned();
+                    let needs_files = has_outside_server || self.origins.inferred.has_outputs;
+                    let tracked = needs_files.then(snapshot).flatten().cloned();
                     self.builder.end(
                         interrupted,
                         self.settings.replace && !interrupted,
@@ -139,7 +142,7 @@ impl<'a> Fingerprints<'a> {
         let (source, origin) = of_jvm.unwrap_or_else(|| match observed.generated {
             true => (Source::Generated, self.origin_of_fresh_program(observed, &stored, &place)),
             false if is_use(observed.kind) => self.origin(&stored, &place, &fingerprint),
-            false => (Source::Given, None),
+            false => (Source::Given, self.origin_of_names(observed, &stored, &place)),
         });
         // A generated header with no origin leaves the code as much in the dark as no metadata.
         let is_dark = is_compiled_in && source == Source::Untracked && origin.is_none();
@@ -165,7 +168,7 @@ impl<'a> Fingerprints<'a> {
             _ => None,
         };
         let is_look = matches!(observed.kind, AccessKind::Stat | AccessKind::List);
-        let is_installed = || self.origins.is_installed(&stored, &place);
+        let is_installed = || self.origins.is_installed(&place);
         let fact = Fact {
             path,
             kind: observed.kind,

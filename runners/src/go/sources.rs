@@ -11,6 +11,7 @@ use std::process::{Command, Stdio};
 use std::time::SystemTime;
 
 use bstr::{BString, ByteSlice};
+use rtrace_index::internal::name_matches;
 use serde::Deserialize;
 
 use crate::flags::is_in;
@@ -18,10 +19,13 @@ use crate::{additions, markers};
 
 /// Also tells this `go list` from the user's own.
 pub const FIELDS: &str = "-json=ImportPath,Dir,Standard,Module,GoFiles,IgnoredGoFiles,CgoFiles,SFiles,\
-HFiles,SysoFiles,IgnoredOtherFiles,EmbedFiles,EmbedPatterns";
+HFiles,SysoFiles,IgnoredOtherFiles,EmbedFiles,EmbedPatterns,TestEmbedPatterns,XTestEmbedPatterns";
 /// The flags of `go test` that change which files are built.
 const WITH_VALUE: &str = "-tags -mod";
 const SWITCHES: &str = "-race -msan -asan";
+const OPAQUE: &str = "-overlay -toolexec -modfile";
+/// Each file of the standard library that reads a variable has one of these.
+const READS_VARIABLES: [&str; 4] = ["Getenv(", "getenv(", "LookupEnv(", "Environ("];
 const SOURCES: &[u8] = b"*.go|*.s|*.c|*.h|*.syso";
 
 #[derive(Deserialize, Default)]
@@ -40,12 +44,21 @@ pub struct Package {
     ignored_other_files: Vec<PathBuf>,
     embed_files: Vec<PathBuf>,
     embed_patterns: Vec<String>,
+    test_embed_patterns: Vec<String>,
+    x_test_embed_patterns: Vec<String>,
+    /// For a package that is not the project's, the files that may name a variable that it reads.
+    #[serde(skip)]
+    readers: Vec<PathBuf>,
 }
 
 #[derive(Deserialize, Default)]
 #[serde(rename_all = "PascalCase", default)]
 struct Module {
     go_mod: Option<PathBuf>,
+    /// Both are missing for the project's own modules. A vendored one has no folder.
+    version: Option<String>,
+    dir: Option<PathBuf>,
+    replace: Option<Box<Module>>,
 }
 
 /// The `go test` that started this wrapper.
@@ -84,16 +97,20 @@ impl Build {
     pub fn packages(&self) -> io::Result<Vec<Package>> {
         let mut list = Command::new(&self.go);
         additions::withdraw(&mut list).args(["list", "-deps", "-test", FIELDS]);
-        let mut words = self
-            .words
-            .iter()
+        let from_variable = std::env::var_os("GOFLAGS").unwrap_or_default();
+        let from_variable = from_variable.as_bytes().fields_with(|sign| sign == ' ');
+        let mut words = from_variable
+            .chain(self.words.iter().map(|word| word.as_slice()))
             .map(|word| word.strip_prefix(b"-").filter(|it| it.starts_with(b"-")).unwrap_or(word));
         while let Some(word) = words.next() {
-            if is_in("-overlay -toolexec -modfile", word) || word.ends_with(b".go") {
+            if is_in(OPAQUE, word) || word.ends_with(b".go") {
                 return Err(unknown(format!("go was given {}", word.as_bstr())));
             }
             let value = (is_in(WITH_VALUE, word) && !word.contains(&b'=')).then(|| words.next());
-            if is_in(WITH_VALUE, word) || is_in(SWITCHES, word) {
+            // That would let `go list` rewrite `go.mod`.
+            if word == b"-mod=mod" || word == b"-mod" && value == Some(Some(b"mod")) {
+                list.arg("-mod=readonly");
+            } else if is_in(WITH_VALUE, word) || is_in(SWITCHES, word) {
                 list.args([word].into_iter().chain(value.flatten()).map(|it| it.to_os_str_lossy()));
             }
         }
@@ -101,10 +118,8 @@ impl Build {
         if !listed.status.success() {
             return Err(unknown(listed.stderr.trim_ascii().as_bstr()));
         }
-        serde_json::Deserializer::from_slice(&listed.stdout)
-            .into_iter()
-            .map(|it| it.map_err(unknown))
-            .collect()
+        let packages = serde_json::Deserializer::from_slice(&listed.stdout).into_iter();
+        packages.map(|it| it.map(Package::with_readers).map_err(unknown)).collect()
     }
 
     pub fn touch(&self, packages: &[Package]) -> io::Result<()> {
@@ -118,18 +133,22 @@ impl Build {
                 break;
             }
         }
-        // The module cache never changes, and `go.sum` pins what is taken from it.
-        let is_own = |it: &&Package| {
-            !it.standard
-                && !it.dir.as_os_str().as_bytes().contains_str("@v")
-                && !it.import_path.ends_with(".test")
-        };
-        for package in packages.iter().filter(is_own) {
+        let above = here.ancestors().map(|folder| folder.join("go.work"));
+        files.extend(
+            std::env::var_os("GOWORK")
+                .map(PathBuf::from)
+                .into_iter()
+                .chain(above)
+                .filter(|it| it.is_file()),
+        );
+        files.extend(packages.iter().flat_map(|package| package.readers.iter().cloned()));
+        for package in packages.iter().filter(|it| it.is_own() && !it.is_test_main()) {
             if !package.cgo_files.is_empty() {
                 return Err(unknown(format!("{} uses cgo", package.import_path)));
             }
             files.extend(package.module.as_ref().and_then(|module| module.go_mod.clone()));
             files.extend(package.files().map(|file| package.dir.join(file)));
+            files.extend(package.assembly_headers());
             package.list();
         }
         let is_new = |file: fs::File| {
@@ -146,6 +165,41 @@ impl Build {
 }
 
 impl Package {
+    /// The module cache never changes, and `go.sum` pins what is taken from it.
+    fn is_own(&self) -> bool {
+        let module = self.module.as_ref().map(|module| module.replace.as_deref().unwrap_or(module));
+        !self.standard && !module.is_some_and(|it| it.version.is_some() && it.dir.is_some())
+    }
+
+    /// go writes its one source.
+    fn is_test_main(&self) -> bool {
+        self.import_path.ends_with(".test") && self.go_files.iter().all(|file| file.is_absolute())
+    }
+
+    /// A test binary is gone after the run, so a variable's name can be looked for only in its sources.
+    fn with_readers(mut self) -> Self {
+        let reads = |file: &PathBuf| {
+            fs::read(file).is_ok_and(|text| READS_VARIABLES.iter().any(|it| text.contains_str(it)))
+        };
+        let built = self.go_files.iter().chain(&self.cgo_files).chain(&self.embed_files);
+        let foreign = built.filter(|_| !self.is_own()).map(|file| self.dir.join(file));
+        self.readers = foreign.filter(|file| !self.standard || reads(file)).collect();
+        self
+    }
+
+    /// An assembly file may include one from another folder.
+    fn assembly_headers(&self) -> BTreeSet<PathBuf> {
+        let mut queue = Vec::from_iter(self.s_files.iter().map(|file| self.dir.join(file)));
+        let mut found = BTreeSet::new();
+        while let Some(file) = queue.pop() {
+            let text = fs::read_to_string(file).unwrap_or_default();
+            let includes = text.lines().filter(|line| line.trim_start().starts_with("#include"));
+            let headers = includes.filter_map(|line| Some(self.dir.join(line.split('"').nth(1)?)));
+            queue.extend(headers.filter(|header| found.insert(header.clone())));
+        }
+        found
+    }
+
     fn files(&self) -> impl Iterator<Item = &PathBuf> {
         let built =
             [&self.go_files, &self.s_files, &self.h_files, &self.syso_files, &self.embed_files];
@@ -155,15 +209,35 @@ impl Package {
 
     /// Shows where a new file would join the package.
     fn list(&self) {
-        markers::send("scan", &[("folder", self.dir.as_os_str().as_bytes()), ("only", SOURCES)]);
-        self.dir.read_dir().into_iter().flatten().for_each(drop);
-        markers::send("end-scan", &[]);
-        for pattern in &self.embed_patterns {
-            let parts = pattern.trim_start_matches("all:").split('/');
-            let fixed = parts.take_while(|part| !part.contains(['*', '?', '[', '\\']));
-            walkdir::WalkDir::new(self.dir.join(PathBuf::from_iter(fixed)))
-                .into_iter()
-                .for_each(drop);
+        scan(&self.dir, SOURCES);
+        let all = [&self.embed_patterns, &self.test_embed_patterns, &self.x_test_embed_patterns];
+        // Only the package under test has its tests built.
+        let is_tested = std::env::current_dir().ok() == self.dir.canonicalize().ok();
+        for pattern in all.into_iter().take(if is_tested { 3 } else { 1 }).flatten() {
+            let mut level = vec![self.dir.clone()];
+            for part in pattern.trim_start_matches("all:").split('/') {
+                level = level.iter().flat_map(|folder| matches(folder, part)).collect();
+            }
+            // A folder is embedded with all that is in it.
+            level.iter().filter(|it| it.is_dir()).flat_map(walkdir::WalkDir::new).for_each(drop);
         }
+    }
+}
+
+/// Lists a folder for the names that match.
+fn scan(folder: &Path, only: &[u8]) -> Vec<PathBuf> {
+    markers::send("scan", &[("folder", folder.as_os_str().as_bytes()), ("only", only)]);
+    let entries = Vec::from_iter(folder.read_dir().into_iter().flatten().flatten());
+    markers::send("end-scan", &[]);
+    let fitting = entries.iter().filter(|it| name_matches(it.file_name().as_bytes(), Some(only)));
+    fitting.map(fs::DirEntry::path).collect()
+}
+
+/// What one part of a pattern may match. A scan's pattern has one `*`, so it may match more.
+fn matches(folder: &Path, part: &str) -> Vec<PathBuf> {
+    const WILD: [char; 5] = ['*', '?', '[', ']', '\\'];
+    match (part.split_once(WILD), part.rsplit_once(WILD)) {
+        (Some((start, _)), Some((_, end))) => scan(folder, format!("{start}*{end}").as_bytes()),
+        _ => vec![folder.join(part)],
     }
 }

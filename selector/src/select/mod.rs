@@ -12,6 +12,7 @@ mod needs;
 mod pieces;
 mod programs;
 mod reason;
+mod rebuilt;
 pub mod servers;
 mod shard;
 mod state;

@@ -60,8 +60,11 @@ pub fn shields(graph: &Graph, source: PathId, holders: &[ScopeId]) -> HashSet<Sc
     let mut shields: HashSet<ScopeId> = all().filter(is_watched).collect();
     // The source may also have gone into a generator, whose output is then compiled.
     let generates = |user: &ScopeId| {
+        let mut inferences = graph.scope(*user).contents.notes.iter().filter_map(Inference::of);
         origins(*user)
             .any(|(origin, path)| built_with[origin].is_some() && !is_building(*user, path))
+            || built_with[*user as usize].is_some()
+                && inferences.any(|it| it == Inference::Verbatim)
     };
     let generators = Vec::from_iter(all().filter(generates));
     loop {

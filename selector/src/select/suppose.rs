@@ -8,7 +8,7 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 use hashbrown::HashMap;
-use rtrace_index::internal::{Fact, FactId, Graph, Need, name_matches, split_path};
+use rtrace_index::internal::{Fact, FactId, Graph, Need, member_matches, split_path};
 use rtrace_index::{FileType, Fingerprint};
 
 use super::Question;
@@ -94,12 +94,18 @@ pub fn suppose(graph: &Graph, question: Question, facts: &[FactId]) -> Vec<(Fact
         found.extend(difference.map(|difference| (id, difference)));
         for (member, is_gone) in above.get(path).into_iter().flatten() {
             let name = split_path(member).1;
+            let is_folder =
+                || above.contains_key(member) || question.project.locate(member).is_dir();
             let what = match &fact.fingerprint {
                 Fingerprint::Absent => ADDED,
                 Fingerprint::Written { .. } if !*is_gone => IN_THE_WAY,
                 Fingerprint::Content { .. } | Fingerprint::Target(_) => RETYPED,
                 Fingerprint::Entry { file_type, .. } if *file_type != FileType::Folder => RETYPED,
-                Fingerprint::Members(_) if !name_matches(name, fact.part.as_deref()) => continue,
+                Fingerprint::Members(_)
+                    if !member_matches(name, is_folder(), fact.part.as_deref()) =>
+                {
+                    continue;
+                }
                 Fingerprint::Members(names) if !names.iter().any(|known| known == name) => ADDED,
                 Fingerprint::Members(_) if *is_gone => REMOVED,
                 Fingerprint::Members(names)

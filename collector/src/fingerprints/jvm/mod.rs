@@ -20,7 +20,7 @@ pub use self::parts::CodeFile;
 use self::scopes::Part;
 use self::sources::Sources;
 use super::Fingerprints;
-use super::origins::Role;
+use super::inferred::Role;
 use crate::jvm_layout::{self, Mirror, Place, has_extension, is_archive};
 use crate::ledger::{Observation, Seen};
 
@@ -66,6 +66,22 @@ impl Fingerprints<'_> {
         stored: &BString,
         fingerprint: &Fingerprint,
     ) -> Option<Origin> {
+        let origin = self.find_jvm_origin(observed, stored, fingerprint)?;
+        if let ((Source::Generated, Some(scope)), Some(hash)) = (origin, fingerprint.hash())
+            && !observed.generated
+            && is_use(observed.kind)
+        {
+            self.note_inferred(scope, OsStr::from_bytes(&observed.path).as_ref(), hash, None);
+        }
+        Some(origin)
+    }
+
+    fn find_jvm_origin(
+        &mut self,
+        observed: &Observation,
+        stored: &BString,
+        fingerprint: &Fingerprint,
+    ) -> Option<Origin> {
         let path = Path::new(OsStr::from_bytes(&observed.path));
         let is_code = is_archive(path) || has_extension(path, &["class"]);
         let may_be_built =
@@ -75,7 +91,7 @@ impl Fingerprints<'_> {
         {
             return None;
         }
-        let place = jvm_layout::place(&self.settings.project.root, path);
+        let place = jvm_layout::place(&self.origins.checkout, path);
         if !is_code && !matches!(place, Place::Built(_)) || self.is_tracked(path) == Some(true) {
             return None;
         }
@@ -84,7 +100,7 @@ impl Fingerprints<'_> {
                 return self.in_class_folder(observed, stored, mirror, fingerprint);
             }
             _ if !path.is_file() || observed.kind == AccessKind::Absent => return None,
-            _ if !observed.generated && self.origins.is_installed(stored, path) => return None,
+            _ if !observed.generated && self.origins.is_installed(path) => return None,
             _ if is_archive(path) => {
                 let archive = self.archive(path, &place, observed.generated)?;
                 if is_use(observed.kind) { archive.whole } else { archive.names }

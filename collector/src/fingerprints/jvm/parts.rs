@@ -9,6 +9,7 @@ use rtrace_index::internal::*;
 use super::scopes::Part as Input;
 use super::{DESCRIPTORS, within_archive};
 use crate::fingerprints::Fingerprints;
+use crate::fingerprints::inferred::Role;
 use crate::jvm_layout::{self, Place, has_extension, is_archive};
 use crate::ledger::{Observation, Part, Usage};
 
@@ -32,12 +33,15 @@ impl Fingerprints<'_> {
     pub(in crate::fingerprints) fn part(&mut self, scope: ScopeId, whole: ScopeId, part: &Part) {
         let id = self.facts[part.file as usize];
         let narrowed = self.jvm.files.get(&id).cloned().and_then(|file| {
-            let entry = part.entry.as_ref().map(|entry| entry.as_slice().into());
+            let entry: Option<Box<[u8]>> = part.entry.as_ref().map(|entry| entry.as_slice().into());
             if file.fact.source == Source::Generated {
                 let origin = self.origin_of_part(&file, part)?;
+                let part = entry.or((part.usage == Usage::Names).then(|| Fact::NAMES.into()));
+                if let Some(hash) = file.fact.fingerprint.hash().filter(|_| !file.generated) {
+                    self.note_inferred(origin, &file.path, hash, part.as_deref());
+                }
                 let origin = Use { scope: origin, relation: Relation::Origin(file.fact.path) };
-                let names = (part.usage == Usage::Names).then(|| Fact::NAMES.into());
-                return Some((Fact { part: entry.or(names), ..file.fact }, vec![origin]));
+                return Some((Fact { part, ..file.fact }, vec![origin]));
             }
             let hash =
                 file.fact.fingerprint.hash().filter(|_| !self.fact_origins.contains_key(&id));
@@ -55,9 +59,20 @@ impl Fingerprints<'_> {
         self.builder.extend(scope, facts, Contents { uses, ..Contents::default() });
     }
 
+    /// One entry of a tracked archive, or else the whole.
+    pub(super) fn entry_of(&mut self, archive: &Path, entry: &[u8]) -> Option<FactId> {
+        let whole = self.unchanged(archive, Role::Plain)?;
+        let narrowed = self.jvm.files.get(&whole).cloned().and_then(|file| {
+            let outline = self.outlines.of(archive, file.fact.fingerprint.hash()?)?;
+            let code = outline.function(&entry.to_str_lossy())?;
+            Some(Fact { part: Some(entry.into()), code: Some(code.into()), ..file.fact })
+        });
+        Some(narrowed.map_or(whole, |fact| self.builder.fact(fact)))
+    }
+
     fn origin_of_part(&mut self, file: &CodeFile, part: &Part) -> Option<ScopeId> {
         let CodeFile { path, generated, .. } = file;
-        let place = jvm_layout::place(&self.settings.project.root, path);
+        let place = jvm_layout::place(&self.origins.checkout, path);
         let as_input = match part.usage {
             Usage::Members => Input::Shape,
             Usage::Code => Input::Code,

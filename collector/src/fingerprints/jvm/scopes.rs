@@ -11,8 +11,7 @@ use rtrace_tracer::Inode;
 
 use super::sources::{Source, Sources};
 use crate::fingerprints::Fingerprints;
-use crate::fingerprints::metadata::walk;
-use crate::fingerprints::origins::Role;
+use crate::fingerprints::inferred::Role;
 use crate::ledger::{Observation, Piece, Seen};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -26,6 +25,8 @@ pub enum Part {
     Exists(usize),
     /// That no new source hides an imported type in this package.
     Package(Vec<BString>),
+    /// A class in one of the project's own JARs, whose constants a source may have copied.
+    Library((PathBuf, BString)),
     /// What may change any class.
     Build,
     AllSources,
@@ -39,8 +40,8 @@ pub enum Part {
 
 impl Fingerprints<'_> {
     pub(super) fn sources(&mut self) -> Rc<Sources> {
-        let root = &self.settings.project.root;
-        self.jvm.sources.get_or_insert_with(|| Rc::new(Sources::survey(root))).clone()
+        let checkout = &self.origins.checkout;
+        self.jvm.sources.get_or_insert_with(|| Rc::new(Sources::survey(checkout))).clone()
     }
 
     pub(super) fn scope_of(
@@ -87,7 +88,7 @@ impl Fingerprints<'_> {
             | Part::Shape(source)
             | Part::Code(source)
             | Part::Exists(source) => self.sources().all[*source].path.clone(),
-            Part::Members(path) | Part::Path(path) => path.clone(),
+            Part::Members(path) | Part::Path(path) | Part::Library((path, _)) => path.clone(),
             _ => self.settings.project.root.clone(),
         };
         let scope = self.builder.scope(ScopeKind::Origin, self.shorten(&name));
@@ -97,14 +98,16 @@ impl Fingerprints<'_> {
     }
 
     fn contents(&mut self, part: Part) -> (Vec<FactId>, Vec<Part>) {
-        let sources = self.sources();
+        let (sources, checkout) = (self.sources(), self.origins.checkout.clone());
         match part {
             Part::Source(source) => {
                 let source = &sources.all[source];
                 let mut parts = vec![Part::Build, Part::Package(source.names.package.clone())];
                 parts.extend(source.consults.iter().copied().map(Part::Source));
                 parts.extend(source.is_generated.then_some(Part::Everything));
-                (Vec::from_iter(self.source_file(source)), parts)
+                parts.extend(source.libraries.iter().cloned().map(Part::Library));
+                let links = self.links(&source.path);
+                (links.into_iter().chain(self.source_file(source)).collect(), parts)
             }
             Part::Shape(source) | Part::Code(source) | Part::Exists(source)
                 if !self.is_written_by_hand(&sources.all[source]) =>
@@ -121,10 +124,9 @@ impl Fingerprints<'_> {
                 let mut parts = vec![Part::Build, Part::Package(source.names.package.clone())];
                 parts
                     .extend(sources.named_by(&source.names, is_named).into_iter().map(Part::Shape));
-                (
-                    vec![self.observe(&source.path, AccessKind::Read, Seen::Code(Piece::TopLevel))],
-                    parts,
-                )
+                parts.extend(source.libraries.iter().cloned().map(Part::Library));
+                let top = self.observe(&source.path, AccessKind::Read, Seen::Code(Piece::TopLevel));
+                (vec![top], parts)
             }
             Part::Code(number) => {
                 let source = &sources.all[number];
@@ -141,14 +143,18 @@ impl Fingerprints<'_> {
             }
             Part::Package(package) => {
                 let (folders, pattern) = sources.shadows(&package);
-                let listing = |folder| {
-                    self.observe(
-                        folder,
+                let listing = |folder: PathBuf| match folder.is_dir() {
+                    true => self.observe(
+                        &folder,
                         AccessKind::List,
                         Seen::Listing(Some(pattern.clone().into())),
-                    )
+                    ),
+                    false => self.observe(&folder, AccessKind::Absent, Seen::Nothing),
                 };
                 (folders.into_iter().map(listing).collect(), Vec::new())
+            }
+            Part::Library((archive, entry)) => {
+                (Vec::from_iter(self.entry_of(&archive, &entry)), Vec::new())
             }
             Part::Build => {
                 let mut files = sources.build_files.clone();
@@ -162,7 +168,8 @@ impl Fingerprints<'_> {
                 (Vec::new(), written.map(Part::Source).chain([Part::Build]).collect())
             }
             Part::Everything => {
-                let entries = sources.sets.iter().flat_map(|set| walk(&set.join("resources")));
+                let entries =
+                    sources.sets.iter().flat_map(|set| checkout.walk(&set.join("resources")));
                 // A look, since this does not show that anything uses them.
                 let look = |file: walkdir::DirEntry| {
                     self.observe(file.path(), AccessKind::Stat, Seen::Timestamp)
@@ -183,23 +190,27 @@ impl Fingerprints<'_> {
                 let tops = ["java", "resources"].map(|kind| set.join(kind));
                 let below = tops
                     .iter()
-                    .flat_map(|top| walk(top).skip(1))
+                    .flat_map(|top| checkout.walk(top).skip(1))
                     .filter(|it| it.file_type().is_dir());
                 let folders: Vec<_> =
                     below.map(walkdir::DirEntry::into_path).chain(tops.clone()).collect();
                 (folders.iter().filter_map(|it| self.input(it, Role::Plain)).collect(), Vec::new())
             }
-            Part::Path(path) => (Vec::from_iter(self.unchanged(&path, Role::Plain)), Vec::new()),
+            Part::Path(path) => {
+                let links = self.links(&path);
+                (links.into_iter().chain(self.unchanged(&path, Role::Plain)).collect(), Vec::new())
+            }
         }
     }
 
     fn is_written_by_hand(&self, source: &Source) -> bool {
         !source.is_generated
             && !self.is_new(&source.path)
+            && !source.path.is_symlink()
             && (source.set.is_some() || self.is_tracked(&source.path) != Some(false))
     }
 
-    fn is_new(&self, path: &Path) -> bool {
+    pub(in crate::fingerprints) fn is_new(&self, path: &Path) -> bool {
         let started = self.prover.baseline.started();
         path.metadata().is_ok_and(|it| it.is_file() && Inode::from(&it).changed >= started)
     }
@@ -218,7 +229,12 @@ impl Fingerprints<'_> {
         self.input(path, if self.is_new(path) { Role::Stale } else { role })
     }
 
-    pub(super) fn observe(&mut self, path: &Path, kind: AccessKind, seen: Seen) -> FactId {
+    pub(in crate::fingerprints) fn observe(
+        &mut self,
+        path: &Path,
+        kind: AccessKind,
+        seen: Seen,
+    ) -> FactId {
         let path = path.as_os_str().as_bytes().into();
         self.fact(&Observation { path, now_at: None, kind, seen, generated: false }, false)
     }
@@ -228,7 +244,7 @@ impl Fingerprints<'_> {
         Some(self.prover.baseline.tracked()?.contains_key(&self.shorten(path)))
     }
 
-    fn shorten(&self, path: &Path) -> BString {
+    pub(in crate::fingerprints) fn shorten(&self, path: &Path) -> BString {
         self.settings.project.shorten(path.as_os_str().as_bytes())
     }
 }

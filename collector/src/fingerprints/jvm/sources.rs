@@ -13,7 +13,7 @@ use hashbrown::HashMap;
 use rtrace_index::internal::name_matches;
 
 use super::names::Names;
-use crate::fingerprints::metadata::walk;
+use crate::checkout::Checkout;
 use crate::jvm_layout::{self, Place, has_extension};
 
 const BUILD_FILES: &[u8] = b"pom.xml|*.gradle|*.gradle.kts|gradle.properties|*.versions.toml|\
@@ -32,6 +32,8 @@ pub struct Source {
     pub set: Option<PathBuf>,
     /// The sources that it names.
     pub consults: Vec<usize>,
+    /// The classes that it names in tracked JARs, each with its JAR.
+    pub libraries: Vec<(PathBuf, BString)>,
 }
 
 #[derive(Default)]
@@ -48,27 +50,56 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub fn survey(root: &Path) -> Self {
-        let mut sources = Self::default();
-        for entry in walk(root) {
+    pub fn survey(checkout: &Checkout) -> Self {
+        let (mut sources, mut libraries) = (Self::default(), Vec::new());
+        for entry in checkout.walk(checkout.root()) {
             let (name, path) = (entry.file_name().as_bytes(), entry.path());
-            let is_build_file = name_matches(name, Some(BUILD_FILES));
-            if !is_build_file && !name_matches(name, Some(b"*.java|java|resources")) {
+            let compiles = || std::fs::read(path).is_ok_and(|text| text.contains_str("javac "));
+            let is_build_file = name_matches(name, Some(BUILD_FILES))
+                || name.ends_with(b".sh") && path.is_file() && compiles();
+            if !is_build_file && !name_matches(name, Some(b"*.java|*.jar|java|resources")) {
                 continue;
             }
-            match jvm_layout::place(root, path) {
+            match jvm_layout::place(checkout, path) {
                 Place::Source(set) if entry.file_type().is_dir() => drop(sources.sets.insert(set)),
                 Place::Source(set) if path.starts_with(set.join("resources")) => {}
                 Place::Built(_) | Place::Record => {}
                 _ if !path.is_file() => {}
                 place if has_extension(path, &["java"]) => sources.add(path, place),
+                _ if has_extension(path, &["jar"]) => {
+                    libraries.extend(checkout.tracks(path).then(|| path.to_owned()))
+                }
                 _ => sources.build_files.extend(is_build_file.then(|| path.into())),
             }
         }
         for source in 0..sources.all.len() {
             sources.all[source].consults = sources.named_by(&sources.all[source].names, |_| true);
         }
+        libraries.into_iter().for_each(|library| sources.add_library(library));
         sources
+    }
+
+    fn add_library(&mut self, library: PathBuf) {
+        let entries = super::entries(&library).unwrap_or_default();
+        if entries.iter().any(|entry| entry.ends_with(b"javax.annotation.processing.Processor")) {
+            self.build_files.push(library);
+            return;
+        }
+        for entry in entries {
+            let Some(class) = entry.strip_suffix(b".class") else { continue };
+            let (package, name) = class.rsplit_once_str("/").unwrap_or((b"", class));
+            let outer = name.split_str("$").next().unwrap_or(name).as_bstr();
+            let is_named = |source: &&mut Source| {
+                let words = &source.names.words;
+                words.contains(outer)
+                    && package
+                        .split_str("/")
+                        .all(|it| it.is_empty() || words.contains(it.as_bstr()))
+            };
+            for source in self.all.iter_mut().filter(is_named) {
+                source.libraries.push((library.clone(), entry.clone()));
+            }
+        }
     }
 
     fn add(&mut self, path: &Path, place: Place) {
@@ -89,6 +120,7 @@ impl Sources {
             is_generated: matches!(place, Place::BuildFolder),
             set: if let Place::Source(set) = place { Some(set) } else { None },
             consults: Vec::new(),
+            libraries: Vec::new(),
         });
     }
 
@@ -136,7 +168,7 @@ impl Sources {
 
     /// The folders of a package, and a pattern for the new files there that would hide an imported
     /// type from one of its sources.
-    pub fn shadows(&self, package: &[BString]) -> (BTreeSet<&Path>, Vec<u8>) {
+    pub fn shadows(&self, package: &[BString]) -> (BTreeSet<PathBuf>, Vec<u8>) {
         let members = || self.by_package[package].iter().map(|source| &self.all[*source]);
         let is_free = |word: &&BString| {
             word[0].is_ascii_uppercase()
@@ -147,7 +179,16 @@ impl Sources {
             members().flat_map(|source| &source.names.words).filter(is_free).collect();
         let files = words.into_iter().map(|word| [word, b".java".as_slice()].concat());
         let folders = members().filter(|it| !it.is_generated).filter_map(|it| it.path.parent());
-        (folders.collect(), bstr::join("|", files.chain([b"package-info.java".into()])))
+        // Tests see the classes of their module's main set too.
+        let inner = PathBuf::from_iter(package.iter().map(|part| part.to_path_lossy()));
+        let mains = members().filter_map(|it| Some(it.set.as_ref()?.with_file_name("main")));
+        let mains = mains.filter(|set| self.sets.contains(set));
+        let mains =
+            mains.map(|set| set.join("java").components().chain(&mut inner.components()).collect());
+        (
+            folders.map(Into::into).chain(mains).collect(),
+            bstr::join("|", files.chain([b"package-info.java".into()])),
+        )
     }
 
     /// One of these sources, or of all that they lead to, that changed after a time.

@@ -5,8 +5,9 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use hashbrown::HashSet;
 
-/// The first rule of a file.
+/// The targets of a file's first rule, and the inputs of all its rules.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Rule {
     pub targets: Vec<PathBuf>,
@@ -19,8 +20,14 @@ pub fn read(path: &Path) -> Option<Rule> {
 
 fn parse(text: &[u8]) -> Option<Rule> {
     let text = text.replace("\r\n", "\n").replace("\\\n", " ");
-    let line =
-        text.lines().find(|line| !line.trim_ascii().is_empty() && !line.starts_with(b"#"))?;
+    let mut rules = text.lines().filter(|line| !line.starts_with(b"#")).filter_map(parse_rule);
+    let mut all = rules.next()?;
+    let mut known: HashSet<PathBuf> = all.inputs.iter().cloned().collect();
+    all.inputs.extend(rules.flat_map(|rule| rule.inputs).filter(|it| known.insert(it.clone())));
+    Some(all)
+}
+
+fn parse_rule(line: &[u8]) -> Option<Rule> {
     let (mut rule, mut word, mut past_colon) = (Rule::default(), Vec::new(), false);
     let mut rest = line;
     loop {
@@ -57,9 +64,10 @@ mod tests {
 
     #[test]
     fn escapes_and_continued_lines_are_read() {
-        let rule = parse(b"\n# note\nx.o x.d: a\\ b.c \\\r\n c$$\\#.h d:e.h\r\n\nd.h:\n").unwrap();
+        let rule = parse(b"\n# note\nx.o x.d: a\\ b.c \\\r\n c$$\\#.h d:e.h\r\n\nd.h:\nx.o: f.h\n")
+            .unwrap();
         assert_eq!(rule.targets, ["x.o", "x.d"].map(PathBuf::from));
-        assert_eq!(rule.inputs, ["a b.c", "c$#.h", "d:e.h"].map(PathBuf::from));
+        assert_eq!(rule.inputs, ["a b.c", "c$#.h", "d:e.h", "f.h"].map(PathBuf::from));
         assert_eq!(parse(b"import std.stdio;\n"), None);
     }
 }
