@@ -7,9 +7,10 @@ use std::time::Duration;
 use super::{accesses, compile, text, wait_until};
 use crate::sandbox::{Sandbox, binary};
 
-/// Each test reads two files of its own. The suite never ends.
-const ENDLESS: &str = "echo $$ > ../runner.new; mv ../runner.new ../runner
-    while :; do n=$((n + 1)); RTRACE_TEST=$0-$n cat first/$((n % 9)) second/$((n % 9)); done";
+/// Each test reads two files of its own. The suite never ends, and says who it is after one test.
+const ENDLESS: &str = "while :; do
+    n=$((n + 1)); RTRACE_TEST=$0-$n cat first/$((n % 9)) second/$((n % 9))
+    if test $n = 1; then echo $$ > ../runner.new; mv ../runner.new ../runner; fi; done";
 
 /// Kills rtrace and the runner in turn, each after a seeded random time.
 fn kill_at_random(project: &Sandbox, rounds: u32) {
