@@ -13,6 +13,15 @@ fn ran(project: &Sandbox, command: &str, status: i32) -> Vec<String> {
     project.sh("ls .. | sed -n s/^ran-//p").lines()
 }
 
+/// The tests whose plugin saw them read a variable.
+#[track_caller]
+fn readers(project: &Sandbox, variable: &str) -> Vec<String> {
+    let answer = project.sh(&format!("{variable}=1 rtrace select --format json")).json();
+    let tests = answer["selected"].as_array().unwrap().iter();
+    let readers = tests.filter(|test| test["reasons"].to_string().contains("read in its process"));
+    readers.map(|test| test["id"].as_str().unwrap().into()).collect()
+}
+
 #[test]
 fn only_the_flags_of_a_real_runner_are_no_context() {
     let project = Sandbox::new();

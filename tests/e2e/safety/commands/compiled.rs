@@ -1,7 +1,7 @@
 //! Go and Rust.
 
 mod with_tools {
-    use super::super::ran;
+    use super::super::{ran, readers};
     use crate::sandbox::Sandbox;
 
     const GO_TEST: &str = r#"package shop
@@ -30,8 +30,8 @@ mod with_tools {
         project.sh("rtrace run -- go test ./...");
         assert_eq!(ran(&project, "go test -failfast .", 0), [""; 0]);
         assert_eq!(ran(&project, "go test -v ./...", 1), ["it"]);
-        assert_eq!(project.sh("SHOP_MODE=1 rtrace select").lines(), ["go ."]);
-        assert_eq!(project.sh("SHOP_OTHER=1 rtrace select").lines(), [""; 0]);
+        assert_eq!(readers(&project, "SHOP_MODE"), ["."]);
+        assert_eq!(readers(&project, "SHOP_OTHER"), [""; 0]);
 
         project.try_sh("rm clean; rtrace run -- go test ./...").exits(1);
         assert_eq!(ran(&project, "go test ./...", 1), ["it"]);

@@ -1,7 +1,7 @@
 //! The JVM, and JUnit under its launchers.
 
 mod with_tools {
-    use super::super::ran;
+    use super::super::{ran, readers};
     use crate::conformance::java::{JARS, pom};
     use crate::sandbox::Sandbox;
 
@@ -81,8 +81,8 @@ mod with_tools {
         project.files(&["early", "late", "first", "second", "apart"]).commit();
         let recorded = project.sh(&format!("rtrace run --strict -- {MAVEN}"));
         assert!(!recorded.stderr.contains("Picked up"), "{}", recorded.stderr);
-        assert_eq!(project.sh("SHOP_MODE=1 rtrace select").lines(), ["ZTest#it"]);
-        assert_eq!(project.sh("SHOP_OTHER=1 rtrace select").lines(), [""; 0]);
+        assert_eq!(readers(&project, "SHOP_MODE"), ["ZTest#it"]);
+        assert_eq!(readers(&project, "SHOP_OTHER"), [""; 0]);
         assert_eq!(project.selected_after("echo >> late"), ["EarlyTest#early", "LateTest#late"]);
         let methods = ["MethodsTest#first", "MethodsTest#second"];
         assert_eq!(project.selected_after("echo >> second"), methods);
@@ -119,7 +119,7 @@ mod with_tools {
             .commit();
         let gradle = "gradle -q --offline -g ../gradle test jacocoTestCoverageVerification";
         project.sh(&format!("rtrace run -- {gradle}"));
-        assert_eq!(project.sh("SHOP_OTHER=1 rtrace select").lines(), [""; 0]);
+        assert_eq!(readers(&project, "SHOP_OTHER"), [""; 0]);
         assert_eq!(ran(project.write("A", "2"), gradle, 0), ["A"]);
     }
 

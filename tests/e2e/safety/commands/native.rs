@@ -1,7 +1,7 @@
 //! CTest, GoogleTest, and the libraries that rtrace preloads.
 
 mod with_tools {
-    use super::super::ran;
+    use super::super::{ran, readers};
     use crate::sandbox::Sandbox;
 
     const CTEST: &str = "ctest --test-dir build";
@@ -127,10 +127,7 @@ mod with_tools {
             assert_eq!(ran(&project, "build/cases", 0).len(), 2, "{nothing}");
         }
         project.sh("rm .rtrace/index; rtrace run -- build/cases");
-        assert_eq!(
-            project.sh("SHOP_MODE=1 rtrace select --built").lines(),
-            ["build/cases Shop.Reader"]
-        );
+        assert_eq!(readers(&project, "SHOP_MODE"), ["Shop.Reader"]);
         project.try_sh("touch dirt; rtrace run -- build/cases").exits(1);
         assert_eq!(ran(&project, "build/cases", 1).len(), 2);
     }
