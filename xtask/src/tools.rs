@@ -57,13 +57,28 @@ pub const PYTHONS: [&str; 3] = ["3.9", "3.11", "3.15"];
 /// What each of them holds.
 const PLUGIN_HOSTS: &[&str] = &["Jinja2", "pytest==8.4.2", "pytest-cov", "pytest-xdist", "PyYAML"];
 
+/// What `target/tools/pytest-plugins` holds: the newest pytest, and plugins that rtrace works with.
+const PYTEST_PLUGINS: &[&str] = &[
+    "pydantic-settings==2.16.4", //
+    "pytest==9.2.0",
+    "pytest-cov==7.1.0",
+    "pytest-dependency==0.6.1",
+    "pytest-depends==1.0.1",
+    "pytest-order==1.5.0",
+    "pytest-xdist==3.9.0",
+    "syrupy==8.0.1",
+];
+
 /// What `target/tools/node` holds.
 const NODE_PACKAGES: &[&str] = &[
     "@types/node@20", //
+    "c8@12.0.0",
     "eslint@9",
     "@eslint/js@9",
     "jest@30.5.2",
     "jest-junit@16",
+    "nyc@18.0.0",
+    "ts-jest@29.4.15",
     "typescript@5",
 ];
 
@@ -211,7 +226,10 @@ pub fn runners() -> Result<()> {
     for version in PYTHONS {
         python_release(&format!("python-{version}"), version, PLUGIN_HOSTS)?;
     }
+    python_release("pytest-plugins", "3.13", PYTEST_PLUGINS)?;
     node()?;
+    // Its test runner has a global set-up and coverage thresholds.
+    once("node-26", &["26.10.0"], |prefix| micromamba(prefix, &["nodejs=26.10.0"]))?;
     maven_repository().map(drop)
 }
 
