@@ -203,6 +203,8 @@ exports["jest-runner/build/index.js"] = (exported) => {
     const stops = Object.entries(options.serial ? listeners : {}).map((it) => this.on(...it));
     try {
       const chosen = arrange(tests.filter((_, at) => runs[at]), (test) => idOfFile(fileOf(test)));
+      // Jest would start its workers all the same.
+      if (chosen.length === 0) return undefined;
       return await runTests.call(this, chosen, ...rest);
     } finally {
       for (const stop of stops) stop();

@@ -1,4 +1,5 @@
-//! Variables whose names are in no file, since they are put together as the test runs.
+//! Variables whose names are in no file, since they are put together as the test runs. The tests
+//! reach them by another name too, so that only a plugin can tell, and no search of their text.
 
 use super::super::*;
 
@@ -9,23 +10,25 @@ fn python_reports_what_it_reads() {
     let tests = "
         import os, subprocess, sys, traceback, unittest, urllib.request
         from unittest import mock
+        table, get = os.environ, os.getenv
+        def name(end): return 'SHOP' + chr(95) + end
         class Case(unittest.TestCase):
             def test_a_copies(self):
                 subprocess.run(['true'], env={**os.environ, 'A': '1'})
-                subprocess.run(['true'], env={k: v for k, v in os.environ.items() if k != 'A'})
+                subprocess.run(['true'], env={k: v for k, v in table.items() if k != 'A'})
                 subprocess.run(['true'], env=os.environ)
                 with mock.patch.dict(os.environ, A='1'): pass
                 old = os.environ.copy()
                 os.environ.clear()
                 os.environ.update(old)
                 urllib.request.getproxies()
-                try: os.environ['NO' + 'THING']
+                try: table['NOTHING']
                 except KeyError: assert 'variables' not in traceback.format_exc()
-            def test_b_text(self): os.getenv('SHOP_' + 'TEXT')
-            def test_c_bytes(self): b'shop_bytes'.upper() in os.environb
+            def test_b_text(self): get(name('TEXT'))
+            def test_c_bytes(self): name('BYTES').encode() in os.environb
             def test_d_child(self):
-                subprocess.run([sys.executable, '-c', 'import os; os.getenv(\"shop_child\".upper())'])
-            def test_e_all(self): [k for k in os.environ if k.startswith('SHOP_')]";
+                subprocess.run([sys.executable, '-c', 'from os import getenv as get; get(%r)' % name('CHILD')])
+            def test_e_all(self): [k for k in table if k.startswith(name(''))]";
     let project = project(&[("test_a.py", tests)]);
     let count = |variables: &str| project.sh(&format!("{variables} rtrace select")).lines().len();
     for command in [
@@ -50,12 +53,12 @@ fn a_copy_that_python_keeps_counts_as_all() {
             rate: int = 1
         def test(): assert Settings().rate == 1";
     let project = project(&[
-        ("test_copy.py", "import os\ndef test(): dict(os.environ).get('SHOP_' + 'RATE')"),
+        ("test_copy.py", "import os\ndef test(): dict(os.environ).get('ANY')"),
         ("test_settings.py", settings),
     ]);
     for file in ["test_copy.py", "test_settings.py"] {
         record(&project, &format!("{PYTEST} {file}"));
-        assert_eq!(selected_with(&project, "SHOP_RATE=2"), format!("{file}::test"));
+        assert_eq!(selected_with(&project, UNRELATED), format!("{file}::test"));
     }
 }
 
@@ -71,9 +74,9 @@ fn check_node(command: &str) {
     let project = project(&[
         ("jest.config.js", &settings("")),
         ("copies.test.js", &test(copies)),
-        ("named.test.js", &test("process.env['SHOP_' + 'RATE'];")),
-        ("keys.test.js", &test("Object.keys(process.env).filter((it) => it.startsWith('SHOP_'));")),
-        ("kept.test.js", &test("({ ...process.env })['SHOP_' + 'RATE'];")),
+        ("named.test.js", &test("const name = ['SHOP', 'RATE'].join('_');\n Reflect.get(process.env, name);")),
+        ("keys.test.js", &test("const table = process.env; Object.keys(table);")),
+        ("kept.test.js", &test("({ ...process.env });")),
     ]);
     for files in ["copies.test.js named.test.js", "keys.test.js", "kept.test.js"] {
         project.sh(&format!("ANOTHER_SETTING=1 rtrace run --replace -- {command} {files}"));
