@@ -20,8 +20,9 @@ if TYPE_CHECKING:
 _OWN = os.path.dirname(os.path.dirname(__file__)) + "/"
 _LIBRARY = os.path.dirname(os.__file__) + "/"
 # These only pass a call on.
-_MAPPING = {__file__, "<frozen os>", "<frozen _collections_abc>"}
-_MAPPING |= {_LIBRARY + name for name in ("os.py", "_collections_abc.py", "copy.py")}
+_MAPPING = {__file__, _LIBRARY + "copy.py"}
+# Their code may be frozen, or spell its path as it was before `site` tidied it.
+_MAPPING |= {function.__code__.co_filename for function in (os.getenv, type(os.environ).get)}
 # These go through the variables only to hand them to a child, or to put them back later.
 _COPIERS = (_LIBRARY + "subprocess.py", _LIBRARY + "unittest/mock.py", _OWN)
 _COPYING_PACKAGES = ("_pytest", "coverage", "execnet", "mock", "pytest_cov", "tox", "xdist")

@@ -33,7 +33,7 @@ fn python_reports_what_it_reads() {
     let count = |variables: &str| project.sh(&format!("{variables} rtrace select")).lines().len();
     for command in [
         "$TOOLS/python-3.9/bin/python -m unittest",
-        "$TOOLS/python-3.15/bin/python -m pytest -q -n1",
+        "$TOOLS/python-3.15/bin/python -m pytest -q -n1 --capture=sys",
     ] {
         project.sh(&format!("ANOTHER_SETTING=1 rtrace run --replace -- {command}"));
         assert_eq!(count("ANOTHER_SETTING=1"), 0);
@@ -74,7 +74,10 @@ fn check_node(command: &str) {
     let project = project(&[
         ("jest.config.js", &settings("")),
         ("copies.test.js", &test(copies)),
-        ("named.test.js", &test("const name = ['SHOP', 'RATE'].join('_');\n Reflect.get(process.env, name);")),
+        (
+            "named.test.js",
+            &test("const name = ['SHOP', 'RATE'].join('_');\n Reflect.get(process.env, name);"),
+        ),
         ("keys.test.js", &test("const table = process.env; Object.keys(table);")),
         ("kept.test.js", &test("({ ...process.env });")),
     ]);
