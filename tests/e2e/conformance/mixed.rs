@@ -17,7 +17,7 @@ mod with_tools {
     #[test]
     fn make_check_starts_several_runners() {
         let project = Sandbox::new();
-        native::create_programs(&project);
+        native::create_programs(project.write("rtrace.toml", super::super::SETTINGS));
         project
             .files(&["py.txt", "js.txt", "sh.txt"])
             .write(".gitignore", "build/\n__pycache__/\n");

@@ -46,6 +46,9 @@ rows! {
     node_test: node::NODE,
 }
 
+/// Only the runs of the tests have this variable, and the questions between them do not.
+const SETTINGS: &str = "ignore-environment = ['RAN']\n";
+
 /// Each test of a row's project has a token, and creates the file `$RAN/TOKEN` when it runs.
 pub struct Row {
     /// Writes the project.
@@ -74,7 +77,7 @@ impl Row {
     fn check(&self) {
         let project = Sandbox::new();
         (self.create)(&project);
-        project.write("README.md", "A project.\n").commit();
+        project.write("rtrace.toml", SETTINGS).write("README.md", "A project.\n").commit();
 
         let (recorded, ran) = self.run(&project, "run --strict");
         recorded.exits(0);
