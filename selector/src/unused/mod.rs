@@ -7,13 +7,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::{BStr, BString, ByteSlice};
 use hashbrown::{HashMap, HashSet};
-use rtrace_index::internal::{Graph, Note, Project, Recording, SetId, is_use};
+use rtrace_index::internal::{Graph, Need, Note, Project, Recording, SetId, is_use};
 use rtrace_index::{AccessKind, Outcome};
 use serde::Serialize;
 
 use self::candidates::{Candidate, Newness};
 pub use self::sweeps::Sweep;
-use crate::config::Paths;
+use crate::config::{Config, Paths};
+use crate::select::servers;
 use crate::walks::{Filtered, declared, sets_of};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -57,6 +58,8 @@ pub struct Evidence {
     pub skipped: usize,
     pub unknown: usize,
     pub with_gaps: usize,
+    /// They talked to a server outside the run, which may have read any file.
+    pub with_servers: usize,
     pub deselected: bool,
     pub interrupted: bool,
 }
@@ -138,10 +141,11 @@ impl<'a> Audit<'a> {
                 }
             }
         }
+        keep_needed_folders(graph, &mut files);
         files.iter_mut().for_each(|file| file.newer &= file.status == Status::Unused);
         point_to_skipped_tests(graph, &mut files, &places);
         let sweeps = sweeps::find(graph, &files, &places);
-        Self { files, suites, sweeps, evidence: Evidence::of(graph, runs) }
+        Self { files, suites, sweeps, evidence: Evidence::of(graph, project, runs) }
     }
 
     pub fn with_status(&self, status: Status) -> impl Iterator<Item = &File<'a>> {
@@ -183,6 +187,22 @@ impl<'a> Audit<'a> {
     }
 }
 
+/// Git keeps no empty folder. So where a run wrote into one, a file such as `.gitkeep` has to stay.
+fn keep_needed_folders(graph: &Graph, files: &mut [File]) {
+    let needed = graph.facts.iter().filter(|it| it.need == Some(Need::Folder) && it.was_tracked);
+    for folder in needed.map(|fact| [graph.path(fact.path).as_bytes(), b"/"].concat()) {
+        let start = files.partition_point(|file| file.path < folder);
+        let count = files[start..].partition_point(|file| file.path.starts_with(&folder));
+        let inside = &mut files[start..start + count];
+        if inside.iter().all(|file| file.status == Status::Unused) {
+            let smallest = inside.iter_mut().min_by_key(|file| file.bytes);
+            smallest
+                .into_iter()
+                .for_each(|file| (file.status, file.looked_at) = (Status::OutsideTests, true));
+        }
+    }
+}
+
 /// A test is often skipped by a check in its module or fixture, so their looks count.
 fn point_to_skipped_tests(graph: &Graph, files: &mut [File], places: &[Option<usize>]) {
     let looks = Filtered::new(graph, |fact| {
@@ -210,15 +230,23 @@ impl Totals {
 }
 
 impl Evidence {
-    fn of(graph: &Graph, runs: &[&Recording]) -> Self {
+    fn of(graph: &Graph, project: &Project, runs: &[&Recording]) -> Self {
         let with = |outcome| graph.tests.iter().filter(|test| test.outcome == outcome).count();
         let gaps = graph.spread_gaps();
+        let clients =
+            servers::undeclared(graph, project, &Config::default()).into_values().flatten();
+        let clients = graph.spread(clients, |_, _| true);
         let mut notes = runs.iter().flat_map(|run| &run.ending).flat_map(|ending| &ending.notes);
         Self {
             failed: with(Outcome::Failed),
             skipped: with(Outcome::Skipped),
             unknown: with(Outcome::Unknown),
             with_gaps: graph.tests.iter().filter(|t| gaps[t.scope as usize].is_some()).count(),
+            with_servers: graph
+                .tests
+                .iter()
+                .filter(|t| clients[t.scope as usize].is_some())
+                .count(),
             deselected: notes.any(|note| note.code == Note::DESELECTED),
             interrupted: runs.iter().any(|run| !run.ended_normally()),
         }
@@ -231,6 +259,7 @@ impl Evidence {
             (self.skipped, "skipped"),
             (self.unknown, "with no outcome"),
             (self.with_gaps, "with a gap"),
+            (self.with_servers, "with a server outside the run"),
         ];
         let counts = counts.into_iter().filter(|(tests, _)| *tests > 0).map(|(tests, what)| {
             format!("{tests} test{} {what}", if tests == 1 { "" } else { "s" })

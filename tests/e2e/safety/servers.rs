@@ -25,6 +25,7 @@ on_both_backends! {
         ));
         let lines = format!("[[service]]\naddresses = [\"127.0.0.1:{port}\"]\ninputs = [");
         let said = said.says(&lines).stderr;
+        project.sh("rtrace unused db").says("2 tests with a server outside the run");
         let selected = |change: &str| project.selected_at_end_of(&format!("git reset -q --hard; git clean -fdq; {change}"));
         assert!(selected("echo >> README.md").is_empty());
         assert_eq!(selected("echo >> lib.py"), ["unit", "web"]);

@@ -106,3 +106,11 @@ fn tests_that_need_each_other_are_selected_together() {
     }
     assert_eq!(project.selected(&["--changed", "third"]), ["third"]);
 }
+
+#[test]
+fn the_file_that_keeps_a_needed_folder_is_not_called_unused() {
+    let project = Sandbox::new();
+    project.write("data/out/.gitkeep", "").files(&["data/out/old", "data/idle/.gitkeep"]).commit();
+    project.record("rtrace case A -- sh -c 'echo > data/out/report; rm data/out/report'");
+    assert_eq!(project.sh("rtrace unused data").lines(), ["data/idle/.gitkeep", "data/out/old"]);
+}
