@@ -26,6 +26,7 @@ mod model;
 mod parallel;
 mod paths;
 mod project;
+mod prose;
 mod repository;
 #[doc(hidden)]
 pub mod secrets;
@@ -49,6 +50,7 @@ pub mod internal {
     pub use crate::model::*;
     pub use crate::parallel::in_parallel;
     pub use crate::project::{Project, join_path, split_path};
+    pub use crate::prose::is_prose;
     pub use crate::repository::{GitAnswer, Snapshot};
     pub use crate::set::FactSet;
     pub use crate::store::{Builder, Frame, Journal, merge};

@@ -91,7 +91,12 @@ impl Files {
                     self.cursor(&[&cursor.in_view, b"/".as_slice(), name].concat(), view)
                 }
             };
-            let link = (lookup.follow || !is_last) && followed < LINK_LIMIT;
+            if followed >= LINK_LIMIT && self.symlink(next.node, missing).is_some() {
+                // The kernel gives up here.
+                (cursor, position) = (next, rest.len());
+                continue;
+            }
+            let link = lookup.follow || !is_last;
             let Some((target, seen)) = link.then(|| self.symlink(next.node, missing)).flatten()
             else {
                 cursor = next;

@@ -18,7 +18,6 @@ const STOCK_PORTS: [&str; 11] =
     ["5432", "3306", "1433", "1521", "27017", "9042", "6379", "11211", "5672", "9092", "9200"];
 const STOCK_SOCKETS: &[u8] =
     b".s.PGSQL.*|mysql*.sock|mariadb*.sock|mongodb-*.sock|redis*.sock|valkey*.sock|memcached*.sock";
-const PROSE: &[u8] = b"readme|license|licence|copying|authors|contributors|changelog|changes|news|notice|contributing";
 
 /// Whether a stock database or cache is at this address, which runs none of the project's code.
 pub fn is_stock(address: &[u8]) -> bool {
@@ -28,17 +27,6 @@ pub fn is_stock(address: &[u8]) -> bool {
             .rsplit_once_str(":")
             .is_some_and(|(_, port)| STOCK_PORTS.iter().any(|it| it.as_bytes() == port)),
     }
-}
-
-/// Text for people. Elsewhere than at the top or among the docs, a server may well serve it.
-fn is_prose(path: &[u8]) -> bool {
-    let path = path.to_ascii_lowercase();
-    let (folder, name) = split_path(&path);
-    let (stem, extension) = name.rsplit_once_str(".").unwrap_or((name, b""));
-    let is_markup = name_matches(extension, Some(b"md|markdown|rst|adoc"));
-    let is_notice = name_matches(stem.split_str("-").next().unwrap_or(stem), Some(PROSE));
-    let is_docs = folder == b"." || folder.split_str("/").any(|it| matches!(it, b"doc" | b"docs"));
-    is_markup && is_docs || is_notice && (is_markup || matches!(extension, b"" | b"txt"))
 }
 
 /// The addresses of the undeclared servers, each with the scopes that connected to it.
@@ -165,23 +153,4 @@ fn changed_files(
     }
     changed.retain(|path| Project::is_inside(path) && !is_prose(path) && !question.ignores(path));
     Some(changed)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_text_for_people_is_prose() {
-        for path in
-            ["README.md", "docs/api/index.rst", "LICENSE-MIT", "server/Readme.txt", "NOTES.md"]
-        {
-            assert!(is_prose(path.as_bytes()), "{path}");
-        }
-        for path in
-            ["requirements.txt", "docs/conf.py", "site/pages/home.md", "news.py", "license.json"]
-        {
-            assert!(!is_prose(path.as_bytes()), "{path}");
-        }
-    }
 }

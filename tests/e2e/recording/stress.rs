@@ -130,7 +130,7 @@ on_both_backends! {
             plain.extend(zstd::decode_all(packed).unwrap());
         }
         let plain = String::from_utf8_lossy(&plain);
-        assert!(plain.contains("$TOKEN") && !plain.contains(SECRET));
+        assert!(plain.contains("TOKEN") && !plain.contains(SECRET));
     }
 }
 

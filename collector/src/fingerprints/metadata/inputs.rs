@@ -11,10 +11,6 @@ use rtrace_index::internal::name_matches;
 
 use crate::checkout::Checkout;
 
-const MARKUP: &[u8] = b"*.md|*.markdown|*.rst|*.adoc";
-const NOTICES: &[u8] = b"README|README.md|README.rst|README.txt|LICENSE|LICENSE.md|LICENSE.txt|\
-LICENSE-*|COPYING|NOTICE|NOTICE.txt|AUTHORS|CHANGELOG|CHANGELOG.md|CHANGES|NEWS";
-
 #[derive(Default, Clone)]
 pub struct Inputs {
     /// They were compiled or linked in. A folder stands for all that is in it.
@@ -88,13 +84,9 @@ impl Inputs {
     }
 }
 
-/// Markup elsewhere may be a test's data, or a generator's.
 pub fn is_prose(checkout: &Checkout, file: &Path) -> bool {
-    let folder = file.strip_prefix(checkout.root()).ok().and_then(Path::parent);
-    let is_docs = |folder: &Path| {
-        folder == Path::new("") || folder.iter().any(|it| it == "doc" || it == "docs")
-    };
-    is_named(file, NOTICES) || is_named(file, MARKUP) && folder.is_some_and(is_docs)
+    let inner = file.strip_prefix(checkout.root());
+    inner.is_ok_and(|inner| rtrace_index::internal::is_prose(inner.as_os_str().as_bytes()))
 }
 
 pub fn is_named(file: &Path, names: &[u8]) -> bool {
