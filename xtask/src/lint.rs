@@ -104,7 +104,7 @@ fn mypy() -> Result<()> {
     }
     strict(&plugins).arg(".").run()?;
     strict(&repository().join("examples/shop")).arg(".").run()?;
-    for script in files(&["*.py", ":!runners/src", ":!examples/shop"])? {
+    for script in files(&["*.py", ":!runners/src", ":!examples/shop", ":!tests"])? {
         strict(repository()).arg(script).run()?;
     }
     Ok(())

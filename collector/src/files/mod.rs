@@ -178,8 +178,14 @@ impl Files {
         view: Option<&View>,
         by: &dyn Fn() -> Maker,
     ) {
-        if let Some(node) = self.opened(None, &descriptor.file, view) {
-            self.hold(node, descriptor, by);
+        let Some(node) = self.opened(None, &descriptor.file, view) else { return };
+        match self.made.get(&node) {
+            // A runner captures every test's output in one such file, and they pass nothing on by it.
+            Some(made) if made.is_unnamed && made.makers[0].scopes.is_empty() => {
+                let makers = made.makers[..1].to_vec();
+                self.effects.push(Effect::Origin { node, kind: AccessKind::Read, makers });
+            }
+            _ => self.hold(node, descriptor, by),
         }
     }
 

@@ -22,6 +22,8 @@ pub struct Made {
     pub before: Option<Inode>,
     /// Had a file been here before the run, its content would have been kept.
     pub began_empty: bool,
+    /// It has no name, so only its maker and that one's children can reach it.
+    pub is_unnamed: bool,
     /// It could be made only because the run had found the name free.
     pub was_free: bool,
     /// For a new folder, the scopes that made it.
@@ -100,6 +102,7 @@ impl Files {
             whole: true,
             is_file: true,
             began_empty,
+            is_unnamed: opening.unnamed,
             ..Made::default()
         };
         self.reset(node, State::Plain, Some(made));
@@ -212,7 +215,10 @@ impl Files {
         {
             self.read_what_began_empty(from);
             made.makers.extend(made.is_file.then(|| by.clone()));
-            return (state, Made { began_empty: false, was_free: false, ..made });
+            return (
+                state,
+                Made { began_empty: false, was_free: false, is_unnamed: false, ..made },
+            );
         }
         let arrived = self.tree[to]
             .zone

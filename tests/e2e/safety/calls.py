@@ -1,4 +1,4 @@
-"""Random programs of file calls, each in a random tree of its own, and random changes to those trees."""
+"""Random programs of file calls, each in a random tree of its own, and changes to those trees."""
 
 import ctypes
 import json
@@ -38,7 +38,9 @@ def look(found):
 
 def listing(name):
     with os.scandir(name) as entries:
-        return sorted((it.name, it.is_symlink(), it.is_dir(follow_symlinks=False)) for it in entries)
+        return sorted(
+            (it.name, it.is_symlink(), it.is_dir(follow_symlinks=False)) for it in entries
+        )
 
 
 def rename(one, other, flags):

@@ -17,7 +17,6 @@ _DETAIL = "RTRACE_DETAIL"
 _INJECTION = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 # Each with the sign between its entries.
 _SHARED_VARIABLES = {
-    "JAVA_TOOL_OPTIONS": " ",
     "NODE_OPTIONS": " ",
     "GOFLAGS": " ",
     "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER": " ",

@@ -28,6 +28,19 @@ const ANY_VARIABLE: &str = r#"(?mx)
   | (^|[;&|`]|\$\()[\ \t]*(/usr/bin/)?(env|printenv|set|export\s+-p|declare\s+-[px])([\ \t]+-0)?[\ \t]*([|>`]|\)\s*"?\s*$)
 "#;
 
+/// Go and Rust leave these in a program.
+const SIGNS_OF_PACKING: [&str; 4] = ["/rustc/", "library/std/", "runtime.goexit", "Go buildinf"];
+
+/// What stands around a name in a file.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Form {
+    Text,
+    /// A linker may store one string as the end of another.
+    Ended,
+    /// Strings follow each other with nothing between them.
+    Packed,
+}
+
 pub struct Search {
     /// For each name, whether it is one of a job's own. Only the project's text is searched for those.
     is_of_job: Vec<bool>,
@@ -89,7 +102,7 @@ impl Search {
 
     pub fn in_script(&self, text: &[u8]) -> BTreeSet<usize> {
         let mut found = BTreeSet::new();
-        self.in_bytes(text, true, true, &mut found);
+        self.in_bytes(text, Form::Text, true, &mut found);
         found
     }
 
@@ -107,13 +120,23 @@ impl Search {
             return self.in_archive(&bytes, found);
         }
         let is_text = !bytes[..bytes.len().min(8000)].contains(&0);
+        let form = if is_text { Form::Text } else { Form::Packed };
+        // In a C program of the machine's, each string ends with NUL.
+        let (mut as_c, mut is_c) = (BTreeSet::new(), !is_own && bytes.starts_with(b"\x7fELF"));
         while is_own || self.any_variable.is_some() {
-            self.in_bytes(&bytes, is_text, is_own, found);
+            self.in_bytes(&bytes, form, is_own, found);
+            is_c &= !SIGNS_OF_PACKING.iter().any(|sign| bytes.contains_str(sign));
+            if is_c {
+                self.in_bytes(&bytes, Form::Ended, is_own, &mut as_c);
+            }
             if bytes.len() < PIECE {
                 break;
             }
             bytes.drain(..bytes.len() - OVERLAP);
             (&file).take((PIECE - OVERLAP) as u64).read_to_end(&mut bytes).ok()?;
+        }
+        if is_c {
+            *found = as_c;
         }
         Some(())
     }
@@ -133,21 +156,26 @@ impl Search {
                 .read_to_end(&mut unpacked)
                 .ok()
                 .filter(|size| (*size as u64) < ARCHIVE_LIMIT)?;
-            self.in_bytes(&unpacked, false, false, found);
+            self.in_bytes(&unpacked, Form::Packed, false, found);
         }
         Some(())
     }
 
-    fn in_bytes(&self, bytes: &[u8], is_text: bool, is_own: bool, found: &mut BTreeSet<usize>) {
+    fn in_bytes(&self, bytes: &[u8], form: Form, is_own: bool, found: &mut BTreeSet<usize>) {
+        let is_text = form == Form::Text;
         let is_in_name = |at: Option<usize>| {
             at.and_then(|at| bytes.get(at))
                 .is_some_and(|byte| byte.is_ascii_alphanumeric() || *byte == b'_')
         };
         for hit in self.exact.find_overlapping_iter(bytes) {
             let name = hit.pattern().as_usize();
-            // Go and Rust pack a program's strings with nothing between them.
-            let is_whole =
-                !is_text || !is_in_name(hit.start().checked_sub(1)) && !is_in_name(Some(hit.end()));
+            let is_whole = match form {
+                Form::Text => {
+                    !is_in_name(hit.start().checked_sub(1)) && !is_in_name(Some(hit.end()))
+                }
+                Form::Ended => !is_in_name(Some(hit.end())),
+                Form::Packed => true,
+            };
             let is_distinct = is_text || bytes[hit.range()].contains(&b'_');
             if is_whole && (is_own && is_distinct || !self.is_of_job[name]) {
                 found.insert(name);

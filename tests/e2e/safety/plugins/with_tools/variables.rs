@@ -33,7 +33,7 @@ fn python_reports_what_it_reads() {
     let count = |variables: &str| project.sh(&format!("{variables} rtrace select")).lines().len();
     for command in [
         "$TOOLS/python-3.9/bin/python -m unittest",
-        "$TOOLS/python-3.15/bin/python -m pytest -q -n1 --capture=sys",
+        "$TOOLS/python-3.15/bin/python -m pytest -q -n1",
     ] {
         project.sh(&format!("ANOTHER_SETTING=1 rtrace run --replace -- {command}"));
         assert_eq!(count("ANOTHER_SETTING=1"), 0);

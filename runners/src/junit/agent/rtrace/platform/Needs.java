@@ -19,9 +19,9 @@ import rtrace.Markers;
 final class Needs {
     private final TestPlan plan;
     private final String unit;
-    private final Map<TestIdentifier, Boolean> ordersItsTests = new HashMap<>();
+    private final Map<TestIdentifier, Boolean> numbersItsTests = new HashMap<>();
     private final Map<TestIdentifier, Boolean> hasPlace = new HashMap<>();
-    /** The latest test of each class that orders its tests. */
+    /** The latest test of each class whose tests have places. */
     private final Map<TestIdentifier, TestIdentifier> latest = new HashMap<>();
     /** For each container, its classes that have a place, and for each of those its tests. */
     private final Map<TestIdentifier, List<TestIdentifier>> placed = new HashMap<>();
@@ -37,7 +37,7 @@ final class Needs {
     void report(TestIdentifier test) {
         Set<TestIdentifier> needed = new LinkedHashSet<>();
         for (TestIdentifier above = parent(test); above != null; above = parent(above)) {
-            if (ordersItsTests.computeIfAbsent(above, it -> Sequences.ordersItsTests(it.getSource()))) {
+            if (numbersItsTests.computeIfAbsent(above, it -> Sequences.numbersItsTests(it.getSource()))) {
                 needed.add(latest.put(above, test));
             }
             if (hasPlace.computeIfAbsent(above, it -> Sequences.hasPlace(it.getSource()))) {

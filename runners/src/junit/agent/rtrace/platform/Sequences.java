@@ -21,11 +21,13 @@ final class Sequences {
 
     /** Whether this is a class whose methods or nested classes run in an order of its own. */
     static boolean ordersItsTests(Optional<TestSource> source) {
+        return numbersItsTests(source)
+            || familyOf(source).stream().anyMatch(type -> holds(type.getDeclaredAnnotations(), new HashSet<>(), ORDERERS));
+    }
+
+    /** Whether its methods have declared places. The orderer for those may come from the configuration. */
+    static boolean numbersItsTests(Optional<TestSource> source) {
         for (Class<?> type : familyOf(source)) {
-            if (holds(type.getDeclaredAnnotations(), new HashSet<>(), ORDERERS)) {
-                return true;
-            }
-            // The orderer may come from the configuration.
             for (Method method : type.getDeclaredMethods()) {
                 if (holds(method.getDeclaredAnnotations(), new HashSet<>(), PLACE)) {
                     return true;
