@@ -67,12 +67,9 @@ mod with_tools {
             .write(".gitignore", "out\n")
             .commit();
         for flags in ["-O0 -no-pie", "-O2 -fcf-protection", "-O0 -fsanitize=address"] {
-            // The leak checker cannot work under ptrace.
-            let leaks = "export ASAN_OPTIONS=detect_leaks=$(($(id -u) == 0))";
             let plain = project
                 .sh(&format!("rtrace build -- gcc -g {flags} -pthread main.c -o out; ./out"));
-            let traced = project
-                .sh(&format!("{leaks}; rtrace run --detail functions -- rtrace case a -- ./out"));
+            let traced = project.sh("rtrace run --detail functions -- rtrace case a -- ./out");
             assert_eq!(traced.stdout, plain.stdout, "{flags}");
             assert!(!traced.stderr.contains("file level"), "{}", traced.stderr);
             for (old, tests) in [("11", "a"), ("12", "a"), ("13", "a"), ("14", "")] {

@@ -10,6 +10,16 @@ use crate::fingerprints::metadata::globs::{Glob, UNKNOWN};
 use crate::fingerprints::metadata::inputs::{Inputs, is_named, is_prose, join, modified, text_of};
 use crate::fingerprints::metadata::shell;
 
+/// These calls affect only what their first word names.
+const OF_ONE_PROGRAM: [&str; 6] = [
+    "add_executable",
+    "add_dependencies",
+    "set_target_properties",
+    "set_tests_properties",
+    "gtest_discover_tests",
+    "catch_discover_tests",
+];
+
 struct Call {
     /// In lower case.
     name: String,
@@ -279,7 +289,37 @@ impl<'a> Scripts<'a> {
         let has_computed_name = |call: &Call| call.words.iter().any(|it| it.contains("${${"));
         variable.contains('$')
             || self.calls.iter().any(has_computed_name)
-            || !self.calls.iter().filter(names_it).all(is_harmless)
+            || !(0..self.calls.len())
+                .filter(|at| names_it(&&self.calls[*at]))
+                .all(|at| is_harmless(&self.calls[at]) || self.makes_a_program_of_each(at))
+    }
+
+    /// Whether the call here is a loop that makes a program of each item, and leaves all else alone.
+    fn makes_a_program_of_each(&self, at: usize) -> bool {
+        let (start, rest) = (&self.calls[at], &self.calls[at + 1..]);
+        let end =
+            rest.iter().position(|it| it.name == "endforeach").filter(|_| start.name == "foreach");
+        let Some((body, after)) = end.map(|end| rest.split_at(end)) else { return false };
+        let program =
+            body.iter().find(|it| it.name == "add_executable").and_then(|it| it.words.first());
+        let mut own = Vec::from_iter(start.words.first());
+        let is_contained = body.iter().all(|call| match &*call.name {
+            "get_filename_component" => {
+                own.extend(call.words.first());
+                true
+            }
+            "add_test" | "message" => true,
+            name if name.starts_with("target_") || OF_ONE_PROGRAM.contains(&name) => {
+                call.words.first() == program
+            }
+            _ => false,
+        });
+        // A variable keeps its last value after the loop.
+        let names_own = |word: &String| own.iter().any(|it| word.contains(&format!("${{{it}}}")));
+        let mut after = after.iter().take_while(|it| it.name != "foreach");
+        is_contained
+            && program.is_some_and(names_own)
+            && !after.any(|it| it.words.iter().any(names_own))
     }
 
     fn add_read(&self, call: &Call, word: &str, inputs: &mut Inputs) {
