@@ -114,8 +114,8 @@ fn plan(ctest: &Asker, reply: &mut Reply) -> io::Result<()> {
         .map(|pair| pair[1].to_path_lossy().into_owned());
     let log =
         std::path::absolute(folder.unwrap_or_default().join("Testing/Temporary/LastTest.log.tmp"))?;
-    // One that is there now is left from a run that was killed.
-    if !log.exists() {
+    // One that is there before ctest has begun is left from a run that was killed.
+    if is_late || !log.exists() {
         outcomes::report(&wrapper::file(""), "log", &[("file", log.as_os_str().as_bytes())]);
     }
     reply.withdraw_others();

@@ -73,7 +73,9 @@ static void on_call(int signal, siginfo_t *about, void *context) {
     bool has_path = call == SYS_open || call == SYS_openat || call == SYS_mkdir ||
                     call == SYS_unlink || call == SYS_rename;
     const char *path = (const char *)registers[call == SYS_openat ? REG_RSI : REG_RDI];
-    if (call == SYS_mkdir && syscall(SYS_access, path, F_OK) == 0) {
+    if (has_path && !*path) {
+        registers[REG_RAX] = -ENOENT;
+    } else if (call == SYS_mkdir && syscall(SYS_access, path, F_OK) == 0) {
         registers[REG_RAX] = -EEXIST;
     } else if (has_path && is_log(path)) {
         registers[REG_RAX] = call == SYS_open || call == SYS_openat ? syscall(SYS_dup, nowhere) : 0;
