@@ -15,7 +15,9 @@ pub fn is_prose(path: &[u8]) -> bool {
     let is_markup = name_matches(extension, Some(b"md|markdown|rst|adoc"));
     let is_notice = name_matches(stem.split_str("-").next().unwrap_or(stem), Some(NOTICES));
     let is_docs = folder == b"." || folder.split_str("/").any(|it| matches!(it, b"doc" | b"docs"));
-    is_markup && is_docs || is_notice && (is_markup || matches!(extension, b"" | b"txt"))
+    let is_plain =
+        matches!(extension, b"" | b"txt") && (is_docs || matches!(stem, b"readme" | b"license"));
+    is_markup && is_docs || is_notice && (is_markup || is_plain)
 }
 
 #[cfg(test)]
@@ -29,9 +31,14 @@ mod tests {
         {
             assert!(is_prose(path.as_bytes()), "{path}");
         }
-        for path in
-            ["requirements.txt", "docs/conf.py", "site/pages/home.md", "news.py", "license.json"]
-        {
+        for path in [
+            "requirements.txt",
+            "docs/conf.py",
+            "site/pages/home.md",
+            "app/changes.txt",
+            "news.py",
+            "license.json",
+        ] {
             assert!(!is_prose(path.as_bytes()), "{path}");
         }
     }

@@ -40,7 +40,8 @@ impl Call<'_> {
             Open | Creat | OpenHow => Some(self.open()),
             Stat => look(self, self.stat(STAT_FIELDS)),
             Statx => {
-                let wanted = STATX_TYPE | STATX_MODE | STATX_INO | STATX_SIZE | STATX_CTIME;
+                // The kernel may leave out the times that were not asked for. A look needs none.
+                let wanted = STATX_TYPE | STATX_MODE | STATX_SIZE;
                 let whole =
                     self.extra(0).is_some_and(|mask| u32::from_ne_bytes(mask) & wanted == wanted);
                 look(self, if whole { self.stat(STATX_FIELDS) } else { Found::Permissions })

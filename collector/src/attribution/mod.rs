@@ -160,7 +160,10 @@ impl Attribution {
                 // Outside any test, this is the tool that looks for its cache.
                 Effect::Touch(touch)
                     if self.files.is_cache_in_project(touch.node)
-                        && process.maker().scopes.is_empty() => {}
+                        && process.maker().scopes.is_empty() =>
+                {
+                    self.freshness_checks.insert((touch.node, touch.kind, touch.seen));
+                }
                 Effect::Touch(touch) if self.is_discovery(process, touch.node, touch.kind) => {
                     self.note_discovery(touch)
                 }

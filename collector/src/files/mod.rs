@@ -250,6 +250,10 @@ impl Files {
             let lookup =
                 Lookup { base: BString::default(), name: self.tree.path(source), follow: true };
             let source = self.resolve(&lookup, None, false);
+            // With no source, Python would not have come to the bytecode.
+            if self.tree.is_tracked(cached) && !self.tree.is_tracked(source) {
+                return;
+            }
             self.depend(source, AccessKind::Read, Seen::Exists { permissions: false });
         }
     }

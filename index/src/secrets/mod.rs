@@ -13,12 +13,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use bstr::{BString, ByteSlice};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 pub use self::key::{KEY_VARIABLE, Key};
 pub use self::shapes::is_secret_name;
 use self::shapes::{is_trivial, secrets_in};
 pub use self::variables::{Standing, compare_variables, record_variables};
 
+const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const MASK: &[u8] = b"***";
 /// A shorter text turns up in other texts by chance.
 const SHORTEST_KNOWN: usize = 6;
@@ -75,6 +77,7 @@ impl Known {
             let value = value.as_bytes();
             if is_secret_name(name.as_bytes()) && !is_trivial(value) {
                 known.add(value);
+                known.add(percent_encode(value, IN_URL).to_string().as_bytes());
             }
             shapes::passwords_in(value).into_iter().for_each(|secret| known.add(&value[secret]));
         }
@@ -142,12 +145,17 @@ mod tests {
             "./check|--header|Authorization: Bearer ***",
             "./check|--config|{\"password\": \"***\"}",
             "curl|-u|shop:***|localhost",
+            "./check|--db|scott/***@db:1521/orcl",
+            "keytool|-storepass|***",
+            "./check|--set|db.password|***",
             "mysql|-ushop|-p***|shop",
         ] {
             for secret in ["swordfish", "tr0ub4dor", "p.4!x"] {
                 assert_eq!(hidden(&expected.replace("***", secret)), expected);
             }
         }
+        assert_eq!(hidden("./check|-p|hunter2|-pP@ssw0rd|Summer2024!"), "./check|-p|***|-p***|***");
+        assert_eq!(hidden("./check|--password|-swordfish"), "./check|--password|***");
         assert_eq!(hidden("./check|--password|two words|-v"), "./check|--password|***|-v");
         assert_eq!(
             hidden("./check|tr0ub4dor|--id=ghp_16C7e42F292c6912E771"),
@@ -161,7 +169,8 @@ mod tests {
             "pytest|-q|tests/test_password.py::test_token|-k|password and not token",
             "npx|jest|--passWithNoTests|src|--url=http://localhost:8080/a",
             "uv|run|python3|-m|tox|-e|py311-django42|--ssl-key=/etc/ssl/test.key",
-            "cargo|test|--target|x86_64-unknown-linux-gnu|-p|auth|-pshop",
+            "cargo|test|--target|x86_64-unknown-linux-gnu|-p|base64|-pshop",
+            "pytest|-p|no:cacheprovider|-p|xdist|-p|pytest_h2|--bypass|cache",
             "sh|-c|API_TOKEN=$TOKEN ./check --auth=false",
         ] {
             assert_eq!(hidden(command), command);

@@ -12,7 +12,7 @@ const SECRET_PARTS: [&str; 6] =
     ["password", "passwd", "passphrase", "secret", "credential", "apikey"];
 /// So is one that ends with one of these words.
 const SECRET_WORDS: &str =
-    "pass pgpass pwd pw token key auth authorization cookie salt pin pat creds signature sig";
+    "pwd pw token key auth authorization cookie salt pin pat creds signature sig";
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(&format!("(?-u){pattern}")).expect("the pattern is valid")
@@ -37,6 +37,9 @@ pub fn is_secret_name(name: &[u8]) -> bool {
     name != b"PWD"
         && (SECRET_PARTS.iter().any(|part| lower.contains_str(part))
             || lower.ends_with(b"token")
+            || lower.ends_with(b"pass")
+                && !lower.ends_with(b"bypass")
+                && !lower.ends_with(b"compass")
             || is_one_of(SECRET_WORDS, &last_word(name)))
 }
 
@@ -63,16 +66,25 @@ pub fn is_random(text: &[u8]) -> bool {
             piece.windows(2).filter(|it| it[0].is_ascii_digit() && it[1].is_ascii_alphabetic());
         piece.len() >= 8 && turns.count() >= 2
     };
+    let kinds: [fn(&u8) -> bool; 4] =
+        [u8::is_ascii_uppercase, u8::is_ascii_lowercase, u8::is_ascii_digit, |it| {
+            b"!@#%^".contains(it)
+        }];
     text.split(|it| !it.is_ascii_alphanumeric()).any(is_mixed)
+        || text.len() >= 8
+            && kinds.iter().all(|is_kind| text.iter().any(is_kind))
+            && text.find_byteset(":.").is_none()
 }
 
 /// The secrets that their place in the text gives away.
 pub fn passwords_in(text: &[u8]) -> Vec<Range<usize>> {
-    static PLACED: LazyLock<[Regex; 6]> = LazyLock::new(|| {
+    static PLACED: LazyLock<[Regex; 8]> = LazyLock::new(|| {
         [
             r"://[^/\s:\x00]*:([^\s\x00]+)@",
             r"://([^/\s:@\x00]{16,})@",
             r"(?:^|[\s=\x00])[\w.-]+:([^\s/\x00][^\s\x00]*)@[\w(\[]",
+            r"(?:^|[\s=\x00])\w+/([^\s/@\x00]+)@[\w.-]+[:/]",
+            r"(?:^|\s)-u\S*\s+(?:\S+\s+)*?-p([^\s\x00]+)",
             r"(?:Bearer|Basic) ([^\s'\x22\x00]+)",
             r"[\s\x00](?:-u|--user)[\s=\x00][^\s:\x00]+:([^\s\x00]+)",
             r"(?:mysql|mariadb)[^;&|]*?[\s\x00]-p([^\s\x00]+)",
@@ -88,8 +100,25 @@ pub fn passwords_in(text: &[u8]) -> Vec<Range<usize>> {
         found.extend(all.filter_map(|it| Some(it.get(1)?.range())));
     }
     found.extend(named_values(text));
+    found.extend(after_p(text));
     found.retain(|secret| !is_trivial(&text[secret.clone()]));
     found
+}
+
+/// `-p` is as often a port, plugin or package, so it takes letters with a digit or a sign to count.
+fn after_p(text: &[u8]) -> Vec<Range<usize>> {
+    let flags = text.find_iter("-p").filter(|at| *at > 0 && b"\0 ".contains(&text[at - 1]));
+    let values = flags.filter(|_| !text.contains_str("cargo")).map(|at| {
+        let from = at + 2 + usize::from(matches!(text.get(at + 2), Some(0 | b' ')));
+        from..text[from..].find_byteset("\0 ").map_or(text.len(), |end| from + end)
+    });
+    let is_password = |value: &[u8]| {
+        value.len() >= 6
+            && value.find_byteset(":_-./,=").is_none()
+            && value.iter().any(u8::is_ascii_alphabetic)
+            && !value.iter().all(u8::is_ascii_alphabetic)
+    };
+    values.filter(|value| is_password(&text[value.clone()])).collect()
 }
 
 /// The values of `NAME=VALUE`, `"NAME": "VALUE"` and `--NAME VALUE`, where the name is a secret's.
@@ -109,6 +138,9 @@ fn named_values(text: &[u8]) -> Vec<Range<usize>> {
             [b'"', b':', ..] | [b':', b' ', ..] => 2,
             [b'=', ..] => 1,
             [0 | b' ', next, ..] if name[0] == b'-' && next != b'-' => 1,
+            // As in `--password -x1y` and `--set db.password x1y`.
+            [0, b'-', letter, _, _, ..] if name.ends_with(b"-password") && letter != b'-' => 1,
+            [0, ..] if name.ends_with(b".password") => 1,
             _ => continue,
         };
         let rest = &text[start + sign..];

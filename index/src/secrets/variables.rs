@@ -73,7 +73,11 @@ fn is_setting(name: &[u8], value: &[u8]) -> bool {
             || value == b"localhost"
             || !is_random(value)
                 && (value.starts_with(b"-")
-                    || value.find_byteset(" ,:=/").is_some()
+                    || value.find_byteset(" ,=/").is_some()
+                    || value.contains_str("::")
+                    || value.rsplit_once_str(":").is_some_and(|(_, port)| {
+                        port.len() < 6 && port.iter().all(u8::is_ascii_digit)
+                    })
                     || is_one_of(SETTING_WORDS, &last_word(name)))
     };
     is_trivial(value)
@@ -163,6 +167,8 @@ mod tests {
             "GH_TOKEN=letters",
             "DATABASE_URL=postgres://shop:swordfish@db/shop",
             "MAVEN_OPTS=-Ddb.password=swordfish",
+            "LOGIN=admin:swordfish",
+            "ARGS=-uroot -pswordfish",
             "MAGIC=swordfish",
             "MAGIC=hunter2",
             "MAGIC=481516",

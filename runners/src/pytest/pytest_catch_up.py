@@ -40,11 +40,16 @@ class _Guard:
         return before
 
     def is_suspect(self, item: pytest.Item, call: Any, report: Any) -> bool:
-        if not report.skipped or hasattr(report, "wasxfail") or call.when == "teardown":
+        if not report.skipped or call.when == "teardown":
+            return False
+        if hasattr(report, "wasxfail") and not _is_call_of_xfail(call):
             return False
         if self.is_catching_up or self.due or encode(item.nodeid) in self.skips:
             return False
-        # A mark or a missing module has nothing to do with other tests.
+        # A condition in a string is evaluated only now.
+        if any(isinstance(it, str) for mark in item.iter_markers("skipif") for it in mark.args):
+            return True
+        # Any other mark or a missing module has nothing to do with other tests.
         entries = call.excinfo.traceback if call.excinfo else []
         names = {(entry.frame.f_globals.get("__name__"), entry.name) for entry in entries}
         return names.isdisjoint(
@@ -65,6 +70,7 @@ class _Guard:
         if missing and not _is_in_call():
             self.due = (item, missing)
             report.outcome, report.longrepr = "rerun", None
+            vars(report).pop("wasxfail", None)
             setattr(report, SET_ASIDE, True)
             _tear_down_for(item, missing[0])
         elif is_due(item) and report.passed:
@@ -118,6 +124,10 @@ def run(item: pytest.Item, nextitem: pytest.Item | None) -> None:
                 test.config.hook.pytest_runtest_protocol(item=test, nextitem=after)
     finally:
         _guard.is_catching_up = False
+
+
+def _is_call_of_xfail(call: Any) -> bool:
+    return bool(call.excinfo and call.excinfo.errisinstance(pytest.xfail.Exception))
 
 
 def _is_worker(item: pytest.Item) -> bool:

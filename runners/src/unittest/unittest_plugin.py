@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from _rtrace import scopes, selection
-from _rtrace.markers import WORST_LAST, Scan, mark
+from _rtrace.markers import WORST_LAST, Scan, encode, mark
 
 # Keeps these frames out of unittest's tracebacks.
 __unittest = True
@@ -40,6 +40,8 @@ class _Run:
     # The tests that have begun, with their classes.
     begun: list[tuple[type, tuple[str, str]]] = []  # noqa: RUF012
     doubted: list[tuple[str, str]] = []  # noqa: RUF012
+    # The tests that skipped themselves as they ran.
+    skips: list[Any] = []  # noqa: RUF012
     start = ""
     folder = ""
     skipped_any = False
@@ -150,6 +152,8 @@ def _listen(result: Any, name: str) -> None:
     def add(*arguments: Any, **options: Any) -> Any:
         if name != "addSubTest" or arguments[-1] is not None:
             _Run.outcomes.append(_OUTCOMES[name])
+        if name == "addSkip" and arguments:
+            _Run.skips.append(arguments[0])
         if name == "addError" and arguments:
             _doubt_users(str(getattr(arguments[0], "description", "")))
         return plain(*arguments, **options)
@@ -167,18 +171,50 @@ def _doubt_users(step: str) -> None:
             _Run.doubted.append(test)
 
 
+def _catch_up(
+    whole: list[Any], left_out: set[int], recorded: dict[str, set[bytes] | None], result: Any
+) -> None:
+    """A test may skip for want of one that was left out. It runs again, after those before it."""
+    again = {id(test) for test in _Run.skips if _is_new_skip(test, recorded)}
+    last = max((at for at, test in enumerate(whole) if id(test) in again), default=0)
+    tests = [test for test in whole[: last + 1] if id(test) in left_out or id(test) in again]
+    if again and len(tests) > len(again) and not result.shouldStop:
+        _end_test()
+        result._previousTestClass = None
+        unittest.TestSuite(tests).run(result)
+
+
+def _is_new_skip(test: Any, recorded: dict[str, set[bytes] | None]) -> bool:
+    if not isinstance(test, unittest.TestCase):
+        return False
+    method = getattr(test, test._testMethodName, None)
+    if any(getattr(it, "__unittest_skip__", False) for it in (type(test), method)):
+        return False
+    name, unit = _name(test)
+    skips = recorded.get(unit)
+    return skips is not None and encode(name) not in skips
+
+
 def _run_suite(call: Any, suite: Any, result: Any, *_: Any, **__: Any) -> Any:
     if _Run.result is not None or not hasattr(result, "__dict__"):
         return call()
     _Run.result, _Run.begun = result, []
     _Run.start, _Run.folder = scopes.place("start"), os.getcwd()
     scopes.announce("unittest")
+    whole, _Run.skips = list(_leaves(suite)), []
     _select(suite)
+    left_out = set(map(id, whole)) - set(map(id, _leaves(suite)))
+    # To hold the tests keeps unittest from freeing each once it has run.
+    whole = whole if left_out else []
+    # The selection is withdrawn as the first test begins.
+    recorded = {unit: selection.recorded_skips(unit) for unit in {_name(it)[1] for it in whole}}
     theirs = {name: vars(result).get(name) for name in _OUTCOMES if hasattr(result, name)}
     for name in theirs:
         _listen(result, name)
     try:
-        return call()
+        returned = call()
+        _catch_up(whole, left_out, recorded, result)
+        return returned
     except BaseException as error:
         _end_test("interrupted" if isinstance(error, KeyboardInterrupt) else "failed")
         raise

@@ -11,6 +11,7 @@ import sys
 
 NAMES = "abc"
 AT_FDCWD, NOREPLACE, EXCHANGE = -100, 1, 2
+STATX_SIZE = 0x200
 LIBC = ctypes.CDLL(None, use_errno=True)
 
 
@@ -48,6 +49,13 @@ def rename(one, other, flags):
     return failed and ctypes.get_errno()
 
 
+def size(name):
+    found = ctypes.create_string_buffer(256)
+    failed = LIBC.statx(AT_FDCWD, name.encode(), 0, STATX_SIZE, found)
+    is_file = stat.S_ISREG(int.from_bytes(found[28:30], "little"))
+    return ctypes.get_errno() if failed else is_file and list(found[40:48])
+
+
 def bind(name):
     with socket.socket(socket.AF_UNIX) as server:
         server.bind(name)
@@ -65,6 +73,7 @@ CALLS = {
     "unnamed": lambda a, _: use(a, os.O_RDWR | os.O_TMPFILE),
     "stat": lambda a, _: look(os.stat(a)),
     "lstat": lambda a, _: look(os.lstat(a)),
+    "size": lambda a, _: size(a),
     "may-run": lambda a, _: os.access(a, os.X_OK),
     "list": lambda a, _: listing(a),
     "readlink": lambda a, _: os.readlink(a),

@@ -63,13 +63,15 @@ fn a_plugin_s_word_reaches_the_later_tests_of_its_process() {
         r#"mark() { test -e /dev/null/rtrace/1/$1 || :; }
            for id in first reads later all; do
                mark begin/kind=test/id=$id
-               case $id in reads) mark variable/name=%57IDGETZ;; all) mark variable/all=1;; esac
+               case $id in reads) mark variable/name=%57IDGETZ; mark variable/name=%43I_JOB_ID;; all) mark variable/all=1;; esac
                mark end/kind=test/id=$id/outcome=passed
            done"#,
     );
     project.record("./runner");
     assert_eq!(project.selected_at_end_of("export WIDGETZ=1"), ["all", "later", "reads"]);
     assert_eq!(project.selected_at_end_of("export GADGETZ=1"), ["all"]);
+    assert_eq!(project.selected_at_end_of("export CI_JOB_ID=1"), ["all", "later", "reads"]);
+    assert!(project.selected_at_end_of("export CI_JOB_URL=1").is_empty());
 }
 
 #[test]

@@ -10,7 +10,7 @@ fn a_fixture_with_the_name_of_a_cache_counts() {
     let project = Sandbox::new();
     let tracked = [
         ".coverage",
-        "a/__pycache__/m.pyc",
+        "a/__pycache__/m.cpython-311.pyc",
         ".hypothesis/seed",
         "target/maven-status/x",
         ".ninja_log",

@@ -114,3 +114,26 @@ fn the_file_that_keeps_a_needed_folder_is_not_called_unused() {
     project.record("rtrace case A -- sh -c 'echo > data/out/report; rm data/out/report'");
     assert_eq!(project.sh("rtrace unused data").lines(), ["data/idle/.gitkeep", "data/out/old"]);
 }
+
+#[test]
+fn a_test_that_gives_up_for_want_of_another_runs_again_after_it() {
+    let check = "    assert open('rate').read() == '20'";
+    let plain = "import pytest\ndone = []\ndef test_a(): done.append(1)";
+    for (command, source) in [
+        ("pytest", format!("{plain}\ndef test_b():\n    done or pytest.xfail()\n{check}")),
+        ("pytest", format!("{plain}\n@pytest.mark.skipif('not done')\ndef test_b():\n{check}")),
+        (
+            "python3 -m unittest",
+            format!(
+                "import unittest\ndone = []\nclass T(unittest.TestCase):\n  def test_a(self): done.append(1)\n  \
+                 def test_b(self):\n    done or self.skipTest('early')\n{check}"
+            ),
+        ),
+    ] {
+        let project = Sandbox::new();
+        project.write("test_it.py", source).write("rate", "20").commit();
+        project.sh(&format!("rtrace run -- {command}"));
+        let run = project.try_sh(&format!("echo 25 > rate; rtrace select -- {command}"));
+        run.says("selected 1 of 2 tests").exits(1);
+    }
+}

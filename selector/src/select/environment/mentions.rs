@@ -24,7 +24,7 @@ const ANY_VARIABLE: &str = r#"(?mx)
   | \b(in|of)\s+(os\.environ|process\.env)\s*[:)\]}]|\bin\s+os\.environ\s+if\b
   | \benviron\.(items|keys|values)\( | Object\.(keys|entries|values)\(process\.env
   | \benv::vars | \bos\.Environ\( | \bExpandEnv\( | \bAutomaticEnv\( | \bexpandvars\( | \*\*\s*(environ|envp)\b | \*\s*envp\[
-  | /proc/\S+/environ | \$\{! | \bcompgen\s+-[ev] | \benvsubst\b | \beval\b.*\\\$ | \bprintenv\s+"?\$
+  | \bin\s+ENVIRON\b | \bENVIRON\[\s*[^"\s] | /proc/\S+/environ | \$\{! | \bcompgen\s+-[ev] | \benvsubst\b | \beval\b.*\\\$ | \bprintenv\s+"?\$
   | (^|[;&|`]|\$\()[\ \t]*(/usr/bin/)?(env|printenv|set|export\s+-p|declare\s+-[px])([\ \t]+-0)?[\ \t]*([|>`]|\)\s*"?\s*$)
 "#;
 
@@ -216,6 +216,7 @@ mod tests {
             "process.env[key]",
             "for (key, _) in std::env::vars() {}",
             "echo ${!name}",
+            "awk 'BEGIN { for (k in ENVIRON) print k }'",
             "env | sort > now",
         ] {
             assert!(reads("SHOP_DB_URL", false, text), "{text}");

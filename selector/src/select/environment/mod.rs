@@ -68,15 +68,22 @@ impl Selection<'_> {
         if searched.is_empty() {
             return;
         }
-        for (name, _) in searched.iter().filter(|(_, is_of_job)| !is_of_job) {
-            let reads_it = |note: &Note| {
-                note.code == Note::ALL_VARIABLES
-                    || note.code == Note::VARIABLE && note.subject == *name
+        for (name, is_of_job) in &searched {
+            let reads_it = |note: &Note| match note.code.as_str() {
+                Note::VARIABLE => note.subject == *name,
+                code => code == Note::ALL_VARIABLES && !is_of_job,
             };
             let reads_it =
                 |scope: &ScopeId| graph.scope(*scope).contents.notes.iter().any(reads_it);
-            let hops =
-                graph.spread((0..graph.scopes.len() as ScopeId).filter(reads_it), |_, _| true);
+            let readers = Vec::from_iter((0..graph.scopes.len() as ScopeId).filter(reads_it));
+            // As it starts, a runner's plugin may look at a job's variables only to report them.
+            let is_test_code = |scope: &ScopeId| {
+                matches!(graph.scope(*scope).kind, ScopeKind::Test | ScopeKind::Fixture)
+            };
+            if *is_of_job && !readers.iter().any(is_test_code) {
+                continue;
+            }
+            let hops = graph.spread(readers, |_, _| true);
             self.add(|test| {
                 hops[test.scope as usize]
                     .and(reason(name, test))
