@@ -44,7 +44,12 @@ impl Call<'_> {
                 let wanted = STATX_TYPE | STATX_MODE | STATX_SIZE;
                 let whole =
                     self.extra(0).is_some_and(|mask| u32::from_ne_bytes(mask) & wanted == wanted);
-                look(self, if whole { self.stat(STATX_FIELDS) } else { Found::Permissions })
+                let asked = record.header.call_flags
+                    & (STATX_SIZE | STATX_BLOCKS | STATX_MTIME | STATX_CTIME);
+                look(
+                    self,
+                    if whole && asked != 0 { self.stat(STATX_FIELDS) } else { Found::Permissions },
+                )
             }
             Access => look(self, self.existence()),
             AccessWithFlags => look(self, Found::Permissions),
@@ -124,8 +129,8 @@ impl Call<'_> {
             (_, ENOENT) => Found::Missing,
             (_, ENOTDIR) => Found::NotAFolder,
             (_, ENOTEMPTY) => Found::Members,
-            // With a slash at the end of the name, this needs nothing to be there.
-            (_, EISDIR) if creates => Found::Unclear,
+            // With a slash at the end of the name, this needs only the folder.
+            (_, EISDIR) if creates => Found::NoFolderForIt,
             (ReadLink, EINVAL) | (_, EEXIST | EISDIR | EADDRINUSE) => Found::Something,
             (Access, EACCES) => self.existence(),
             (Exec | AccessWithFlags, EACCES | ENOEXEC) => Found::Permissions,

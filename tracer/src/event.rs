@@ -116,7 +116,7 @@ pub struct Lookup {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Found {
     Missing,
-    /// It could not be created, because its folder is missing.
+    /// It could not be created, as when its folder is missing.
     NoFolderForIt,
     /// It, or something on the way to it, had to be a folder and is none.
     NotAFolder,

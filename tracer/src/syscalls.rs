@@ -256,7 +256,7 @@ fn describe(number: c_long) -> Option<Syscall> {
         SYS_stat => call(Stat).path(0).extra(1, 120),
         SYS_lstat => call(Stat).path(0).extra(1, 120).no_follow(),
         SYS_newfstatat => call(Stat).at(0).extra(2, 120).at_flags(3),
-        SYS_statx => call(Statx).at(0).at_flags(2).extra(4, 112),
+        SYS_statx => call(Statx).at(0).at_flags(2).extra(4, 112).call_flags(3),
         SYS_access => call(Access).path(0).options(1),
         SYS_faccessat => call(Access).at(0).options(2),
         SYS_faccessat2 => call(AccessWithFlags).at(0).at_flags(3),

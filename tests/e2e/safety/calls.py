@@ -11,7 +11,7 @@ import sys
 
 NAMES = "abc"
 AT_FDCWD, NOREPLACE, EXCHANGE = -100, 1, 2
-STATX_SIZE = 0x200
+STATX_TYPE, STATX_SIZE = 1, 0x200
 LIBC = ctypes.CDLL(None, use_errno=True)
 
 
@@ -51,6 +51,8 @@ def rename(one, other, flags):
 
 def size(name):
     found = ctypes.create_string_buffer(256)
+    # The second call is no repeat of the first.
+    LIBC.statx(AT_FDCWD, name.encode(), 0, STATX_TYPE, found)
     failed = LIBC.statx(AT_FDCWD, name.encode(), 0, STATX_SIZE, found)
     is_file = stat.S_ISREG(int.from_bytes(found[28:30], "little"))
     return ctypes.get_errno() if failed else is_file and list(found[40:48])

@@ -179,7 +179,7 @@ fn identify(record: &mut Record, wanted: Capture, dentry: u64) -> Key {
     let header = &record.header;
     let mut key = Key::new(header.pid)
         .with(u64::from(header.number) << 32 | u64::from(header.result.min(0) as u32))
-        .with(header.options ^ u64::from(header.open_flags) << 32);
+        .with(header.options ^ u64::from(header.open_flags ^ header.call_flags) << 32);
     // A dentry's address is reused, so the inode is part of the key.
     key = key
         .with(dentry)

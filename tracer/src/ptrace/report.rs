@@ -156,6 +156,7 @@ impl Reporter {
             || open_flags & (libc::O_ACCMODE | O_CREAT | O_TRUNC) != 0;
         // A descriptor's number says nothing about which folder it is.
         if !changes && !name.is_empty() && !start.starts_with("fd") {
+            let options = options ^ register(call.capture.call_flags) << 32;
             let repeat = Repeat { process: task.process, number, options, name: name.clone() };
             if self.seen.contains(&repeat) {
                 return None;
