@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::thread::JoinHandle;
 
 use clap::Args;
-use rtrace_index::internal::TestName;
+use rtrace_model::TestName;
 
 use crate::output::say;
 

@@ -6,8 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
-use rtrace_index::internal::Project;
-use rtrace_index::secrets;
+use rtrace_model::{Project, secrets};
 use rtrace_selector::select::Question;
 
 pub type Context = Vec<(String, BString)>;

@@ -5,9 +5,9 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use bstr::BString;
-use rtrace_index::Outcome;
-use rtrace_index::internal::{
-    Fact, Graph, History, Journal, Lesson, Project, Recording, Source, TestEntry, TestName,
+use rtrace_model::{
+    Fact, Graph, History, Journal, Lesson, Outcome, Project, Provenance, Recording, TestEntry,
+    TestName,
 };
 
 use crate::output::say;
@@ -54,7 +54,7 @@ pub fn changed_files(before: &Graph, after: &Graph, recording: &Recording) -> Op
             |fact: &'a Fact| Some((graph.path(fact.path).as_ref(), fact.fingerprint.hash()?));
         Some(
             facts
-                .filter(|fact| fact.source == Source::Given)
+                .filter(|fact| fact.source == Provenance::Given)
                 .filter_map(content)
                 .filter(|it| Project::is_inside(it.0)),
         )

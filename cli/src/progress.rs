@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use rtrace_index::internal::files_hashed;
+use rtrace_model::files_hashed;
 
 use crate::output::count;
 

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::BStr;
 use rtrace_collector::Findings;
-use rtrace_index::internal::{Graph, Hop, Note, Project, Recording, Source, TestEntry, is_use};
-use rtrace_index::{Fingerprint, Outcome};
+use rtrace_model::{
+    Fingerprint, Graph, Hop, Note, Outcome, Project, Provenance, Recording, TestEntry, is_use,
+};
 use rtrace_selector::config::Config;
 use rtrace_selector::select::servers;
 
@@ -85,7 +86,7 @@ pub fn of_run(graph: &Graph, recording: &Recording, project: &Project, config: &
     };
     let routes = graph.reach(tests.iter().map(|test| test.scope));
     let accesses = graph.manifest(&routes);
-    let paths = |wanted: &dyn Fn(&rtrace_index::internal::Fact) -> bool| -> BTreeSet<&BStr> {
+    let paths = |wanted: &dyn Fn(&rtrace_model::Fact) -> bool| -> BTreeSet<&BStr> {
         accesses
             .iter()
             .filter(|(fact, _)| wanted(fact))
@@ -129,15 +130,16 @@ pub fn of_run(graph: &Graph, recording: &Recording, project: &Project, config: &
             )
         );
     }
-    let unproven =
-        paths(&|fact| fact.fingerprint == Fingerprint::Unknown && fact.source != Source::Generated);
+    let unproven = paths(&|fact| {
+        fact.fingerprint == Fingerprint::Unknown && fact.source != Provenance::Generated
+    });
     if !unproven.is_empty() {
         say!(
             "no fingerprint for {}: changed during the run, unreadable or over 4 GiB. Their tests will be selected",
             some_of(unproven)
         );
     }
-    let no_origin = paths(&|fact| fact.source == Source::UntrackedCode);
+    let no_origin = paths(&|fact| fact.source == Provenance::UntrackedCode);
     if !no_origin.is_empty() {
         say!(
             "no origin for {}, so any change selects their tests. Build with `rtrace build -- CMD`",

@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use bstr::BString;
 use clap::Args;
-use rtrace_index::internal::{Graph, Project};
+use rtrace_model::{Graph, Project};
 use rtrace_selector::unused::candidates::{self, Candidate};
 use rtrace_selector::writes::Writes;
 

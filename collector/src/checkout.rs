@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rtrace_index::internal::Project;
+use rtrace_model::Project;
 use rtrace_runners::caches;
 
 /// All paths are absolute. Git is not asked until an answer is needed.

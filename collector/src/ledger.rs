@@ -5,10 +5,9 @@ use std::time::Duration;
 use bstr::BString;
 use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
 use indexmap::IndexSet;
-use rtrace_index::internal::{
-    FactId, GitAnswer, Need, Note, Relation, ScopeId, ScopeKind, TestName,
+use rtrace_model::{
+    AccessKind, FactId, Gap, GitAnswer, Need, Note, Outcome, Relation, ScopeId, ScopeKind, TestName,
 };
-use rtrace_index::{AccessKind, Gap, Outcome};
 use rtrace_tracer::Inode;
 
 use crate::files::{NodeId, Touch, Tree};
@@ -198,7 +197,7 @@ impl Ledger {
     }
 
     pub fn gap(&mut self, code: &str, message: impl Into<String>) -> Item {
-        self.remark(Remark::Gap(rtrace_index::internal::gap(code, message)))
+        self.remark(Remark::Gap(rtrace_model::gap(code, message)))
     }
 
     /// Every fact and remark of the run.

@@ -19,8 +19,7 @@ use std::time::Duration;
 
 use bstr::BString;
 use crossbeam_channel::{Receiver, Sender, TrySendError, bounded};
-use rtrace_index::internal::{Frame, Graph, Journal, Note, Project, Recording, TestName};
-use rtrace_index::{Error, Outcome};
+use rtrace_model::{Error, Frame, Graph, Journal, Note, Outcome, Project, Recording, TestName};
 use rtrace_tracer::{Disturbance, Event, Events};
 
 use crate::attribution::Attribution;

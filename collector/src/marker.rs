@@ -1,8 +1,7 @@
 //! Version 1 of the marker protocol, which `docs/markers.md` defines.
 
 use bstr::{BString, ByteSlice};
-use rtrace_index::Outcome;
-use rtrace_index::internal::{ScopeKind, TestName};
+use rtrace_model::{Outcome, ScopeKind, TestName};
 
 /// The longest marker, with all its pieces.
 const LIMIT: usize = 1 << 20;

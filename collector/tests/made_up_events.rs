@@ -12,8 +12,7 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use rtrace_collector::{Baseline, Collector, Destination, Purpose, Settings, Source};
-use rtrace_index::Outcome;
-use rtrace_index::internal::{Graph, Journal, Project, Recording, TestEntry};
+use rtrace_model::{Graph, Journal, Outcome, Project, Recording, TestEntry};
 use rtrace_tracer::{Action, Event, Exec, File, Found, Inode, Lookup};
 use tempfile::TempDir;
 

@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
-use crate::graph::{Graph, Route};
-use crate::model::{Fact, Source, TestEntry};
-use crate::{AccessKind, Error, Fingerprint, Gap, Outcome};
+use rtrace_model::{
+    AccessKind, Error, Fact, Fingerprint, Gap, Graph, Outcome, Provenance, Route, TestEntry,
+};
 
 /// An index, read whole into memory.
 #[derive(Debug)]
 pub struct Index {
-    pub(crate) graph: Graph,
+    graph: Graph,
 }
 
 impl Index {
@@ -122,12 +122,12 @@ impl<'a> Access<'a> {
 
     /// Whether the file was generated. If so, its inputs are in the manifest too.
     pub fn is_generated(&self) -> bool {
-        self.fact.source == Source::Generated
+        self.fact.source == Provenance::Generated
     }
 
     /// Whether it is compiled code from unknown sources, so that any change may outdate it.
     pub fn lacks_origin(&self) -> bool {
-        self.fact.source == Source::UntrackedCode
+        self.fact.source == Provenance::UntrackedCode
     }
 
     /// The generated file through which the test depends on this path.

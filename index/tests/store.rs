@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use rtrace_index::internal::*;
-use rtrace_index::{Error, Fingerprint, Index};
+use rtrace_index::Index;
+use rtrace_model::*;
 
 /// A run whose tests read numbered files.
 struct Run {

@@ -5,7 +5,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use rtrace_index::internal::name_matches;
+use rtrace_model::name_matches;
 
 use self::Place::{Beside, In, Python, Tagged, Temporary};
 

@@ -1,7 +1,7 @@
 //! Which answer a process gets from each file of a repository.
 
 use bstr::{BString, ByteSlice};
-use rtrace_index::internal::GitAnswer;
+use rtrace_model::GitAnswer;
 use rtrace_tracer::Exec;
 
 use crate::file_name;

@@ -9,7 +9,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use rtrace_index::internal::{TestName, name_matches};
+use rtrace_model::{TestName, name_matches};
 use tempfile::TempDir;
 
 use crate::selection::{self, Selection};

@@ -32,7 +32,7 @@ mod wrapper;
 use std::io;
 
 use bstr::ByteSlice;
-use rtrace_index::internal::TestName;
+use rtrace_model::TestName;
 use rtrace_tracer::Exec;
 
 use crate::commands::flags;

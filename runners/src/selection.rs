@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
-use rtrace_index::internal::TestName;
+use rtrace_model::TestName;
 
 use crate::{Injection, case};
 

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-use rtrace_index::internal::name_matches;
+use rtrace_model::name_matches;
 
 use crate::file_name;
 

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
-use rtrace_index::internal::{Graph, TestEntry};
+use rtrace_model::{Graph, TestEntry};
 use serde::Serialize;
 use serde::ser::{SerializeMap, Serializer};
 

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use bstr::{BStr, ByteSlice};
-use rtrace_index::internal::{
-    Fact, Graph, Hop, Note, Project, Relation, Route, ScopeId, Source, TestEntry, is_use,
+use rtrace_model::{
+    AccessKind, Fact, Fingerprint, Gap, Graph, Hop, Note, Project, Provenance, Relation, Route,
+    ScopeId, TestEntry, is_use,
 };
-use rtrace_index::{AccessKind, Fingerprint, Gap};
 use serde::Serialize;
 
 use crate::json::{Identity, SCHEMA, Text, exact};
@@ -207,11 +207,11 @@ impl<'a> State<'a> {
         // Which of two states is shown must not depend on their order in the file.
         let mut facts = facts.to_vec();
         facts.sort_by_key(|&fact| (fact.kind, &fact.part, fact.source, &fact.fingerprint));
-        let is_generated = |fact: &&&Fact| fact.source == Source::Generated;
+        let is_generated = |fact: &&&Fact| fact.source == Provenance::Generated;
         let given =
-            |fact: &&Fact| fact.source != Source::Generated && fact.kind != AccessKind::Write;
+            |fact: &&Fact| fact.source != Provenance::Generated && fact.kind != AccessKind::Write;
         let generated = !facts.iter().any(given) && facts.iter().any(|fact| is_generated(&fact));
-        let no_origin = facts.iter().any(|fact| fact.source == Source::UntrackedCode);
+        let no_origin = facts.iter().any(|fact| fact.source == Provenance::UntrackedCode);
         let mut state = Self { generated, no_origin, ..Self::default() };
         for fact in facts.iter().filter(|fact| generated || !is_generated(fact)) {
             let differs = match &fact.fingerprint {

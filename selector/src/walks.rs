@@ -3,7 +3,7 @@
 //! A test reaches all that ran before it in its process, so one walk for each test is quadratic.
 
 use hashbrown::HashSet;
-use rtrace_index::internal::{Fact, Graph, PathId, Relation, ScopeId, SetId};
+use rtrace_model::{Fact, Graph, PathId, Relation, ScopeId, SetId};
 
 /// The graph with only some of its facts.
 pub struct Filtered<'a> {
@@ -150,8 +150,8 @@ impl Dependents {
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
-    use rtrace_index::internal::*;
-    use rtrace_index::{Fingerprint, Outcome};
+    use rtrace_model::*;
+    use rtrace_model::{Fingerprint, Outcome};
 
     use super::*;
 

@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::{BStr, BString, ByteSlice};
 use hashbrown::{HashMap, HashSet};
-use rtrace_index::AccessKind;
-use rtrace_index::internal::{Graph, PathId, Project, Relation, ScopeId, ScopeKind, is_use};
+use rtrace_model::{AccessKind, Graph, PathId, Project, Relation, ScopeId, ScopeKind, is_use};
 
 use crate::walks::{Filtered, declared};
 

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::path::Path;
 
-use rtrace_index::internal::{Code, Digest};
+use rtrace_model::{Code, Digest};
 
 use crate::braces::Language;
 

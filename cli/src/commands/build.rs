@@ -3,7 +3,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 use clap::Args;
 use rtrace_collector::Purpose;
-use rtrace_index::internal::Graph;
+use rtrace_model::Graph;
 use rtrace_selector::config::Config;
 
 use crate::exit::Exit;
@@ -47,7 +47,7 @@ impl Build {
         let recorded = recorder::record(tracer, job)?;
         summary::warn(&recorded.findings);
         if let (Some(id), Ok(graph)) = (recorded.id, Graph::open(&[index])) {
-            let is_new = |output: &&rtrace_index::internal::Output| {
+            let is_new = |output: &&rtrace_model::Output| {
                 graph.recordings[output.recording as usize].id == id
             };
             let new: Vec<_> = graph.outputs.iter().filter(is_new).collect();

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use rtrace_index::internal::Lesson;
+use rtrace_model::Lesson;
 use rtrace_selector::junit::{self, Names};
 use rtrace_selector::select::Changes;
 

@@ -3,8 +3,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use rtrace_index::Error;
-use rtrace_index::internal::merge;
+use rtrace_model::{Error, merge};
 use rtrace_selector::unused::recordings_of_tests;
 
 use crate::exit::Exit;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use rtrace_index::internal::Graph;
+use rtrace_model::Graph;
 use rtrace_selector::config::Config;
 use rtrace_selector::report;
 use rtrace_selector::unused::{Audit, recordings_of_tests};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use rtrace_collector::Purpose;
-use rtrace_index::internal::{Graph, TestName};
+use rtrace_model::{Graph, TestName};
 use rtrace_runners::{NewTests, Selection};
 use rtrace_selector::config::Config;
 

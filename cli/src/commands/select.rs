@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use rtrace_index::internal::{TestEntry, TestName};
+use rtrace_model::{TestEntry, TestName};
 use rtrace_runners::Outcomes;
 use rtrace_selector::json::{Identity, SCHEMA};
 use rtrace_selector::order::Ranked;

@@ -5,8 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use rtrace_index::AccessKind;
-use rtrace_index::internal::{Graph, Recording, TestEntry};
+use rtrace_model::{AccessKind, Graph, Recording, TestEntry};
 use rtrace_selector::json::{Identity, SCHEMA, Text, with};
 use rtrace_selector::manifest::Manifest;
 use rtrace_selector::writes::Writes;

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
-use rtrace_index::Outcome;
-use rtrace_index::internal::{Graph, TestEntry, TestName};
+use rtrace_model::{Graph, Outcome, TestEntry, TestName};
 use rtrace_selector::json::SCHEMA;
 use rtrace_selector::select::{Verdicts, bring_writers};
 use rtrace_selector::validation::{self, Record};

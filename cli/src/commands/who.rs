@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use bstr::{BStr, ByteSlice};
 use clap::Args;
-use rtrace_index::internal::TestEntry;
+use rtrace_model::TestEntry;
 use rtrace_selector::json::{Identity, SCHEMA};
 use rtrace_selector::manifest::ways;
 use serde_json::json;
@@ -37,7 +37,7 @@ impl Who {
         for path in &self.paths {
             let path = workspace.stored(path);
             let is_at = |known: &BStr| match known.strip_prefix(path.as_slice()) {
-                _ if path == "." => rtrace_index::internal::Project::is_inside(known),
+                _ if path == "." => rtrace_model::Project::is_inside(known),
                 rest => matches!(rest, Some([] | [b'/', ..])),
             };
             let mut found = false;

@@ -8,7 +8,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use bstr::{BString, ByteSlice};
 use hashbrown::HashSet;
-use rtrace_index::internal::{Graph, Project, is_use};
+use rtrace_model::{Graph, Project, is_use};
 use rtrace_selector::select::parse_path_list;
 
 use crate::output::{count, near_match, say, shown};

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
-use rtrace_index::internal::Graph;
+use rtrace_model::Graph;
 use rtrace_runners::NewTests;
 use rtrace_selector::config::Config;
 use rtrace_selector::order::{self, Ranked};

@@ -7,9 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use bstr::BString;
-use rtrace_index::Outcome;
-use rtrace_index::internal::{Graph, Note, Project, TestEntry, TestName};
-use rtrace_index::secrets::KEY_VARIABLE;
+use rtrace_model::secrets::KEY_VARIABLE;
+use rtrace_model::{Graph, Note, Outcome, Project, TestEntry, TestName};
 use rtrace_runners::{Detail, Injection, NewTests, Selection};
 use rtrace_selector::order::Ranked;
 use rtrace_selector::select::{self, Change, Code, Reason, Verdicts};

@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use bstr::BString;
 use hashbrown::HashMap;
-use rtrace_index::Outcome;
-use rtrace_index::internal::{Note, Relation, ScopeId, ScopeKind, TestEntry, TestName};
+use rtrace_model::{Note, Outcome, Relation, ScopeId, ScopeKind, TestEntry, TestName};
 use rtrace_runners::Role;
 
 use super::Attribution;

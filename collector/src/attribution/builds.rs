@@ -1,7 +1,6 @@
 //! What build tools and runners touch only to learn what is up to date, or which tests there are.
 
-use rtrace_index::AccessKind;
-use rtrace_index::internal::name_matches;
+use rtrace_model::{AccessKind, name_matches};
 use rtrace_runners::{Role, Steps};
 
 use rtrace_tracer::Exec;

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use bstr::{BString, ByteSlice};
 use hashbrown::HashMap;
 use indexmap::IndexMap;
-use rtrace_index::internal::{Note, ScopeId, split_path};
+use rtrace_model::{Note, ScopeId, split_path};
 use rtrace_tracer::{Address, Exec, View};
 
 use super::Attribution;

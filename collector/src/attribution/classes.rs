@@ -2,8 +2,7 @@
 
 use bstr::{BString, ByteSlice};
 use hashbrown::HashMap;
-use rtrace_index::AccessKind;
-use rtrace_index::internal::{FactId, Relation, ScopeId, ScopeKind};
+use rtrace_model::{AccessKind, FactId, Relation, ScopeId, ScopeKind};
 
 use super::Attribution;
 use super::evidence::Access;

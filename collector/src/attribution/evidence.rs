@@ -8,8 +8,7 @@ use std::rc::Rc;
 use bstr::BString;
 use hashbrown::{HashMap, HashSet};
 use indexmap::IndexSet;
-use rtrace_index::AccessKind;
-use rtrace_index::internal::{Relation, ScopeId, ScopeKind};
+use rtrace_model::{AccessKind, Relation, ScopeId, ScopeKind};
 use rtrace_tracer::Lookup;
 
 use super::Attribution;

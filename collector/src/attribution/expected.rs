@@ -6,8 +6,7 @@ use std::time::Duration;
 
 use bstr::BString;
 use hashbrown::HashMap;
-use rtrace_index::Outcome;
-use rtrace_index::internal::{Note, Relation, ScopeId, TestName};
+use rtrace_model::{Note, Outcome, Relation, ScopeId, TestName};
 use rtrace_tracer::Exec;
 
 use super::Attribution;

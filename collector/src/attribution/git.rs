@@ -2,8 +2,7 @@
 //!
 //! The files in there differ between any two clones, so a read stands for the answer that it gives.
 
-use rtrace_index::AccessKind;
-use rtrace_index::internal::GitAnswer;
+use rtrace_model::{AccessKind, GitAnswer};
 use rtrace_runners::Steps;
 use rtrace_runners::git::Asks;
 

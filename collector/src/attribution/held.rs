@@ -1,8 +1,7 @@
 //! Accesses to files of compiled code, which wait to see whether a plugin tells what of them is used.
 
 use indexmap::IndexMap;
-use rtrace_index::AccessKind;
-use rtrace_index::internal::{FactId, ScopeId, ScopeKind};
+use rtrace_model::{AccessKind, FactId, ScopeId, ScopeKind};
 
 use super::Attribution;
 use super::evidence::Access;

@@ -10,8 +10,7 @@ use std::rc::Rc;
 
 use hashbrown::{HashMap, HashSet};
 use indexmap::IndexMap;
-use rtrace_index::AccessKind;
-use rtrace_index::internal::{ScopeId, ScopeKind, is_use};
+use rtrace_model::{AccessKind, ScopeId, ScopeKind, is_use};
 use rtrace_runners::Steps;
 use rtrace_tracer::{Address, Exec};
 

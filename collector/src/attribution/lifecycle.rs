@@ -4,8 +4,7 @@ use std::process::ExitStatus;
 use std::rc::Rc;
 use std::time::Duration;
 
-use rtrace_index::internal::{Note, ScopeKind, TestEntry, TestName, split_path};
-use rtrace_index::{AccessKind, Outcome};
+use rtrace_model::{AccessKind, Note, Outcome, ScopeKind, TestEntry, TestName, split_path};
 use rtrace_runners::{Role, Steps};
 use rtrace_tracer::{Exec, View};
 

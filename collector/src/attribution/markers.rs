@@ -4,8 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use bstr::BString;
-use rtrace_index::internal::{Note, Relation, ScopeId, ScopeKind, TestName};
-use rtrace_index::{AccessKind, Outcome};
+use rtrace_model::{AccessKind, Note, Outcome, Relation, ScopeId, ScopeKind, TestName};
 use rtrace_tracer::Lookup;
 
 use super::Attribution;

@@ -23,8 +23,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
-use rtrace_index::AccessKind;
-use rtrace_index::internal::{FactId, Note, Relation, ScopeId, split_path};
+use rtrace_model::{AccessKind, FactId, Note, Relation, ScopeId, split_path};
 use rtrace_tracer::{Action, Event};
 
 use self::attempts::Tests;

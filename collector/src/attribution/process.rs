@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bstr::BString;
 use hashbrown::HashMap;
-use rtrace_index::internal::{ScopeId, ScopeKind, TestName};
+use rtrace_model::{ScopeId, ScopeKind, TestName};
 use rtrace_runners::git::Asks;
 use rtrace_runners::{Role, Steps};
 

@@ -4,8 +4,7 @@ use std::rc::Rc;
 
 use bstr::{BString, ByteSlice};
 use hashbrown::HashMap;
-use rtrace_index::AccessKind;
-use rtrace_index::internal::{Relation, ScopeId, ScopeKind};
+use rtrace_model::{AccessKind, Relation, ScopeId, ScopeKind};
 use rtrace_tracer::Action;
 
 use super::Attribution;

@@ -2,7 +2,7 @@
 
 use bstr::BString;
 use indexmap::IndexSet;
-use rtrace_index::internal::{Relation, ScopeId, ScopeKind};
+use rtrace_model::{Relation, ScopeId, ScopeKind};
 
 use crate::files::Tree;
 use crate::ledger::{Item, Ledger};

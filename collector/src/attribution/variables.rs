@@ -1,7 +1,7 @@
 //! Reads of environment variables that can be seen. The selector searches files for the others.
 
 use bstr::BString;
-use rtrace_index::internal::{Note, split_path};
+use rtrace_model::{Note, split_path};
 use rtrace_tracer::Exec;
 
 use super::Attribution;

@@ -11,8 +11,7 @@ use std::rc::Rc;
 
 use bstr::{BString, ByteSlice};
 use hashbrown::{HashMap, HashSet};
-use rtrace_index::AccessKind;
-use rtrace_index::internal::ScopeId;
+use rtrace_model::{AccessKind, ScopeId};
 use rtrace_tracer::{
     Action, Created, Descriptor, Exec, File, Inode, Lookup, Opening, Target, View,
 };
@@ -347,7 +346,7 @@ impl Files {
             now_at = now_at.or(Some(node));
             node = original;
         }
-        let given_file = !generated && !self.ignore_outside && rtrace_index::internal::is_use(kind);
+        let given_file = !generated && !self.ignore_outside && rtrace_model::is_use(kind);
         // The project may come to track a file where a tool keeps a cache.
         let may_become_tracked = kind == AccessKind::Absent && self.is_cache_in_project(node);
         if self.counts_fully(node)

@@ -1,7 +1,6 @@
 //! What a call needed in order to end as it did. `docs/recording.md` lists these for each call.
 
-use rtrace_index::AccessKind;
-use rtrace_index::internal::Need;
+use rtrace_model::{AccessKind, Need};
 use rtrace_tracer::{Found, Inode, Lookup, View};
 
 use super::tree::NodeId;

@@ -6,7 +6,7 @@
 use std::os::unix::ffi::OsStringExt;
 
 use bstr::ByteSlice;
-use rtrace_index::AccessKind;
+use rtrace_model::AccessKind;
 use rtrace_tracer::{Inode, Lookup, Place, View};
 
 use super::Files;

@@ -2,8 +2,7 @@
 
 use std::rc::Rc;
 
-use rtrace_index::AccessKind;
-use rtrace_index::internal::{Need, ScopeId};
+use rtrace_model::{AccessKind, Need, ScopeId};
 use rtrace_tracer::{Descriptor, Inode, Opening};
 
 use super::tree::{NodeId, State};

@@ -10,8 +10,7 @@ use std::time::Duration;
 use bstr::{BString, ByteSlice};
 use hashbrown::{HashMap, HashSet};
 use nix::time::ClockId;
-use rtrace_index::Fingerprint;
-use rtrace_index::internal::{Project, Snapshot, hash_file};
+use rtrace_model::{Fingerprint, Project, Snapshot, hash_file};
 use rtrace_tracer::Inode;
 
 /// How much to hash in advance. Past this, a file that loses the race has no fingerprint.

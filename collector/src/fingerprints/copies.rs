@@ -6,8 +6,7 @@ use std::rc::Rc;
 
 use bstr::BString;
 use hashbrown::HashMap;
-use rtrace_index::AccessKind;
-use rtrace_index::internal::*;
+use rtrace_model::*;
 
 use super::Fingerprints;
 use super::metadata::{Inputs, Listing};

@@ -7,8 +7,7 @@ use std::time::SystemTime;
 
 use bstr::{BString, ByteSlice};
 use hashbrown::HashMap;
-use rtrace_index::AccessKind;
-use rtrace_index::internal::*;
+use rtrace_model::*;
 
 use super::Fingerprints;
 use super::metadata::{Inputs, Listing, modified};

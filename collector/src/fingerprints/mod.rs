@@ -16,8 +16,7 @@ use std::os::unix::fs::MetadataExt;
 
 use bstr::ByteSlice;
 use hashbrown::{HashMap, HashSet};
-use rtrace_index::internal::*;
-use rtrace_index::{AccessKind, Fingerprint, secrets};
+use rtrace_model::*;
 
 pub use self::baseline::Baseline;
 use self::origins::Origins;
@@ -140,14 +139,16 @@ impl<'a> Fingerprints<'a> {
         let fingerprint = self.prover.fingerprint(observed, &stored, &place);
         let of_jvm = self.jvm_origin(observed, &stored, &fingerprint);
         let (source, origin) = of_jvm.unwrap_or_else(|| match observed.generated {
-            true => (Source::Generated, self.origin_of_fresh_program(observed, &stored, &place)),
+            true => {
+                (Provenance::Generated, self.origin_of_fresh_program(observed, &stored, &place))
+            }
             false if is_use(observed.kind) => self.origin(&stored, &place, &fingerprint),
-            false => (Source::Given, self.origin_of_names(observed, &stored, &place)),
+            false => (Provenance::Given, self.origin_of_names(observed, &stored, &place)),
         });
         // A generated header with no origin leaves the code as much in the dark as no metadata.
-        let is_dark = is_compiled_in && source == Source::Untracked && origin.is_none();
-        let source = if is_dark { Source::UntrackedCode } else { source };
-        self.met_untracked_code |= source == Source::UntrackedCode;
+        let is_dark = is_compiled_in && source == Provenance::Untracked && origin.is_none();
+        let source = if is_dark { Provenance::UntrackedCode } else { source };
+        self.met_untracked_code |= source == Provenance::UntrackedCode;
         let part = match &observed.seen {
             Seen::Listing(pattern) => pattern.clone(),
             Seen::Checked => Some(Fact::EXISTENCE.into()),

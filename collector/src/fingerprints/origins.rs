@@ -5,13 +5,12 @@ use std::rc::Rc;
 
 use bstr::{BString, ByteSlice};
 use hashbrown::HashMap;
-use rtrace_index::internal::*;
-use rtrace_index::{AccessKind, Fingerprint};
+use rtrace_model::*;
 
 use super::copies::Copies;
 use super::inferred::Inferred;
 use super::metadata::{Inputs, Metadata};
-use super::provenance::{self, Provenance};
+use super::provenance::{self, Installed};
 use super::recorded::Recorded;
 use super::{Fingerprints, Purpose};
 use crate::checkout::Checkout;
@@ -23,9 +22,9 @@ pub struct Origins<'a> {
     pub(super) copies: Copies,
     recorded: Recorded<'a>,
     metadata: Metadata,
-    provenance: Provenance,
+    provenance: Installed,
     /// A file is both read and loaded, and its origin is worked out once.
-    known: HashMap<(BString, [u8; 32]), (Source, Option<ScopeId>)>,
+    known: HashMap<(BString, [u8; 32]), (Provenance, Option<ScopeId>)>,
     /// What this run has read, while earlier builds' archives may still be updated.
     read: HashMap<BString, Fingerprint>,
 }
@@ -38,7 +37,7 @@ impl<'a> Origins<'a> {
             copies: Copies::default(),
             recorded: Recorded::new(previous),
             metadata: Metadata::new(checkout.clone()),
-            provenance: Provenance::new(project),
+            provenance: Installed::new(project),
             known: HashMap::new(),
             read: HashMap::new(),
             checkout,
@@ -57,8 +56,8 @@ impl Fingerprints<'_> {
         stored: &BString,
         place: &Path,
         fingerprint: &Fingerprint,
-    ) -> (Source, Option<ScopeId>) {
-        let Some(hash) = fingerprint.hash() else { return (Source::Given, None) };
+    ) -> (Provenance, Option<ScopeId>) {
+        let Some(hash) = fingerprint.hash() else { return (Provenance::Given, None) };
         let key = (stored.clone(), *hash);
         if let Some(known) = self.origins.known.get(&key) {
             return *known;
@@ -67,10 +66,12 @@ impl Fingerprints<'_> {
             self.origins.read.insert(stored.clone(), fingerprint.clone());
         }
         // A file cannot be its own input, whatever the metadata says.
-        self.origins.known.insert(key.clone(), (Source::Given, None));
+        self.origins.known.insert(key.clone(), (Provenance::Given, None));
         let found = self.find_origin(stored, place, hash);
         match found {
-            (Source::Given | Source::Untracked, None) => drop(self.origins.known.remove(&key)),
+            (Provenance::Given | Provenance::Untracked, None) => {
+                drop(self.origins.known.remove(&key))
+            }
             _ => drop(self.origins.known.insert(key, found)),
         }
         found
@@ -81,7 +82,7 @@ impl Fingerprints<'_> {
         stored: &BString,
         place: &Path,
         hash: &[u8; 32],
-    ) -> (Source, Option<ScopeId>) {
+    ) -> (Provenance, Option<ScopeId>) {
         let tracked = Project::is_inside(stored).then(|| self.prover.baseline.tracked()).flatten();
         let is_tracked = tracked.map(|tracked| tracked.contains_key(stored));
         let is_installed = is_tracked != Some(true) && self.origins.is_installed(place);
@@ -94,26 +95,26 @@ impl Fingerprints<'_> {
             let newer = stored.ends_with(b".a").then_some(&newer as _);
             let origin = recorded.import(origin, &mut self.builder, newer);
             // A package can be upgraded with no change to what it was installed from.
-            let source = if is_installed { Source::Given } else { Source::Generated };
+            let source = if is_installed { Provenance::Given } else { Provenance::Generated };
             return (source, Some(self.with_cargo_inputs(origin, stored, place)));
         }
         if is_tracked == Some(true) {
-            return (Source::Given, None);
+            return (Provenance::Given, None);
         }
         let is_compiled = !is_installed && provenance::is_compiled(place);
         if !is_installed && let Some(inputs) = self.origins.metadata.inputs(place, is_compiled) {
             let origin = self.freeze(stored, place, &inputs);
             self.note_inferred(origin, place, hash, None);
-            return (Source::Generated, Some(origin));
+            return (Provenance::Generated, Some(origin));
         }
         // Being a copy only ever adds a dependency, since equal bytes may be chance.
         let copied = self.copied_from(stored, place, is_installed);
         let source = match (is_compiled && copied.is_empty(), is_tracked) {
-            (true, _) => Source::UntrackedCode,
-            (false, Some(false)) if !is_installed => Source::Untracked,
-            _ => Source::Given,
+            (true, _) => Provenance::UntrackedCode,
+            (false, Some(false)) if !is_installed => Provenance::Untracked,
+            _ => Provenance::Given,
         };
-        if source == Source::Untracked && copied.is_empty() {
+        if source == Provenance::Untracked && copied.is_empty() {
             let inputs = self.origins.metadata.inputs_of_target(place);
             return (source, inputs.map(|inputs| self.freeze(stored, place, &inputs)));
         }

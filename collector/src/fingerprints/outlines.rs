@@ -5,7 +5,7 @@ use std::path::Path;
 use std::rc::Rc;
 
 use hashbrown::HashMap;
-use rtrace_index::internal::Code;
+use rtrace_model::Code;
 use rtrace_syntax::Outline;
 
 use crate::ledger::Piece;

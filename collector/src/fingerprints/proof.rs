@@ -9,10 +9,10 @@ use std::time::UNIX_EPOCH;
 
 use bstr::{BString, ByteSlice};
 use hashbrown::HashMap;
-use rtrace_index::internal::{
-    Member, Project, hash_file, join_path, members, name_matches, split_path,
+use rtrace_model::{
+    AccessKind, FileType, Fingerprint, Member, Project, hash_file, join_path, members,
+    name_matches, secrets, split_path,
 };
-use rtrace_index::{AccessKind, FileType, Fingerprint, secrets};
 use rtrace_tracer::Inode;
 
 use super::Baseline;

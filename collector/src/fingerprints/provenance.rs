@@ -8,7 +8,7 @@ use std::time::SystemTime;
 
 use bstr::ByteSlice;
 use hashbrown::HashMap;
-use rtrace_index::internal::Project;
+use rtrace_model::Project;
 
 use super::metadata::modified;
 
@@ -30,7 +30,7 @@ const ENVIRONMENT_SIGNS: [&str; 6] = [
 const BUILD_SIGNS: [&str; 3] = ["CMakeCache.txt", "meson-info/meson-info.json", "config.status"];
 
 #[derive(Default)]
-pub struct Provenance {
+pub struct Installed {
     project: Option<Project>,
     /// When the root was made. No build of the project is older.
     checked_out: Option<SystemTime>,
@@ -38,7 +38,7 @@ pub struct Provenance {
     builds: HashMap<PathBuf, bool>,
 }
 
-impl Provenance {
+impl Installed {
     pub fn new(project: &Project) -> Self {
         let checked_out = project.root.metadata().and_then(|found| found.created()).ok();
         Self { project: Some(project.clone()), checked_out, ..Self::default() }
@@ -126,7 +126,7 @@ fn is_in_maven_repository(path: &Path) -> bool {
 
 /// For a path in the project.
 pub fn is_own_program(path: &Path) -> bool {
-    is_compiled(path) && !Provenance::default().is_installed(path)
+    is_compiled(path) && !Installed::default().is_installed(path)
 }
 
 /// A program, library, object, class or JAR.

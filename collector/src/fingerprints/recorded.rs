@@ -1,8 +1,7 @@
 //! Copying the origins that an earlier traced build recorded into this recording.
 
 use hashbrown::HashMap;
-use rtrace_index::Fingerprint;
-use rtrace_index::internal::*;
+use rtrace_model::*;
 
 pub struct Recorded<'a> {
     graph: &'a Graph,

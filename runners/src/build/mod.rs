@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use bstr::ByteSlice;
-use rtrace_index::internal::name_matches;
+use rtrace_model::name_matches;
 use rtrace_tracer::Exec;
 
 use crate::{Role, Runner, Steps, file_name};

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use bstr::{BString, ByteSlice};
-use rtrace_index::internal::TestName;
+use rtrace_model::TestName;
 use rtrace_tracer::Exec;
 
 use crate::commands::cargo::LIBTEST;

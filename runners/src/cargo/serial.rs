@@ -10,7 +10,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use bstr::{BString, ByteSlice};
-use rtrace_index::internal::TestName;
+use rtrace_model::TestName;
 
 use crate::flags::is_in;
 use crate::selection::Handed;

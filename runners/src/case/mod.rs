@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::process::Command;
 
-use rtrace_index::internal::TestName;
+use rtrace_model::TestName;
 use rtrace_tracer::Exec;
 
 use crate::selection::Handed;

@@ -3,7 +3,7 @@
 //! Where a word could be read in two ways, it stays.
 
 use bstr::{BString, ByteSlice};
-use rtrace_index::internal::name_matches;
+use rtrace_model::name_matches;
 
 use super::Essence;
 

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
 use bstr::{BString, ByteSlice};
-use rtrace_index::internal::name_matches;
+use rtrace_model::name_matches;
 
 use super::flags::Fate::Stays;
 use super::flags::Takes::{Matching, Nothing, One};

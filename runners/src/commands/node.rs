@@ -2,7 +2,7 @@
 //! came before.
 
 use bstr::BString;
-use rtrace_index::internal::name_matches;
+use rtrace_model::name_matches;
 
 use super::flags::Fate::{Filters, Reports, Stays};
 use super::flags::Takes::{Nothing, One};

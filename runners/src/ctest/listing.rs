@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
-use rtrace_index::secrets;
+use rtrace_model::secrets;
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -1,7 +1,7 @@
 //! The verdicts in `LastTest.log`, the one report that ctest always writes.
 
 use bstr::ByteSlice;
-use rtrace_index::Outcome;
+use rtrace_model::Outcome;
 
 /// What ctest logs before the entry of a test that it could not start. The entry says "passed".
 const COMPLAINTS: [&str; 5] = [

@@ -14,8 +14,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::parent_id;
 
 use bstr::{BString, ByteSlice};
-use rtrace_index::Outcome;
-use rtrace_index::internal::TestName;
+use rtrace_model::{Outcome, TestName};
 use rtrace_tracer::Exec;
 
 use self::command::Purpose;

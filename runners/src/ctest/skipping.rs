@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::parent_id;
 
 use bstr::BString;
-use rtrace_index::internal::TestName;
+use rtrace_model::TestName;
 
 use super::listing::{Listing, Test};
 use super::{command, name_of, unit_of_cases};

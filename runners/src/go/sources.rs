@@ -11,7 +11,7 @@ use std::process::{Command, Stdio};
 use std::time::SystemTime;
 
 use bstr::{BString, ByteSlice};
-use rtrace_index::internal::name_matches;
+use rtrace_model::name_matches;
 use serde::Deserialize;
 
 use crate::flags::is_in;

@@ -3,7 +3,7 @@
 use std::io;
 
 use bstr::BString;
-use rtrace_index::internal::name_matches;
+use rtrace_model::name_matches;
 use rtrace_tracer::Exec;
 
 use crate::{Injection, Occasion, Plugin, Role, Runner, file_name, node};

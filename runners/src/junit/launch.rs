@@ -4,7 +4,7 @@ use std::io;
 use std::os::unix::process::parent_id;
 
 use bstr::{BString, ByteSlice};
-use rtrace_index::internal::name_matches;
+use rtrace_model::name_matches;
 
 use super::{AGENT, BUILDERS, TEST_JVMS, has_word};
 use crate::preload::{self, Asker, Reply};

@@ -7,7 +7,7 @@ mod launch;
 use std::io;
 
 use bstr::{BString, ByteSlice};
-use rtrace_index::internal::name_matches;
+use rtrace_model::name_matches;
 use rtrace_tracer::Exec;
 
 use crate::preload::{self, Asker};

@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::process::{Command, Stdio};
 
 use bstr::ByteSlice;
-use rtrace_index::internal::TestName;
+use rtrace_model::TestName;
 
 use crate::selection::Handed;
 use crate::{outcomes, wrapper};

@@ -3,7 +3,7 @@
 pub(crate) mod listing;
 
 use bstr::BString;
-use rtrace_index::internal::TestName;
+use rtrace_model::TestName;
 use rtrace_tracer::Exec;
 
 use crate::{Role, Runner, file_name};

@@ -1,6 +1,6 @@
 //! Runners that have no plugin. Each of their runs is one test, and the summary says how to do better.
 
-use rtrace_index::internal::name_matches;
+use rtrace_model::name_matches;
 use rtrace_tracer::Exec;
 
 use crate::{Role, Runner, file_name};

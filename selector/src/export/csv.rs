@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use bstr::ByteSlice;
-use rtrace_index::internal::Graph;
+use rtrace_model::Graph;
 
 use crate::json::exact;
 use crate::manifest::{Manifest, State};

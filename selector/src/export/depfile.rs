@@ -5,8 +5,10 @@ use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;
 
 use bstr::{BString, ByteSlice};
-use rtrace_index::internal::{Fact, GitAnswer, Graph, Project, Source, TestEntry};
-use rtrace_index::{AccessKind, FileType, Fingerprint, Outcome};
+use rtrace_model::{
+    AccessKind, Fact, FileType, Fingerprint, GitAnswer, Graph, Outcome, Project, Provenance,
+    TestEntry,
+};
 
 /// No such file exists, so whatever depends on it is always out of date.
 const ALWAYS: &[u8] = b"rtrace-always-run";
@@ -70,7 +72,7 @@ fn is_prerequisite(fact: &Fact) -> bool {
     // A folder's time changes with its members, which only matters to one who listed it.
     let is_folder =
         matches!(fact.fingerprint, Fingerprint::Entry { file_type: FileType::Folder, .. });
-    fact.source != Source::Generated
+    fact.source != Provenance::Generated
         && !matches!(fact.kind, AccessKind::Absent | AccessKind::Write)
         && !is_folder
 }

@@ -4,8 +4,7 @@ use std::io::{self, Write};
 
 use bstr::{BStr, BString, ByteSlice};
 use hashbrown::HashSet;
-use rtrace_index::internal::{Graph, PathId, Project, Source};
-use rtrace_index::{AccessKind, Outcome};
+use rtrace_model::{AccessKind, Graph, Outcome, PathId, Project, Provenance};
 
 use crate::walks::{Dependents, Filtered};
 
@@ -19,7 +18,7 @@ pub fn impact_map(
     let files: HashSet<&BStr> = files.iter().map(|path| path.as_bstr()).collect();
     let filtered = Filtered::new(graph, |fact| {
         let path = graph.path(fact.path);
-        fact.source != Source::Generated
+        fact.source != Provenance::Generated
             && !matches!(fact.kind, AccessKind::Write | AccessKind::Absent)
             && (files.contains(path) || all && !Project::is_inside(path))
     });

@@ -9,7 +9,7 @@ mod teamscale;
 
 use std::io::{self, Write};
 
-use rtrace_index::internal::Graph;
+use rtrace_model::Graph;
 use serde::Serialize;
 
 pub use self::csv::csv;

@@ -2,8 +2,7 @@
 
 use std::io::{self, Write};
 
-use rtrace_index::Gap;
-use rtrace_index::internal::{FactId, Graph, Project, Relation, ScopeId, SetId};
+use rtrace_model::{FactId, Gap, Graph, Project, Relation, ScopeId, SetId};
 use serde::Serialize;
 
 use super::json_line;

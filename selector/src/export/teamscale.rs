@@ -7,8 +7,7 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 use hashbrown::HashMap;
-use rtrace_index::Outcome;
-use rtrace_index::internal::{Graph, Project, Source, is_use, split_path};
+use rtrace_model::{Graph, Outcome, Project, Provenance, is_use, split_path};
 use serde_json::{Value, json};
 
 use crate::manifest::Manifest;
@@ -19,7 +18,8 @@ pub fn teamscale(graph: &Graph, project: &Project, mut out: impl Write) -> io::R
     for (position, test) in graph.tests.iter().enumerate() {
         let mut folders: BTreeMap<&[u8], Vec<Value>> = BTreeMap::new();
         for file in Manifest::of(graph, test, false).files {
-            if !file.facts.iter().any(|fact| is_use(fact.kind) && fact.source == Source::Given) {
+            if !file.facts.iter().any(|fact| is_use(fact.kind) && fact.source == Provenance::Given)
+            {
                 continue;
             }
             let length =

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use hashbrown::HashMap;
-use rtrace_index::internal::{TestEntry, TestName};
+use rtrace_model::{TestEntry, TestName};
 
 use super::Case;
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use rtrace_index::internal::{FactId, Graph};
+use rtrace_model::{FactId, Graph};
 
 use super::reach::{Walker, is_part};
 use super::{Grounds, Ranked, seconds};

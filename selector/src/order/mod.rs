@@ -8,7 +8,7 @@ mod risk;
 use std::time::Duration;
 
 use hashbrown::HashMap;
-use rtrace_index::internal::{Graph, TestEntry};
+use rtrace_model::{Graph, TestEntry};
 use serde::Serialize;
 
 use crate::select::{Change, writers};

@@ -1,6 +1,6 @@
 //! What sets one test apart from others: its manifest, less what its process or launchers share.
 
-use rtrace_index::internal::{Fact, Graph, Project, Relation, ScopeId, SetId, is_use};
+use rtrace_model::{Fact, Graph, Project, Relation, ScopeId, SetId, is_use};
 
 pub fn is_part(graph: &Graph, fact: &Fact) -> bool {
     is_use(fact.kind) && Project::is_inside(graph.path(fact.path))

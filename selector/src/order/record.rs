@@ -3,7 +3,7 @@
 use bstr::{BStr, BString, ByteSlice};
 use hashbrown::{HashMap, HashSet};
 use indexmap::IndexSet;
-use rtrace_index::internal::{Graph, History, PathId};
+use rtrace_model::{Graph, History, PathId};
 
 #[derive(Clone, Default)]
 pub struct Record {

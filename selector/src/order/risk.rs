@@ -4,7 +4,7 @@
 //! product of its own vector with the weighted sum of theirs, so no pair is ever formed.
 
 use hashbrown::HashMap;
-use rtrace_index::internal::Graph;
+use rtrace_model::Graph;
 use serde::Serialize;
 
 use super::reach::{Walker, is_part};
@@ -105,7 +105,7 @@ pub fn rank(graph: &Graph, tests: &[usize], change: &Change, borrows: bool) -> V
         let confidence = confidence(runs);
         let chance = confidence * share((runs, failures)) + (1.0 - confidence) * borrowed;
         let fails_again =
-            record.failed_last && graph.tests[test].outcome == rtrace_index::Outcome::Failed;
+            record.failed_last && graph.tests[test].outcome == rtrace_model::Outcome::Failed;
         Risk {
             chance: if fails_again { chance.max(FAILS_AGAIN) } else { chance },
             seconds: seconds(&graph.tests[test]),

@@ -5,8 +5,7 @@ use std::io::{self, Write};
 
 use bstr::{BStr, ByteSlice};
 use hashbrown::HashMap;
-use rtrace_index::AccessKind;
-use rtrace_index::internal::{Graph, Project};
+use rtrace_model::{AccessKind, Graph, Project};
 use serde_json::{Value, json};
 
 use crate::json::exact;

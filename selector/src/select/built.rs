@@ -4,8 +4,7 @@ use std::os::unix::fs::MetadataExt;
 
 use bstr::{BString, ByteSlice};
 use hashbrown::{HashMap, HashSet};
-use rtrace_index::AccessKind;
-use rtrace_index::internal::*;
+use rtrace_model::*;
 
 use super::compare::Comparison;
 use super::rebuilt::Rebuilt;
@@ -19,7 +18,7 @@ const SOURCES: &[u8] = b"*.java|*.kt|*.scala|*.groovy|*.go|*.s|*.S|*.m|*.f90|*.c
 pub(super) fn new_files(graph: &Graph, project: &Project, recording: &Recording) -> Vec<BString> {
     let question = ["ls-files", "-z", "--others", "--exclude-standard"];
     let mut files = project.git_paths(&question, b"").unwrap_or_default();
-    let is_made = |it: &&Fact| it.kind == AccessKind::Write || it.source != Source::Given;
+    let is_made = |it: &&Fact| it.kind == AccessKind::Write || it.source != Provenance::Given;
     let made = graph.facts.iter().filter(is_made).map(|fact| graph.path(fact.path));
     let made = HashSet::<_>::from_iter(made);
     files.retain(|file| {
@@ -62,7 +61,7 @@ impl Selection<'_> {
         let (graph, question) = (self.graph, self.question);
         let is_code = |id: &FactId| {
             let fact = graph.fact(*id);
-            fact.source == Source::UntrackedCode && !question.ignores(graph.path(fact.path))
+            fact.source == Provenance::UntrackedCode && !question.ignores(graph.path(fact.path))
         };
         let facts: Vec<FactId> = (0..graph.facts.len() as FactId).filter(is_code).collect();
         if facts.is_empty() {

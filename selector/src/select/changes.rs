@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bstr::{BStr, BString, ByteSlice};
-use rtrace_index::internal::Project;
+use rtrace_model::Project;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

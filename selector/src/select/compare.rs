@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use bstr::{BString, ByteSlice};
 use hashbrown::HashSet;
-use rtrace_index::AccessKind;
-use rtrace_index::internal::*;
+use rtrace_model::*;
 
 use super::excuses::Excuses;
 use super::state::compare_in_parallel;
@@ -81,12 +80,12 @@ impl<'a> Comparison<'a> {
             .partition(|id| git::answer_of(graph, graph.fact(*id)).is_some());
         // A test that reads a file, rewrites it and reads it back depends on the first state alone.
         let is_given =
-            |fact: &&Fact| fact.kind == AccessKind::Read && fact.source != Source::Generated;
+            |fact: &&Fact| fact.kind == AccessKind::Read && fact.source != Provenance::Generated;
         let mut given = vec![false; graph.paths.count()];
         graph.facts.iter().filter(is_given).for_each(|fact| given[fact.path as usize] = true);
         let by_state = |id: &FactId| {
             let fact = graph.fact(*id);
-            fact.source != Source::Generated
+            fact.source != Provenance::Generated
                 || is_use(fact.kind)
                     && !given[fact.path as usize]
                     && standing.is_tracked(graph.path(fact.path))

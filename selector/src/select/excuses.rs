@@ -3,8 +3,7 @@
 
 use bstr::{BString, ByteSlice};
 use hashbrown::HashSet;
-use rtrace_index::internal::{Fact, Need, Project, split_path};
-use rtrace_index::{AccessKind, Fingerprint};
+use rtrace_model::{AccessKind, Fact, Fingerprint, Need, Project, split_path};
 
 use super::Question;
 use super::compare::{ADDED, Difference, IN_THE_WAY, LINKED, REMOVED};

@@ -1,7 +1,7 @@
 //! Whether git would give a test the answer that it gave then.
 
 use hashbrown::HashMap;
-use rtrace_index::internal::{Fact, FactId, GitAnswer, Graph};
+use rtrace_model::{Fact, FactId, GitAnswer, Graph};
 
 use super::Question;
 use super::changes::Edit;

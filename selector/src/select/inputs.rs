@@ -4,7 +4,7 @@
 use std::os::unix::ffi::OsStrExt;
 
 use bstr::BString;
-use rtrace_index::internal::{Project, Recording, hash_file};
+use rtrace_model::{Project, Recording, hash_file};
 
 use super::Changes;
 use crate::config::{Config, Paths, Pattern};

@@ -24,8 +24,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::{BString, ByteSlice};
 use hashbrown::HashSet;
-use rtrace_index::Outcome;
-use rtrace_index::internal::*;
+use rtrace_model::*;
 
 pub use self::changes::{Changes, Error};
 use self::compare::{Comparison, Difference};
@@ -163,7 +162,7 @@ impl Selection<'_> {
                     Some(then) if then == now => return None,
                     _ if key == Question::SECRETS => format!(
                         "a secret in the command differs, or was recorded under another {}",
-                        rtrace_index::secrets::KEY_VARIABLE
+                        rtrace_model::secrets::KEY_VARIABLE
                     ),
                     None => format!("its recording does not have the {key}"),
                     Some(then) => {

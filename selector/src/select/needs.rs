@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bstr::{BStr, BString};
 use hashbrown::HashMap;
-use rtrace_index::internal::{Graph, Note, PathId, Relation, ScopeId, ScopeKind, Use};
+use rtrace_model::{Graph, Note, PathId, Relation, ScopeId, ScopeKind, Use};
 
 use super::{Code, Reason, Verdicts};
 

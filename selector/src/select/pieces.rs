@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::{BStr, BString, ByteSlice};
-use rtrace_index::internal::{Code, Digest, Fact, FactId, Graph, PathId, split_path};
+use rtrace_model::{Code, Digest, Fact, FactId, Graph, PathId, split_path};
 use rtrace_syntax::{Outline, Piece, REFLECTION};
 
 use super::Question;

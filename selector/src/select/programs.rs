@@ -3,8 +3,7 @@
 
 use bstr::ByteSlice;
 use hashbrown::HashSet;
-use rtrace_index::AccessKind;
-use rtrace_index::internal::*;
+use rtrace_model::*;
 
 /// What compilers and linkers hand each other.
 const COMPILED: &[u8] =

@@ -1,7 +1,7 @@
 //! Why a test was selected, down the chain from the change to the test.
 
 use bstr::BString;
-use rtrace_index::internal::{Fact, Graph, Hop, Relation, ScopeId, ScopeKind};
+use rtrace_model::{Fact, Graph, Hop, Relation, ScopeId, ScopeKind};
 use serde::Serialize;
 
 use crate::json::Text;

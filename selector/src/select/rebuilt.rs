@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use bstr::{BStr, BString, ByteSlice};
 use hashbrown::{HashMap, HashSet};
-use rtrace_index::internal::*;
+use rtrace_model::*;
 use rtrace_syntax::Outline;
 
 use super::Question;
@@ -46,7 +46,7 @@ fn outputs(graph: &Graph) -> HashMap<FactId, Output> {
         }
     }
     let output = |(fact, id): (&Fact, FactId)| {
-        let hash = fact.fingerprint.hash().filter(|_| fact.source == Source::Generated)?;
+        let hash = fact.fingerprint.hash().filter(|_| fact.source == Provenance::Generated)?;
         let key =
             (graph.path(fact.path).to_owned(), *hash, fact.part.as_deref().map(BString::from));
         let (origins, entries) = noted.get(&key).filter(|_| is_use(fact.kind))?.clone();

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 
 use bstr::{BStr, BString, ByteSlice};
 use hashbrown::HashSet;
-use rtrace_index::internal::*;
+use rtrace_model::*;
 
 use super::tree::Standing;
 use super::{Code, Reason, Selection};

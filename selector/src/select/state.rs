@@ -8,8 +8,7 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 use hashbrown::HashMap;
-use rtrace_index::internal::*;
-use rtrace_index::{AccessKind, FileType, Fingerprint, secrets};
+use rtrace_model::*;
 
 use super::Question;
 use super::compare::{

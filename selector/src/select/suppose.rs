@@ -8,8 +8,7 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 use hashbrown::HashMap;
-use rtrace_index::internal::{Fact, FactId, Graph, Need, member_matches, split_path};
-use rtrace_index::{FileType, Fingerprint};
+use rtrace_model::{Fact, FactId, FileType, Fingerprint, Graph, Need, member_matches, split_path};
 
 use super::Question;
 use super::changes::Edit;

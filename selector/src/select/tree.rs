@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 
 use bstr::{BString, ByteSlice};
 use hashbrown::{HashMap, HashSet};
-use rtrace_index::internal::{Fact, Graph, Project, Source, join_path, split_path};
-use rtrace_index::{AccessKind, Fingerprint};
+use rtrace_model::{
+    AccessKind, Fact, Fingerprint, Graph, Project, Provenance, join_path, split_path,
+};
 
 pub struct Standing<'a> {
     graph: &'a Graph,
@@ -67,7 +68,7 @@ impl<'a> Standing<'a> {
             made.left.extend(created.map(path).filter(|it| !scratch.contains(it)));
             made.written.extend(writes().map(path));
             let generated =
-                graph.facts.iter().filter(|fact| fact.source == Source::Generated).map(path);
+                graph.facts.iter().filter(|fact| fact.source == Provenance::Generated).map(path);
             let outputs =
                 graph.outputs.iter().map(|output| (graph.path(output.path).as_bytes(), true));
             let generated = generated

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use rtrace_index::internal::Project;
+use rtrace_model::Project;
 
 /// To read fewer files than this is as quick as to remember them.
 const WORTH_KEEPING: usize = 1000;

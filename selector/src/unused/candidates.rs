@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bstr::{BString, ByteSlice};
 use hashbrown::HashSet;
-use rtrace_index::internal::{Project, Recording, in_parallel, split_path};
+use rtrace_model::{Project, Recording, in_parallel, split_path};
 
 /// All files in these are data, also those that look like code.
 const FIXTURE_FOLDERS: &str = "fixture fixtures testdata testfiles testinputs testresources \

@@ -7,8 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::{BStr, BString, ByteSlice};
 use hashbrown::{HashMap, HashSet};
-use rtrace_index::internal::{Graph, Need, Note, Project, Recording, SetId, is_use};
-use rtrace_index::{AccessKind, Outcome};
+use rtrace_model::{AccessKind, Graph, Need, Note, Outcome, Project, Recording, SetId, is_use};
 use serde::Serialize;
 
 use self::candidates::{Candidate, Newness};

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use bstr::{BStr, ByteSlice};
 use hashbrown::{HashMap, HashSet};
-use rtrace_index::AccessKind;
-use rtrace_index::internal::{Graph, PathId, Scope, is_use, split_path};
+use rtrace_model::{AccessKind, Graph, PathId, Scope, is_use, split_path};
 
 use super::{File, folders_of};
 use crate::walks::{Filtered, sets_of, users_first};

@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use rtrace_index::internal::Digest;
+use rtrace_model::Digest;
 
 use super::outline;
 

@@ -9,7 +9,7 @@ use crate::shell;
 use crate::suites::{self, git, quietly};
 
 /// The crates whose tests need no privilege and rebuild in seconds.
-const CRATES: [&str; 3] = ["index", "runners", "tracer"];
+const CRATES: [&str; 3] = ["model", "index", "tracer"];
 
 pub fn fetch(revision: &str, parent: &Path) -> Result<Subject> {
     let commit = git(shell::repository(), &["rev-parse", "--short=7", "--verify", revision])?;

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use bstr::{BStr, BString, ByteSlice};
 use clap::Args;
-use rtrace_index::internal::{Graph, Project, Recording};
+use rtrace_model::{Graph, Project, Recording};
 use rtrace_selector::config::Config;
 use rtrace_selector::unused::candidates::{Candidate, fixture_folder};
 use rtrace_selector::unused::{Audit, Status, folders_of, recordings_of_tests};

@@ -13,8 +13,7 @@ use std::rc::Rc;
 
 use bstr::{BString, ByteSlice};
 use hashbrown::{HashMap, HashSet};
-use rtrace_index::internal::*;
-use rtrace_index::{AccessKind, Fingerprint};
+use rtrace_model::*;
 
 pub use self::parts::CodeFile;
 use self::scopes::Part;
@@ -29,7 +28,7 @@ const DESCRIPTORS: &[u8] = b"*/|META-INF/MANIFEST.MF|META-INF/INDEX.LIST|META-IN
 /// Where archives other than plain JARs keep their classes.
 const CLASS_FOLDERS: [&str; 2] = ["WEB-INF/classes/", "BOOT-INF/classes/"];
 
-type Origin = (Source, Option<ScopeId>);
+type Origin = (Provenance, Option<ScopeId>);
 
 #[derive(Default)]
 pub struct Jvm {
@@ -67,7 +66,7 @@ impl Fingerprints<'_> {
         fingerprint: &Fingerprint,
     ) -> Option<Origin> {
         let origin = self.find_jvm_origin(observed, stored, fingerprint)?;
-        if let ((Source::Generated, Some(scope)), Some(hash)) = (origin, fingerprint.hash())
+        if let ((Provenance::Generated, Some(scope)), Some(hash)) = (origin, fingerprint.hash())
             && !observed.generated
             && is_use(observed.kind)
         {
@@ -109,7 +108,7 @@ impl Fingerprints<'_> {
             _ if observed.generated => return None,
             _ => self.class(path, false, as_touched(observed))?,
         };
-        Some((Source::Generated, Some(scope)))
+        Some((Provenance::Generated, Some(scope)))
     }
 
     fn in_class_folder(
@@ -124,7 +123,7 @@ impl Fingerprints<'_> {
         let is_class = has_extension(path, &["class"]);
         if observed.kind == AccessKind::Absent {
             let parts = would_be_sources(mirror, is_class).into_iter().map(Part::Path).collect();
-            return Some((Source::Given, Some(self.scope_of(Vec::new(), parts, path))));
+            return Some((Provenance::Given, Some(self.scope_of(Vec::new(), parts, path))));
         }
         if path.is_dir() {
             return self.folder(path, observed.kind, mirror);
@@ -133,7 +132,7 @@ impl Fingerprints<'_> {
             Some(source) => Some(self.copy(observed, &source, is_fresh)),
             None if is_class => self
                 .class(path, is_fresh, as_touched(observed))
-                .map(|it| (Source::Generated, Some(it))),
+                .map(|it| (Provenance::Generated, Some(it))),
             None => None,
         };
         // No source was set aside, so the trace has all that went into it.
@@ -142,13 +141,16 @@ impl Fingerprints<'_> {
         }
         let unknown = if is_class { Part::AllSources } else { Part::Everything };
         let (source, traced) = match is_fresh && (is_class || observed.generated) {
-            true => (Source::Generated, None),
+            true => (Provenance::Generated, None),
             false if is_use(observed.kind) => self.origin(stored, path, fingerprint),
             false => return None,
         };
-        if source != Source::Generated {
+        if source != Provenance::Generated {
             // Like code, it may have been made from anything.
-            return Some((if traced.is_none() { Source::UntrackedCode } else { source }, traced));
+            return Some((
+                if traced.is_none() { Provenance::UntrackedCode } else { source },
+                traced,
+            ));
         }
         let rest = self.scope_of(Vec::new(), vec![unknown], path);
         let scope = self.builder.scope(ScopeKind::Origin, stored.clone());
@@ -177,7 +179,7 @@ impl Fingerprints<'_> {
         } else if mirror.inner != Path::new("") {
             return None;
         }
-        Some((Source::Generated, Some(self.scope_of(facts, parts, path))))
+        Some((Provenance::Generated, Some(self.scope_of(facts, parts, path))))
     }
 
     fn copy(&mut self, observed: &Observation, source: &Path, is_fresh: bool) -> Origin {
@@ -192,7 +194,7 @@ impl Fingerprints<'_> {
             let look = self.observe(source, AccessKind::Stat, seen);
             self.scope_of(vec![look], Vec::new(), path)
         };
-        (if is_exact { Source::Generated } else { Source::UntrackedCode }, Some(scope))
+        (if is_exact { Provenance::Generated } else { Provenance::UntrackedCode }, Some(scope))
     }
 
     fn class(

@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use rtrace_index::AccessKind;
-use rtrace_index::internal::*;
+use rtrace_model::*;
 
 use super::scopes::Part as Input;
 use super::{DESCRIPTORS, within_archive};
@@ -34,7 +33,7 @@ impl Fingerprints<'_> {
         let id = self.facts[part.file as usize];
         let narrowed = self.jvm.files.get(&id).cloned().and_then(|file| {
             let entry: Option<Box<[u8]>> = part.entry.as_ref().map(|entry| entry.as_slice().into());
-            if file.fact.source == Source::Generated {
+            if file.fact.source == Provenance::Generated {
                 let origin = self.origin_of_part(&file, part)?;
                 let part = entry.or((part.usage == Usage::Names).then(|| Fact::NAMES.into()));
                 if let Some(hash) = file.fact.fingerprint.hash().filter(|_| !file.generated) {

@@ -10,7 +10,7 @@ use std::time::SystemTime;
 
 use bstr::{BString, ByteSlice};
 use hashbrown::HashMap;
-use rtrace_index::internal::name_matches;
+use rtrace_model::name_matches;
 
 use super::names::Names;
 use crate::checkout::Checkout;

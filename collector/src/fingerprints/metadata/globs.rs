@@ -3,7 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use rtrace_index::internal::name_matches;
+use rtrace_model::name_matches;
 
 use super::inputs::{Inputs, Listing, join};
 use crate::checkout::Checkout;

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 use hashbrown::HashMap;
-use rtrace_index::internal::name_matches;
+use rtrace_model::name_matches;
 
 use crate::checkout::Checkout;
 
@@ -86,7 +86,7 @@ impl Inputs {
 
 pub fn is_prose(checkout: &Checkout, file: &Path) -> bool {
     let inner = file.strip_prefix(checkout.root());
-    inner.is_ok_and(|inner| rtrace_index::internal::is_prose(inner.as_os_str().as_bytes()))
+    inner.is_ok_and(|inner| rtrace_model::is_prose(inner.as_os_str().as_bytes()))
 }
 
 pub fn is_named(file: &Path, names: &[u8]) -> bool {

@@ -8,8 +8,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use hashbrown::HashMap;
-use rtrace_index::AccessKind;
-use rtrace_index::internal::{Code, Contents, Fact, FactId, ScopeId};
+use rtrace_model::{AccessKind, Code, Contents, Fact, FactId, ScopeId};
 use rtrace_runners::functions::Program;
 use rtrace_syntax::Outline;
 use rtrace_tracer::Inode;

@@ -1,6 +1,6 @@
 //! The variables that have a rule of their own.
 
-use rtrace_index::internal::name_matches;
+use rtrace_model::name_matches;
 
 /// A shell keeps these for itself, and they say nothing that the working folder does not.
 const NOISE: &str = "_ SHLVL OLDPWD";
@@ -51,5 +51,5 @@ pub fn is_of_job(name: &[u8]) -> bool {
 
 pub fn is_of_tools(name: &[u8]) -> bool {
     // A token for a registry says nothing of how tests run.
-    is_in(OF_TOOLS, name) && !rtrace_index::secrets::is_secret_name(name)
+    is_in(OF_TOOLS, name) && !rtrace_model::secrets::is_secret_name(name)
 }

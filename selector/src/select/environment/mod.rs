@@ -9,9 +9,8 @@ mod mentions;
 use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::{BStr, BString, ByteSlice};
-use rtrace_index::AccessKind;
-use rtrace_index::internal::*;
-use rtrace_index::secrets::{self, Standing};
+use rtrace_model::secrets::{self, Standing};
+use rtrace_model::*;
 
 use self::mentions::Search;
 use super::{Code, Reach, Reason, Selection, tree};

@@ -2,8 +2,6 @@
 //!
 //! A plain hash confirms a guess. So a secret is stored only as a digest under a key, and the key
 //! is never in the index.
-#![allow(missing_docs, reason = "not API")]
-
 mod key;
 mod shapes;
 mod variables;

@@ -11,7 +11,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 use zstd::bulk::Decompressor;
 
 use crate::Error;
-use crate::model::FORMAT;
+use crate::records::FORMAT;
 
 const MAGIC: &[u8; 8] = b"\x89rtrace\n";
 pub const HEADER_BYTES: usize = 24;

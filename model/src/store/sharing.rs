@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use hashbrown::HashMap;
 
-use crate::model::{FactId, SetId};
+use crate::records::{FactId, SetId};
 
 /// Less than this is not worth a set of its own.
 const SMALLEST: usize = 24;

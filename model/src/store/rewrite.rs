@@ -12,7 +12,7 @@ use super::builder::Encoder;
 use super::container::{self, Byte, HEADER_BYTES, Lock};
 use super::{Journal, Record};
 use crate::graph::Graph;
-use crate::model::*;
+use crate::records::*;
 use crate::{Error, set};
 
 /// Replaces `output`, which may be one of the inputs, with their union.

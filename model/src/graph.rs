@@ -1,6 +1,4 @@
 //! An index in memory, and the two walks that all questions come down to.
-#![allow(missing_docs, reason = "not API")]
-
 use std::collections::VecDeque;
 use std::sync::OnceLock;
 
@@ -8,9 +6,9 @@ use bstr::{BStr, BString};
 use hashbrown::HashSet;
 
 use crate::history::History;
-use crate::model::*;
 use crate::parallel::in_parallel;
 use crate::paths::Paths;
+use crate::records::*;
 use crate::set::FactSet;
 
 /// Every ID in a graph is valid: loading checks them.

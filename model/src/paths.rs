@@ -2,7 +2,7 @@
 
 use bstr::BStr;
 
-use crate::model::PathId;
+use crate::records::PathId;
 
 #[derive(Debug, Default)]
 pub struct Paths {

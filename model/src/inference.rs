@@ -5,7 +5,7 @@ use std::path::Path;
 
 use bstr::{BString, ByteSlice};
 
-use crate::model::Note;
+use crate::records::Note;
 
 /// A note on the scope of an origin.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

@@ -1,6 +1,4 @@
 //! What the project's git repository holds, as digests that are equal in every clone.
-#![allow(missing_docs, reason = "not API")]
-
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

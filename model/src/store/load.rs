@@ -11,8 +11,8 @@ use super::unpack::{Piece, senseless, unpack};
 use super::{Record, container};
 use crate::Error;
 use crate::graph::Graph;
-use crate::model::*;
 use crate::parallel::both;
+use crate::records::*;
 use crate::set::FactSet;
 
 const HISTORY: usize = 10;

@@ -11,7 +11,7 @@ use super::{Record, rewrite};
 use crate::Error;
 use crate::graph::Graph;
 use crate::history::History;
-use crate::model::FORMAT;
+use crate::records::FORMAT;
 
 pub struct Journal {
     pub(super) path: PathBuf,

@@ -1,6 +1,4 @@
 //! The index file. `docs/index-format.md` describes it.
-#![allow(missing_docs, reason = "not API")]
-
 mod builder;
 mod container;
 mod format1;
@@ -17,7 +15,7 @@ pub use self::builder::Builder;
 pub use self::container::Frame;
 pub use self::journal::Journal;
 pub use self::rewrite::merge;
-use crate::model::*;
+use crate::records::*;
 
 /// The first five each add a row to a table of their stream. IDs count those rows from zero.
 #[derive(Serialize, Deserialize)]

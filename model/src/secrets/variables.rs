@@ -7,8 +7,8 @@ use bstr::{BString, ByteSlice};
 
 use super::Key;
 use super::shapes::{is_one_of, is_random, is_secret_name, is_trivial, last_word, passwords_in};
-use crate::model::{Recording, Variable};
 use crate::project::Project;
+use crate::records::{Recording, Variable};
 
 /// A variable whose name ends with one of these words holds a setting.
 const SETTING_WORDS: &str = "lang language all ctype collate messages numeric time term colorterm tz \

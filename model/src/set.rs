@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::model::FactId;
+use crate::records::FactId;
 
 /// Sorted IDs as varints. Each holds the step from the last ID, and one bit that says whether
 /// the length of a run of consecutive IDs follows.

@@ -1,6 +1,4 @@
 //! The project on this machine: where stored paths lead, and its git repository.
-#![allow(missing_docs, reason = "not API")]
-
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStrExt;

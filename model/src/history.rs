@@ -1,13 +1,11 @@
 //! Which files had changed in past runs, and how each test ended.
-#![allow(missing_docs, reason = "not API")]
-
 use std::collections::BTreeMap;
 
 use bstr::BString;
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
-use crate::model::TestName;
+use crate::records::TestName;
 use crate::set;
 
 /// How many runs of each suite are kept.

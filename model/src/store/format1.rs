@@ -8,7 +8,7 @@ use std::time::Duration;
 use bstr::{BStr, BString};
 use serde::Deserialize;
 
-use crate::{history, model, secrets};
+use crate::{history, records, secrets};
 
 #[derive(Deserialize)]
 pub enum Record<'a> {
@@ -49,11 +49,11 @@ macro_rules! plain_enum {
     };
 }
 
-plain_enum!(AccessKind as model::AccessKind: Read, Exec, Load, Stat, List, Absent, Link, Write);
-plain_enum!(Source as model::Source: Given, Generated, Untracked, UntrackedCode);
+plain_enum!(AccessKind as records::AccessKind: Read, Exec, Load, Stat, List, Absent, Link, Write);
+plain_enum!(Source as records::Provenance: Given, Generated, Untracked, UntrackedCode);
 plain_enum!(FileType as crate::FileType: File, Folder, Symlink, Other);
-plain_enum!(Outcome as model::Outcome: Passed, Skipped, Unknown, Failed);
-plain_enum!(ScopeKind as model::ScopeKind:
+plain_enum!(Outcome as records::Outcome: Passed, Skipped, Unknown, Failed);
+plain_enum!(ScopeKind as records::ScopeKind:
     Process, Test, Collector, Fixture, Module, Class, Origin, Cache, Program);
 
 #[derive(Deserialize)]
@@ -184,7 +184,7 @@ impl Migration {
             Record::Set(bytes) => New::Set(bytes),
             Record::Scope(Scope { recording, number, kind, name, contents }) => {
                 let (kind, name) = (kind.into(), self.hide(name));
-                New::Scope(model::Scope {
+                New::Scope(records::Scope {
                     recording,
                     number,
                     kind,
@@ -194,7 +194,7 @@ impl Migration {
             }
             Record::Recording(recording) => New::Recording(self.recording(recording)),
             Record::Extend(scope, contents) => New::Extend(scope, contents.into()),
-            Record::Test(test) => New::Test(model::TestEntry {
+            Record::Test(test) => New::Test(records::TestEntry {
                 recording: test.recording,
                 name: self.name(test.name),
                 runner: test.runner,
@@ -204,7 +204,7 @@ impl Migration {
                 history: test.history.into_iter().map(|(time, it)| (time, it.into())).collect(),
             }),
             Record::Output(Output { recording, path, hash, origin }) => {
-                New::Output(model::Output { recording, path, hash, origin })
+                New::Output(records::Output { recording, path, hash, origin })
             }
             Record::End(recording, ending) => New::End(recording, ending.into()),
             Record::History(bytes) => New::History(
@@ -213,7 +213,7 @@ impl Migration {
         }
     }
 
-    fn recording(&mut self, old: Recording) -> model::Recording {
+    fn recording(&mut self, old: Recording) -> records::Recording {
         self.secrets.add_from(&old.command);
         // The hash of a variable had no salt and no key, so it could be guessed.
         let context = old.context.into_iter().filter(|(key, _)| !key.starts_with('$'));
@@ -221,7 +221,7 @@ impl Migration {
             "command" => (key, secrets::hide(&self.secrets.hide(&value))),
             _ => (key, value),
         };
-        model::Recording {
+        records::Recording {
             format: 1,
             id: old.id,
             started: old.started,
@@ -235,8 +235,8 @@ impl Migration {
         }
     }
 
-    fn name(&self, TestName { unit, id }: TestName) -> model::TestName {
-        model::TestName { unit, id: self.hide(id) }
+    fn name(&self, TestName { unit, id }: TestName) -> records::TestName {
+        records::TestName { unit, id: self.hide(id) }
     }
 
     fn hide(&self, name: BString) -> BString {
@@ -262,7 +262,7 @@ impl Migration {
     }
 }
 
-impl From<Fact> for model::Fact {
+impl From<Fact> for records::Fact {
     fn from(Fact { path, kind, part, source, fingerprint, code }: Fact) -> Self {
         let code = code.map(|code| Box::new(code.into()));
         Self {
@@ -290,7 +290,7 @@ impl From<Fingerprint> for crate::Fingerprint {
     }
 }
 
-impl From<Code> for model::Code {
+impl From<Code> for records::Code {
     fn from(old: Code) -> Self {
         match old {
             Code::TopLevel { digest, declarations } => Self::TopLevel { digest, declarations },
@@ -301,21 +301,21 @@ impl From<Code> for model::Code {
     }
 }
 
-impl From<Contents> for model::Contents {
+impl From<Contents> for records::Contents {
     fn from(Contents { sets, uses, spared, gaps, notes }: Contents) -> Self {
         let used =
-            |(scope, relation): (u32, Relation)| model::Use { scope, relation: relation.into() };
+            |(scope, relation): (u32, Relation)| records::Use { scope, relation: relation.into() };
         Self {
             sets,
             uses: uses.into_iter().map(used).collect(),
             spared,
-            gaps: gaps.into_iter().map(|(code, message)| model::gap(&code, message)).collect(),
+            gaps: gaps.into_iter().map(|(code, message)| records::gap(&code, message)).collect(),
             notes: convert_notes(notes),
         }
     }
 }
 
-impl From<Relation> for model::Relation {
+impl From<Relation> for records::Relation {
     fn from(old: Relation) -> Self {
         match old {
             Relation::Declared => Self::Declared,
@@ -328,12 +328,12 @@ impl From<Relation> for model::Relation {
     }
 }
 
-impl From<Ending> for model::Ending {
+impl From<Ending> for records::Ending {
     fn from(Ending { interrupted, replaces, touched, notes }: Ending) -> Self {
         Self { interrupted, replaces, touched, notes: convert_notes(notes), tracked: None }
     }
 }
 
-fn convert_notes(notes: Vec<Note>) -> Vec<model::Note> {
-    notes.into_iter().map(|(code, subject)| model::Note { code, subject }).collect()
+fn convert_notes(notes: Vec<Note>) -> Vec<records::Note> {
+    notes.into_iter().map(|(code, subject)| records::Note { code, subject }).collect()
 }

@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 
 use super::sharing::Sharing;
 use super::{Frame, Record};
-use crate::model::*;
+use crate::records::*;
 use crate::repository::Snapshot;
 use crate::secrets::Known;
 use crate::{Fingerprint, set};

@@ -1,0 +1,33 @@
+//! What an index holds, and how it is stored. This crate is internal to rtrace. `rtrace-index` is
+//! the stable view of it, and the types which that crate exports may only grow.
+
+mod error;
+mod fingerprint;
+mod graph;
+mod history;
+mod inference;
+mod parallel;
+mod paths;
+mod project;
+mod prose;
+mod records;
+mod repository;
+pub mod secrets;
+mod set;
+mod store;
+
+pub use crate::error::Error;
+pub use crate::fingerprint::{
+    FileType, Fingerprint, files_hashed, hash_file, member_matches, members, name_matches,
+    within_hash_limit,
+};
+pub use crate::graph::{Graph, Hop, Route};
+pub use crate::history::{History, Lesson};
+pub use crate::inference::Inference;
+pub use crate::parallel::in_parallel;
+pub use crate::project::{Project, join_path, split_path};
+pub use crate::prose::is_prose;
+pub use crate::records::*;
+pub use crate::repository::{GitAnswer, Snapshot};
+pub use crate::set::FactSet;
+pub use crate::store::{Builder, Frame, Journal, merge};
