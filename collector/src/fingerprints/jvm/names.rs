@@ -1,8 +1,33 @@
 //! The names in a Java source file.
+//!
+//! This needs only tokens. A parser would be several times slower, on every source in every run,
+//! and would have to guess at syntax that is newer than its grammar.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
+use std::sync::LazyLock;
 
 use bstr::{BString, ByteSlice};
+use logos::Logos;
+use regex::bytes::{Captures, Regex};
+
+/// An escaped backslash starts no Unicode escape.
+const UNICODE_ESCAPE: &str = r"\\\\|\\u+([[:xdigit:]]{4})";
+
+/// Any other byte is a sign, and a token of its own.
+#[derive(Logos, PartialEq)]
+#[logos(utf8 = false)]
+#[logos(skip br"[ \t\r\n\x0c]+")]
+#[logos(skip(br"//[^\r\n]*", allow_greedy = true))]
+#[logos(skip br"/\*([^*]|\*+[^*/])*\**/?")]
+enum Token {
+    #[regex(br#""""("{0,2}([^"\\]|\\(?s:.)))*"{0,3}"#)]
+    #[regex(br#""([^"\\]|\\(?s:.))*"?"#)]
+    #[regex(br"'([^'\\]|\\(?s:.))*'?")]
+    Literal,
+    #[regex(br"[\w$\x80-\xff]+")]
+    Word,
+}
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Names {
@@ -13,69 +38,29 @@ pub struct Names {
     pub words: BTreeSet<BString>,
 }
 
-fn is_letter(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
-}
-
 /// The compiler replaces `\u0041` before all else, even in a comment.
-fn unescape(mut text: &[u8]) -> Vec<u8> {
-    let mut plain = Vec::with_capacity(text.len());
-    while let Some((before, after)) = text.split_once_str("\\") {
-        plain.extend(before);
-        let marks = after.iter().take_while(|byte| **byte == b'u').count();
-        let digits = after.get(marks..marks + 4).filter(|_| marks > 0);
-        let code = digits.and_then(|digits| u32::from_str_radix(digits.to_str().ok()?, 16).ok());
-        let used = match code.and_then(char::from_u32) {
-            Some(letter) => {
-                plain.extend(letter.encode_utf8(&mut [0; 4]).as_bytes());
-                marks + 4
-            }
-            None => {
-                let kept = usize::from(after.starts_with(b"\\"));
-                plain.extend(&b"\\\\"[..=kept]);
-                kept
-            }
-        };
-        text = &after[used..];
-    }
-    [plain.as_slice(), text].concat()
-}
-
-/// The length of the comment, literal, word or sign that the text starts with.
-fn token_length(text: &[u8]) -> usize {
-    let quoted = |quote: &[u8]| {
-        let mut at = quote.len();
-        while at < text.len() && !text[at..].starts_with(quote) {
-            at += if text[at] == b'\\' { 2 } else { 1 };
-        }
-        at + quote.len()
-    };
-    let length = match text {
-        [b'/', b'/', ..] => text.find_byteset("\r\n").unwrap_or(text.len()),
-        [b'/', b'*', rest @ ..] => rest.find("*/").map_or(text.len(), |end| end + 4),
-        [b'"', b'"', b'"', ..] => quoted(b"\"\"\""),
-        [b'"' | b'\'', ..] => quoted(&text[..1]),
-        _ => text.iter().take_while(|byte| is_letter(byte)).count(),
-    };
-    length.clamp(1, text.len())
+fn unescape(text: &[u8]) -> Cow<'_, [u8]> {
+    static ESCAPES: LazyLock<Regex> = LazyLock::new(|| Regex::new(UNICODE_ESCAPE).expect("valid"));
+    ESCAPES.replace_all(text, |escape: &Captures| {
+        let code = escape.get(1).map(|digits| digits.as_bytes().to_str_lossy());
+        let letter = code.and_then(|code| char::from_u32(u32::from_str_radix(&code, 16).ok()?));
+        letter.map_or_else(|| escape[0].to_vec(), |letter| letter.to_string().into())
+    })
 }
 
 impl Names {
     pub fn of(source: &[u8]) -> Self {
-        let text = unescape(source);
-        let mut rest = text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text);
+        let text = unescape(source.strip_prefix(b"\xef\xbb\xbf").unwrap_or(source));
         let (mut names, mut depth, mut in_package) = (Self::default(), 0, false);
         let mut earlier: [&[u8]; 2] = [b"", b""];
-        while !rest.is_empty() {
-            let token;
-            (token, rest) = rest.split_at(token_length(rest));
+        for (kind, span) in Token::lexer(&text).spanned() {
+            let token = &text[span];
             match token {
-                [b'/', b'/' | b'*', ..] | [b' ' | b'\t' | b'\n' | b'\r' | b'\x0c'] => continue,
                 b"{" | b"(" => depth += 1,
                 b"}" | b")" => depth -= 1,
                 b";" => in_package = false,
                 b"package" => in_package = true,
-                [first, ..] if is_letter(first) => {
+                _ if kind == Ok(Token::Word) => {
                     let declares =
                         matches!(earlier[1], b"class" | b"interface" | b"enum" | b"record");
                     if in_package {
@@ -113,6 +98,13 @@ mod tests {
         "\"\"\"\n { \" \\\"\"\" Hidden \"\"\"",
         r#""\\u0022 Hidden""#,
     ];
+
+    #[test]
+    fn a_source_need_not_be_utf8() {
+        let names = Names::of(b"/* \xe9 A */ class Caf\xe9 { \"\xff B\" '\xe9' } // \xe9 C");
+        assert_eq!(names.types, [b"Caf\xe9".as_slice()]);
+        assert_eq!(names.words.len(), 2);
+    }
 
     proptest! {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), ..Config::default() })]
