@@ -174,6 +174,9 @@ pub fn member_matches(name: &[u8], is_folder: bool, pattern: Option<&[u8]>) -> b
 }
 
 /// A pattern is alternatives between `|`, each a name that may hold one `*`.
+///
+/// Indexes store these patterns, so no glob library can stand in: a second `*`, like `?`, `[` and
+/// `\`, is part of the name.
 pub fn name_matches(name: &[u8], pattern: Option<&[u8]>) -> bool {
     let matches = |alternative: &[u8]| match alternative.split_once_str("*") {
         Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
 use serde::Deserialize;
+use wildcard::WildcardBuilder;
 
 const SIZE_LIMIT: u64 = 1 << 20;
 pub const FILE: &str = "rtrace.toml";
@@ -127,21 +128,33 @@ pub struct Tests(Vec<String>);
 impl Tests {
     pub fn matches(&self, text: &[u8]) -> bool {
         self.0.iter().any(|pattern| {
-            let Some((start, rest)) = pattern.split_once('*') else {
-                return text == pattern.as_bytes();
-            };
-            let (middle, end) = rest.rsplit_once('*').unwrap_or(("", rest));
-            let inner =
-                text.strip_prefix(start.as_bytes()).and_then(|t| t.strip_suffix(end.as_bytes()));
-            let after = |text: &'_ [u8], piece: &str| {
-                bstr::ByteSlice::find(text, piece).map(|at| at + piece.len())
-            };
-            inner.is_some_and(|inner| {
-                middle
-                    .split('*')
-                    .try_fold(0, |at, piece| Some(at + after(&inner[at..], piece)?))
-                    .is_some()
-            })
+            let pattern = WildcardBuilder::new(pattern.as_bytes());
+            let pattern = pattern.without_one_metasymbol().without_escape().build();
+            pattern.is_ok_and(|pattern| pattern.is_match(text))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::Tests;
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), ..Config::default() })]
+
+        #[test]
+        fn only_a_star_is_special_in_a_pattern_for_ids(
+            pattern in r"[a*?\\\[/]{0,4}\*?",
+            id in r"[a*?\\\[/\n]{0,4}",
+        ) {
+            let pieces = Vec::from_iter(pattern.split('*').map(regex::escape));
+            let model = regex::Regex::new(&format!("(?s)^{}$", pieces.join(".*"))).unwrap();
+            let tests = Tests(vec![pattern.clone()]);
+            prop_assert_eq!(tests.matches(id.as_bytes()), model.is_match(&id));
+            prop_assert!(tests.matches(pattern.replace('*', &id).as_bytes()));
+        }
     }
 }
