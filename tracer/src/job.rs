@@ -38,10 +38,8 @@ impl Witness {
     /// Whether a signal that rtrace got went to the whole group. The kernel signals a group's
     /// youngest member first, so the witness has it by then.
     pub fn saw(&mut self, signal: Signal) -> bool {
-        let pending = self.process.as_ref().and_then(|process| {
-            let set = Task::of(Pid::from_raw(process.id() as i32)).status("ShdPnd:", 1)?;
-            u64::from_str_radix(&set, 16).ok()
-        });
+        let witness = self.process.as_ref().map(|it| Task::of(Pid::from_raw(it.id() as i32)));
+        let pending = witness.and_then(|task| task.status()).map(|status| status.shdpnd);
         if let Some(pending @ 1..) = pending {
             *self = Self { collected: self.collected | pending, ..Self::start() };
         }
@@ -73,7 +71,7 @@ pub fn stop_with(command: Pid) {
 pub fn serve_waker(command: Pid) -> io::Result<()> {
     let (rtrace, command, input) = (getppid(), Task::of(command), io::stdin());
     while poll(&mut [PollFd::new(input.as_fd(), PollFlags::POLLIN)], WAKER_MILLISECONDS)? == 0 {
-        if !matches!(command.status("State:", 1).as_deref(), Some("T" | "t")) {
+        if !command.is_stopped() {
             kill(rtrace, Signal::SIGCONT)?;
         }
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use caps::{CapSet, Capability};
 
 use crate::BTF_PATH;
+use crate::ptrace::status_in;
 
 #[derive(Debug)]
 pub struct Machine {
@@ -26,7 +27,7 @@ impl Machine {
     /// Call this before privileges are given up.
     pub fn inspect() -> Self {
         let text = |path| std::fs::read_to_string(path).unwrap_or_default();
-        let status = procfs::process::Process::myself().and_then(|own| own.status());
+        let status = status_in("/proc/self".as_ref());
         let system = nix::sys::utsname::uname();
         Self {
             kernel: system.map(|it| it.release().to_string_lossy().into()).unwrap_or_default(),
@@ -37,7 +38,7 @@ impl Machine {
                 && nix::sys::prctl::get_no_new_privs() != Ok(true),
             in_user_namespace: (text("/proc/self/uid_map").split_whitespace().nth(2))
                 .is_some_and(|users| users.parse() != Ok(u32::MAX)),
-            is_traced: status.is_ok_and(|status| status.tracerpid != 0),
+            is_traced: status.is_some_and(|status| status.tracerpid != 0),
             yama_scope: text("/proc/sys/kernel/yama/ptrace_scope").trim().parse().unwrap_or(0),
         }
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bstr::{BString, ByteSlice};
+use procfs::process::MountInfo;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Mount {
@@ -95,23 +96,22 @@ pub(crate) fn parse_mountinfo(text: &[u8]) -> Vec<Mount> {
     rows.into_iter().map(|row| row.2).collect()
 }
 
-fn parse_mount(line: &[u8]) -> Option<(u32, u32, Mount)> {
-    let words: Vec<&[u8]> = line.split_str(" ").collect();
-    let number = |word: &[u8]| word.to_str().ok()?.parse::<u32>().ok();
-    let [id, parent, device, source, point, rest @ ..] = words.as_slice() else { return None };
-    let (major, minor) = device.split_once_str(":")?;
+/// `procfs` wants text, so each byte passes through it as the character of that number.
+fn parse_mount(line: &[u8]) -> Option<(i32, i32, Mount)> {
+    let row = MountInfo::from_line(&String::from_iter(line.iter().map(|it| *it as char))).ok()?;
+    let (major, minor) = row.majmin.split_once(':')?;
     let mount = Mount {
-        point: unescape(point),
-        device: number(major)? << 20 | number(minor)?,
-        source: unescape(source),
-        file_system: (*rest.iter().skip_while(|word| **word != b"-").nth(1)?).into(),
+        point: unescape(row.mount_point.to_str()?),
+        device: major.parse::<u32>().ok()? << 20 | minor.parse::<u32>().ok()?,
+        source: unescape(&row.root),
+        file_system: row.fs_type.into(),
     };
-    Some((number(id)?, number(parent)?, mount))
+    Some((row.mnt_id, row.pid, mount))
 }
 
-fn unescape(path: &[u8]) -> BString {
+fn unescape(path: &str) -> BString {
     let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
-    let path = path.strip_suffix(b"/").unwrap_or(path).to_vec();
+    let path = Vec::from_iter(path.strip_suffix('/').unwrap_or(path).chars().map(|it| it as u8));
     escapes.iter().fold(path, |path, (escape, byte)| path.replace(escape, byte)).into()
 }
 
@@ -135,6 +135,13 @@ mod tests {
         let view = view("3 1 8:2 /home/p\\040q/lib /src rw - xfs /dev/sdb rw\n");
         assert_eq!(view.locate(b"/src/a", b"/work"), Place::Visible("/work/lib/a".into()));
         assert_eq!(view.locate(b"/srcs/a", b"/work"), Place::Visible("/srcs/a".into()));
+    }
+
+    #[test]
+    fn a_mount_keeps_the_bytes_of_its_paths() {
+        let mounts = parse_mountinfo(b"3 1 8:2 /\xff\x85 /\xc3\xa0\\011 rw - tmpfs  rw\n");
+        assert_eq!(mounts[0].source, b"/\xff\x85".as_slice());
+        assert_eq!(mounts[0].point, "/à\t");
     }
 
     #[test]

@@ -1,13 +1,15 @@
 //! Telling whether a task asks io_uring to touch a path, by reading its submission queue.
 
 use bstr::ByteSlice;
+use procfs::FromBufRead;
+use procfs::process::MemoryMaps;
 use rtrace_tracer_ebpf::io_uring_hides_access;
 
 use super::task::Task;
 
 const ENTRY_BYTES: usize = 64;
-/// The mapping of a ring's entries, as `/proc/PID/maps` shows it.
-const ENTRIES_OFFSET: &str = " 10000000 ";
+/// Where in a ring's file its entries are mapped from.
+const ENTRIES_OFFSET: u64 = 0x1000_0000;
 
 /// A polling thread takes requests with no syscall, and entries in user memory cannot be found.
 pub fn setup_hides_requests(task: &Task, parameters: u64) -> bool {
@@ -19,17 +21,13 @@ pub fn setup_hides_requests(task: &Task, parameters: u64) -> bool {
 /// Looks at every entry of every ring, old ones too, and says yes where it cannot.
 pub fn may_hide_access(task: &Task) -> bool {
     let Some(maps) = task.contents("maps") else { return true };
-    let is_entries =
-        |line: &&[u8]| line.contains_str("[io_uring]") && line.contains_str(ENTRIES_OFFSET);
-    maps.lines().filter(is_entries).any(|line| {
-        read_mapping(task, line).is_none_or(|entries| {
+    // A process may have thousands of other mappings, whose names need not be text.
+    let rings = bstr::join("\n", maps.lines().filter(|line| line.contains_str("[io_uring]")));
+    let Ok(rings) = MemoryMaps::from_buf_read(rings.as_slice()) else { return true };
+    rings.iter().filter(|mapping| mapping.offset == ENTRIES_OFFSET).any(|mapping| {
+        let (start, end) = mapping.address;
+        task.read(start, (end - start) as usize).is_none_or(|entries| {
             entries.iter().step_by(ENTRY_BYTES).any(|opcode| io_uring_hides_access(*opcode))
         })
     })
-}
-
-fn read_mapping(task: &Task, line: &[u8]) -> Option<Vec<u8>> {
-    let (start, end) = line.split_str(" ").next()?.to_str().ok()?.split_once('-')?;
-    let (start, end) = (u64::from_str_radix(start, 16).ok()?, u64::from_str_radix(end, 16).ok()?);
-    task.read(start, (end - start) as usize)
 }

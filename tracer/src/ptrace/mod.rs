@@ -34,7 +34,7 @@ use self::report::{Entered, Reporter};
 use self::restarts::Restarts;
 use self::stops::Stops;
 use self::strays::{Claim, Strays};
-pub use self::task::Task;
+pub use self::task::{Task, status_in};
 use crate::sys::tracee::{self, Entry, Resume, SyscallStop};
 use crate::syscalls;
 

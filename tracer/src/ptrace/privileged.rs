@@ -12,6 +12,7 @@ use bstr::ByteSlice;
 use caps::{CapSet, Capability};
 use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{AccessFlags, access};
+use procfs::process::Status;
 
 use super::programs::ExecCall;
 use super::task::Task;
@@ -87,14 +88,14 @@ fn interpreter(script: &Path) -> Option<Vec<u8>> {
 
 fn grants(task: &Task, path: &Path, file: &Metadata) -> bool {
     const SETGID: u32 = libc::S_ISGID | libc::S_IXGRP;
-    let differs = |name, id: u32| task.status(name, 1).is_some_and(|is| is != id.to_string());
+    let differs = |id: fn(Status) -> u32, new| task.status().is_some_and(|it| id(it) != new);
     // rtrace's own capabilities are for loading the probes, and `rtrace case` must stay in view.
     let is_rtrace = || {
         let own = std::fs::metadata("/proc/self/exe");
         own.is_ok_and(|own| (own.dev(), own.ino()) == (file.dev(), file.ino()))
     };
-    let has_more = file.mode() & libc::S_ISUID != 0 && differs("Uid:", file.uid())
-        || file.mode() & SETGID == SETGID && differs("Gid:", file.gid())
+    let has_more = file.mode() & libc::S_ISUID != 0 && differs(|it| it.ruid, file.uid())
+        || file.mode() & SETGID == SETGID && differs(|it| it.rgid, file.gid())
         || tracee::attribute(path, c"security.capability").is_some() && !is_rtrace();
     has_more
         && can_gain(task)
@@ -103,11 +104,9 @@ fn grants(task: &Task, path: &Path, file: &Metadata) -> bool {
 
 /// Whether being traced is all that keeps the task from a program's privileges.
 fn can_gain(task: &Task) -> bool {
-    let capabilities = task.status("CapEff:", 1).and_then(|set| u64::from_str_radix(&set, 16).ok());
-    let is_root = task.status("Uid:", 1).as_deref() == Some("0")
-        && capabilities.is_some_and(|set| set & Capability::CAP_SETUID.bitmask() != 0);
+    let is_root = |it: &Status| it.ruid == 0 && it.capeff & Capability::CAP_SETUID.bitmask() != 0;
     // The tracer has every capability in a user namespace that its user made.
     let own = std::fs::read_link("/proc/self/ns/user").unwrap_or_default();
     let is_below = task.link("ns/user").is_some_and(|it| it != own.as_os_str().as_bytes());
-    !is_root && !is_below && task.status("NoNewPrivs:", 1).as_deref() != Some("1")
+    !is_below && !task.status().is_some_and(|it| is_root(&it) || it.nonewprivs == Some(1))
 }

@@ -5,13 +5,15 @@ use std::io::{IoSlice, IoSliceMut};
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use bstr::ByteSlice;
 use nix::errno::Errno;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use nix::unistd::Pid;
+use procfs::process::{ProcState, Stat, Status};
+use procfs::{FromBufRead, FromRead};
 use rtrace_tracer_ebpf::{Header, NAME_MAX, flag};
 
 use crate::stream::inode_of;
@@ -114,30 +116,31 @@ impl Task {
         std::fs::read(self.folder.join(name)).ok()
     }
 
-    /// One word of a line of `status`, counting its name as the first.
-    pub fn status(&self, name: &str, word: usize) -> Option<String> {
-        let status = self.contents("status")?;
-        let line = status.lines().find(|line| line.starts_with(name.as_bytes()))?;
-        Some(line.to_str().ok()?.split_whitespace().nth(word)?.into())
+    pub fn status(&self) -> Option<Status> {
+        status_in(&self.folder)
     }
 
     /// The folder in `/proc` of the task's present parent.
     pub fn parent_folder(&self) -> Option<PathBuf> {
-        Some(format!("/proc/{}", self.status("PPid:", 1)?).into())
+        Some(format!("/proc/{}", self.status()?.ppid).into())
     }
 
     /// Its ID in each PID namespace, from that of `/proc` to its own.
     pub fn numbers(&self) -> Vec<i32> {
-        let status = self.contents("status").unwrap_or_default();
-        let line = status.lines().find_map(|line| line.strip_prefix(b"NSpid:"));
-        let words = line.unwrap_or_default().fields_with(char::is_whitespace);
-        let numbers = Vec::from_iter(words.filter_map(|it| it.to_str().ok()?.parse::<i32>().ok()));
-        if numbers.is_empty() { vec![self.id.as_raw()] } else { numbers }
+        self.status().and_then(|status| status.nspid).unwrap_or_else(|| vec![self.id.as_raw()])
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        matches!(self.state(), Some(ProcState::Stopped | ProcState::Tracing))
     }
 
     /// A leader that has ended stays until its threads have, and never stops again.
     pub fn has_ended(&self) -> bool {
-        self.id == self.process && matches!(self.status("State:", 1).as_deref(), Some("Z" | "X"))
+        self.id == self.process && matches!(self.state(), Some(ProcState::Zombie | ProcState::Dead))
+    }
+
+    fn state(&self) -> Option<ProcState> {
+        Stat::from_file(self.folder.join("stat")).ok()?.state().ok()
     }
 
     /// Describes the file behind a link in `header`, and returns its path.
@@ -162,18 +165,40 @@ pub fn start_of(name: &[u8], descriptor: i32) -> String {
     }
 }
 
+/// The `status` in a folder of `/proc`. `procfs` wants text, which a program's name need not be.
+pub fn status_in(folder: &Path) -> Option<Status> {
+    let bytes = std::fs::read(folder.join("status")).ok()?;
+    Status::from_buf_read(bytes.to_str_lossy().as_bytes()).ok()
+}
+
 /// How many PID namespaces this process has an ID in, from that of `/proc` on.
 pub fn own_depth() -> usize {
     static DEPTH: LazyLock<usize> = LazyLock::new(|| {
-        let own = procfs::process::Process::myself().and_then(|own| own.status());
+        let own = status_in(Path::new("/proc/self"));
         own.map_or(usize::MAX, |status| status.nspid.map_or(1, |ids| ids.len()))
     });
     *DEPTH
 }
 
-/// A `/proc` from an outer PID namespace has other numbers. A pidfd translates.
+/// A `/proc` from an outer PID namespace has other numbers. A pidfd translates, in a file that
+/// `procfs` does not read.
 fn number_in_proc(process: Pid) -> Option<i32> {
     let handle = tracee::process_handle(process)?;
     let text = std::fs::read_to_string(format!("/proc/self/fdinfo/{}", handle.as_raw_fd())).ok()?;
     text.lines().find_map(|line| line.strip_prefix("Pid:"))?.trim().parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::CString;
+
+    use super::*;
+
+    #[test]
+    fn a_task_whose_name_is_not_text_still_has_a_state_and_a_parent() {
+        nix::sys::prctl::set_name(&CString::new(b"a) T :\n\xc3".to_vec()).unwrap()).unwrap();
+        let own = Task { folder: "/proc/thread-self".into(), ..Task::of(Pid::this()) };
+        assert_eq!(own.state(), Some(ProcState::Running));
+        assert_eq!(own.status().unwrap().ruid, nix::unistd::getuid().as_raw());
+    }
 }
