@@ -7,6 +7,7 @@ pub mod json;
 pub mod junit;
 pub mod manifest;
 pub mod order;
+pub mod replay;
 pub mod report;
 pub mod select;
 pub mod unused;

@@ -7,6 +7,7 @@ pub mod export;
 pub mod learn;
 pub mod manuals;
 pub mod merge;
+pub mod replay;
 pub mod report;
 pub mod run;
 pub mod select;

@@ -53,7 +53,7 @@ pub struct Run {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Detail {
+pub enum Detail {
     /// Only where tests begin and end. A test depends on all that its process had touched
     Kernel,
     /// Also which test needs which data file, module or class

@@ -8,8 +8,9 @@ use anyhow::Result;
 use clap::Args;
 use rtrace_model::{TestEntry, TestName};
 use rtrace_runners::Outcomes;
-use rtrace_selector::json::{Identity, SCHEMA};
+use rtrace_selector::json::{self, Identity, SCHEMA};
 use rtrace_selector::order::Ranked;
+use rtrace_selector::select::Reason;
 use rtrace_tracer::{Command, Untraced};
 use serde_json::json;
 
@@ -163,7 +164,8 @@ fn as_json(plan: &Plan) -> serde_json::Value {
     };
     let selected = Vec::from_iter(plan.selected().map(|(test, reasons, ranked)| {
         let mut entry = entry(test, ranked);
-        entry["reasons"] = reasons.iter().map(|reason| json!(reason.json())).collect();
+        let with_cause = |it: &Reason| json::with(it.json(), json!({"cause": it.cause}));
+        entry["reasons"] = reasons.iter().map(with_cause).collect();
         entry
     }));
     let left_out =

@@ -1,0 +1,16 @@
+//! What selection would have done on past commits, judged by the recordings of those commits.
+//! `docs/replay.md` defines each figure.
+
+mod answer;
+mod causes;
+mod judge;
+mod needed;
+pub mod page;
+mod records;
+mod totals;
+
+pub use self::answer::Answer;
+pub use self::judge::{Trial, is_failure, tests_of_last_run};
+pub use self::needed::{Diff, Edit};
+pub use self::records::{Cause, Commit, Counts, Finding, Report, Reverted, Status};
+pub use self::totals::Totals;

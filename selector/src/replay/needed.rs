@@ -1,0 +1,222 @@
+//! Which tests of a recording themselves ran changed code or used a changed file.
+//!
+//! This checks selection, so it shares no rule with it: it reads the recording that was made after
+//! the change, where selection reads the one from before, and no configuration applies.
+
+use std::collections::BTreeMap;
+
+use bstr::{BStr, BString};
+use hashbrown::{HashMap, HashSet};
+use rtrace_model::*;
+use rtrace_model::{AccessKind, Fingerprint};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Edit {
+    Added,
+    Removed,
+    Changed,
+    /// A source, in nothing but its comments and layout.
+    Reformatted,
+}
+
+/// What lies between two commits.
+pub trait Diff {
+    fn files(&self) -> &BTreeMap<BString, Edit>;
+
+    /// If the change reaches this piece of a source, what to say of a test that ran it.
+    fn changed_code(&self, path: &BStr, code: &Code) -> Option<String>;
+}
+
+/// How a fact shows a change.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Sign {
+    /// A piece of a source.
+    Code,
+    /// A whole file.
+    File,
+    /// A whole source in which only comments differ, which is nothing to a compiler.
+    Text,
+    /// A name that came or went.
+    Name,
+}
+
+/// For each scope that is needed, why.
+pub(super) fn scopes(before: &Graph, after: &Graph, diff: &dyn Diff) -> Vec<Option<String>> {
+    let contents = Contents::of(before, after);
+    let mut signs: BTreeMap<Sign, HashMap<FactId, String>> = BTreeMap::new();
+    for (fact, id) in after.facts.iter().zip(0..) {
+        if let Some((sign, why)) = sign(after, fact, diff, &contents) {
+            signs.entry(sign).or_default().insert(id, why);
+        }
+    }
+    let mut needed = vec![None; after.scopes.len()];
+    let in_pieces = HashSet::<_>::from_iter(
+        after.facts.iter().filter(|it| it.code.is_some()).map(|it| it.path),
+    );
+    for (sign, facts) in signs {
+        // A program whose functions were watched has better evidence of such a source.
+        let (cut, whole): (Vec<FactId>, Vec<FactId>) =
+            facts.keys().partition(|id| in_pieces.contains(&after.fact(**id).path));
+        for (ids, is_cut) in [(cut, true), (whole, false)] {
+            let walk = Walk { graph: after, contents: &contents, sign, is_cut };
+            for (known, fact) in needed.iter_mut().zip(walk.from(&ids)) {
+                if known.is_none() {
+                    *known = fact.map(|fact| facts[&fact].clone());
+                }
+            }
+        }
+    }
+    needed
+}
+
+fn sign(graph: &Graph, fact: &Fact, diff: &dyn Diff, known: &Contents) -> Option<(Sign, String)> {
+    let (path, files) = (graph.path(fact.path), diff.files());
+    if let Some(code) = &fact.code {
+        return Some((Sign::Code, diff.changed_code(path, code)?));
+    }
+    let used = |sign, what| Some((sign, format!("it used {path}, which {what}")));
+    match (fact.kind, files.get(path)) {
+        (kind, Some(Edit::Added)) if is_use(kind) => used(Sign::File, "is new"),
+        (kind, Some(Edit::Reformatted)) if is_use(kind) => used(Sign::Text, "changed"),
+        (kind, Some(_)) if is_use(kind) => used(Sign::File, "changed"),
+        (kind, None) if is_use(kind) && known.differs_unseen_by_git(graph, fact) => {
+            used(Sign::File, "has other contents")
+        }
+        (AccessKind::Stat, Some(Edit::Added)) => {
+            Some((Sign::Name, format!("it looked at {path}, which is new")))
+        }
+        (AccessKind::Absent, Some(Edit::Removed)) => {
+            Some((Sign::Name, format!("it looked for {path}, which was removed")))
+        }
+        (AccessKind::List, _) if matches!(fact.fingerprint, Fingerprint::Members(_)) => {
+            let is_member = |(file, edit): &(&BString, &Edit)| {
+                let (folder, name) = split_path(file);
+                matches!(edit, Edit::Added | Edit::Removed)
+                    && folder == path
+                    && name_matches(name, fact.part.as_deref())
+            };
+            let (file, _) = files.iter().find(is_member)?;
+            Some((Sign::Name, format!("it listed {path}, where {file} came or went")))
+        }
+        _ => None,
+    }
+}
+
+/// What the files held in the earlier recording.
+struct Contents<'a> {
+    before: HashMap<&'a BStr, Vec<&'a [u8; 32]>>,
+    /// The generated files of the later one that came out as they had before.
+    same_output: HashSet<PathId>,
+    /// Those that were run or loaded as code.
+    programs: HashSet<PathId>,
+}
+
+impl<'a> Contents<'a> {
+    fn of(earlier: &'a Graph, after: &Graph) -> Self {
+        let mut before: HashMap<_, Vec<_>> = HashMap::new();
+        for fact in &earlier.facts {
+            if let Some(hash) = fact.fingerprint.hash() {
+                before.entry(earlier.path(fact.path)).or_default().push(hash);
+            }
+        }
+        let mut same: HashMap<PathId, bool> = HashMap::new();
+        for fact in after.facts.iter().filter(|fact| is_use(fact.kind)) {
+            let hashes = before.get(after.path(fact.path)).zip(fact.fingerprint.hash());
+            *same.entry(fact.path).or_insert(true) &=
+                hashes.is_some_and(|(then, now)| then.contains(&now));
+        }
+        let is_run = |fact: &&Fact| matches!(fact.kind, AccessKind::Exec | AccessKind::Load);
+        Self {
+            before,
+            same_output: same.into_iter().filter(|it| it.1).map(|it| it.0).collect(),
+            programs: after.facts.iter().filter(is_run).map(|fact| fact.path).collect(),
+        }
+    }
+
+    /// As a submodule's file does, or a package that the setup installs in the project.
+    fn differs_unseen_by_git(&self, graph: &Graph, fact: &Fact) -> bool {
+        let path = graph.path(fact.path);
+        let hashes = self.before.get(path).zip(fact.fingerprint.hash());
+        fact.source != Provenance::Generated
+            && Project::is_inside(path)
+            && hashes.is_some_and(|(then, now)| !then.contains(&now))
+    }
+}
+
+struct Walk<'a> {
+    graph: &'a Graph,
+    contents: &'a Contents<'a>,
+    sign: Sign,
+    /// The recording also has pieces of these files.
+    is_cut: bool,
+}
+
+impl Walk<'_> {
+    /// For each scope, one of `facts` that is its own doing.
+    fn from(&self, facts: &[FactId]) -> Vec<Option<FactId>> {
+        let graph = self.graph;
+        let mut marked = vec![false; graph.facts.len()];
+        facts.iter().for_each(|fact| marked[*fact as usize] = true);
+        let mut held = graph.holders(&marked);
+        let kind = |scope: ScopeId| graph.scope(scope).kind;
+        let mut programs = vec![None; held.len()];
+        if self.sign == Sign::Name {
+            // Runners and importers list folders all the time.
+            let is_own = |scope| matches!(kind(scope), ScopeKind::Test | ScopeKind::Fixture);
+            held.iter_mut().zip(0..).filter(|it| !is_own(it.1)).for_each(|it| *it.0 = None);
+        } else if self.sign != Sign::Text {
+            let made = self.spread(&held, |user, used| match used.relation {
+                Relation::Origin(_) => self.changes_output(user, used),
+                relation => relation != Relation::Launcher,
+            });
+            for (scope, user) in graph.scopes.iter().zip(0..) {
+                let at = user as usize;
+                programs[at] = held[at].filter(|_| scope.kind == ScopeKind::Program);
+                for used in scope.contents.uses.iter().filter(|it| self.changes_output(user, it)) {
+                    let fact = made[used.scope as usize];
+                    held[at] = held[at].or(fact);
+                    if matches!(used.relation, Relation::Origin(it) if self.contents.programs.contains(&it))
+                    {
+                        programs[at] = programs[at].or(fact);
+                    }
+                }
+            }
+        }
+        let own = self.spread(&held, |_, used| match used.relation {
+            Relation::Declared | Relation::Service => true,
+            // A cache holds all the code that ran as it was filled, whether or not that mattered.
+            Relation::Cache => self.sign != Sign::Code,
+            _ => false,
+        });
+        // A test that is a part of a program runs it, though its process loaded it.
+        let within = self.spread(&programs, |_, used| {
+            matches!(used.relation, Relation::Declared | Relation::Service | Relation::Floor)
+        });
+        own.into_iter().zip(within).map(|(own, within)| own.or(within)).collect()
+    }
+
+    /// Whether this is the use of a generated file through which the change may come.
+    fn changes_output(&self, user: ScopeId, used: &Use) -> bool {
+        let is_watched = self.is_cut && self.graph.scope(user).kind == ScopeKind::Program;
+        matches!(used.relation, Relation::Origin(path) if !self.contents.same_output.contains(&path))
+            && !is_watched
+    }
+
+    /// Hands each scope's fact on to its users.
+    fn spread(
+        &self,
+        held: &[Option<FactId>],
+        follow: impl Fn(ScopeId, &Use) -> bool,
+    ) -> Vec<Option<FactId>> {
+        let seeds = held.iter().zip(0..).filter_map(|(fact, scope)| fact.and(Some(scope)));
+        let (hops, mut facts) = (self.graph.spread(seeds, follow), held.to_vec());
+        for start in 0..facts.len() {
+            let (mut at, mut way) = (start, Vec::new());
+            while let (None, Some(Hop::Through(used))) = (facts[at], hops[at]) {
+                way.push(std::mem::replace(&mut at, used.scope as usize));
+            }
+            way.into_iter().for_each(|passed| facts[passed] = facts[at]);
+        }
+        facts
+    }
+}
