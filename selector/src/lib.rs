@@ -13,4 +13,5 @@ pub mod select;
 pub mod unused;
 pub mod validation;
 mod walks;
+pub mod words;
 pub mod writes;

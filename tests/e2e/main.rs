@@ -14,6 +14,7 @@ mod narrowing;
 mod ordering;
 mod published;
 mod recording;
+mod replay;
 mod report;
 mod safety;
 mod select_hazards;

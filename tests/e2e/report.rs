@@ -20,7 +20,12 @@ const type = (text) => Object.assign(all('#search')[0], { value: text }).dispatc
 #[track_caller]
 fn visit(project: &Sandbox, steps: &str) -> Value {
     project.rtrace(&["report"]).exits(0).says(".rtrace/report.html");
-    let page = std::fs::read_to_string(project.root.join(".rtrace/report.html")).unwrap();
+    browse(project, ".rtrace/report.html", steps)
+}
+
+#[track_caller]
+pub fn browse(project: &Sandbox, page: &str, steps: &str) -> Value {
+    let page = std::fs::read_to_string(project.root.join(page)).unwrap();
     let script = format!(
         "<script>{VISITOR}(async () => {{ {steps} }})().catch(String).then((seen) => {{
            document.documentElement.textContent = 'SEEN' + encodeURIComponent(JSON.stringify(seen));

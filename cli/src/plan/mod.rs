@@ -12,6 +12,7 @@ use rtrace_model::{Graph, Note, Outcome, Project, TestEntry, TestName};
 use rtrace_runners::{Detail, Injection, NewTests, Selection};
 use rtrace_selector::order::Ranked;
 use rtrace_selector::select::{self, Change, Code, Reason, Verdicts};
+pub use rtrace_selector::words::duration;
 
 pub use self::flags::{Occasion, Selecting};
 use crate::output::{count, say, shown};
@@ -30,16 +31,6 @@ pub struct Plan {
     new: NewTests,
     /// How many affected tests are left to other shards.
     elsewhere: usize,
-}
-
-/// Such as `40 ms`, `1.4 s`, `12 min` or `6.5 h`.
-pub fn duration(seconds: f64) -> String {
-    match seconds {
-        ..1.0 => format!("{:.0} ms", seconds.max(0.0) * 1000.0),
-        ..120.0 => format!("{seconds:.1} s"),
-        ..7200.0 => format!("{:.0} min", seconds / 60.0),
-        _ => format!("{:.1} h", seconds / 3600.0),
-    }
 }
 
 impl Plan {

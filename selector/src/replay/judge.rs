@@ -1,6 +1,6 @@
 //! Holds one selection against the full run that came after it.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use indexmap::IndexMap;
 use rtrace_model::Outcome;
 use rtrace_model::{Graph, Note, TestEntry, TestName};
@@ -24,7 +24,24 @@ pub fn tests_of_last_run(graph: &Graph) -> Vec<&TestEntry> {
     graph.tests.iter().filter(|test| Some(graph.recording(test).started) == newest).collect()
 }
 
-pub fn is_failure(test: &TestEntry) -> bool {
+/// Whether a command that failed got as far as its tests, and did not stop at a build or an import.
+pub fn reached_the_tests(tests: &[&TestEntry], earlier: Option<&Graph>) -> bool {
+    let before = earlier.map(tests_of_last_run).unwrap_or_default();
+    let known = HashSet::<_>::from_iter(before.iter().map(|test| &test.name));
+    let failed = || tests.iter().filter(|test| is_failure(test));
+    match failed().next() {
+        // As after a coverage threshold, unless a later module did not compile.
+        None => !tests.is_empty() && tests.len() >= before.len(),
+        // Where the command has always been the one test, this is that test's outcome.
+        Some(test) if test.is_whole_command() => known.contains(&test.name),
+        Some(_) => {
+            failed().any(|test| known.contains(&test.name))
+                || tests.iter().any(|test| test.outcome == Outcome::Passed)
+        }
+    }
+}
+
+fn is_failure(test: &TestEntry) -> bool {
     test.outcome >= Outcome::Unknown
 }
 

@@ -7,10 +7,10 @@ mod judge;
 mod needed;
 pub mod page;
 mod records;
+mod summary;
 mod totals;
 
 pub use self::answer::Answer;
-pub use self::judge::{Trial, is_failure, tests_of_last_run};
+pub use self::judge::{Trial, reached_the_tests, tests_of_last_run};
 pub use self::needed::{Diff, Edit};
-pub use self::records::{Cause, Commit, Counts, Finding, Report, Reverted, Status};
-pub use self::totals::Totals;
+pub use self::records::{Cause, Commit, Counts, Finding, Report, Reverted, Status, Totals};

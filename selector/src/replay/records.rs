@@ -2,8 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::totals::Totals;
-
 #[derive(Serialize)]
 pub struct Report {
     pub schema: u32,
@@ -60,6 +58,20 @@ pub struct Commit {
     pub reverted: Option<Reverted>,
     /// The file with all that its commands printed.
     pub log: String,
+}
+
+impl Commit {
+    pub fn short(&self) -> &str {
+        self.commit.get(..7).unwrap_or(&self.commit)
+    }
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Totals {
+    /// Those that were measured.
+    pub commits: usize,
+    #[serde(flatten)]
+    pub counts: Counts,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -1,17 +1,7 @@
 //! Sums over commits, and the times as they would be without a tracer.
 
-use serde::Serialize;
-
 use super::causes;
-use super::records::{Commit, Counts, Report, Status};
-
-#[derive(Debug, Default, Serialize)]
-pub struct Totals {
-    /// Those that were measured.
-    pub commits: usize,
-    #[serde(flatten)]
-    pub counts: Counts,
-}
+use super::records::{Commit, Counts, Report, Status, Totals};
 
 impl Totals {
     fn of<'a>(commits: impl Iterator<Item = &'a Commit>) -> Self {

@@ -1,9 +1,8 @@
 //! The commands that run in the clone. rtrace itself is one, so that a replay measures what a user gets.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{Read, Seek, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
@@ -17,7 +16,7 @@ use nix::unistd::Pid;
 use rtrace_selector::replay::Answer;
 
 use super::checkout::{Checkout, Places};
-use super::git::{REPOSITORY_VARIABLES, Repository};
+use super::git::REPOSITORY_VARIABLES;
 use crate::exit::Exit;
 
 /// A terminal signals the child too. Anyone else may have signalled only this process.
@@ -111,19 +110,19 @@ impl Children {
         command
     }
 
-    /// One such as `.venv/bin/pytest` is in the user's checkout, unless the setup has made another.
+    /// A virtual environment's program is the user's own, unless the setup has made another. Any
+    /// other program of the user's checkout could be a build of the wrong commit.
     fn program(&self) -> OsString {
-        let name: &OsStr = &self.recipe.command[0];
+        let name = &self.recipe.command[0];
         let theirs = self.original_here.join(name);
-        let is_untracked = || {
-            let question = ["ls-files".as_ref(), "--error-unmatch".as_ref(), "--".as_ref(), name];
-            Repository::at(&self.original_here).run(&question).is_err()
-        };
-        let is_theirs = name.as_bytes().contains(&b'/')
-            && !self.clone.here.join(name).exists()
-            && theirs.exists()
-            && is_untracked();
-        if is_theirs { theirs.into() } else { name.into() }
+        let is_installed = Path::new(name).ancestors().nth(2).is_some_and(|environment| {
+            self.original_here.join(environment).join("pyvenv.cfg").is_file()
+        });
+        if is_installed && !self.clone.here.join(name).exists() {
+            theirs.into()
+        } else {
+            name.clone()
+        }
     }
 
     pub fn check_signals(&self) -> Result<(), Interrupted> {

@@ -135,6 +135,7 @@ impl Replay {
             text::write(&report, &mut out)?;
             out.flush()?;
         }
+        origin::doubt(&report).inspect(|doubt| say!("warning: {doubt}"));
         say!("wrote {}", page.display());
         if slowdown.is_none() {
             bail!(

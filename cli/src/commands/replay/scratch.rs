@@ -99,7 +99,10 @@ impl Scratch {
         let stored = fs::read(self.file(STATE)).ok();
         let stored = stored.and_then(|json| serde_json::from_slice::<State>(&json).ok());
         let is_whole = |state: &State| {
-            self.clone_folder().is_dir() && state.recorded.iter().all(|it| self.index(*it).exists())
+            // With no recording, the user may have stopped it to mend the set-up.
+            !state.recorded.is_empty()
+                && self.clone_folder().is_dir()
+                && state.recorded.iter().all(|it| self.index(*it).exists())
         };
         if let Some(state) = stored.filter(|it| !restart && it.key == key && is_whole(it)) {
             return Ok(state);

@@ -1,35 +1,28 @@
 //! The report for a terminal.
 
 use std::io::{self, Write};
+use std::path::Path;
 
-use rtrace_selector::replay::{Commit, Counts, Finding, Report, Status, Totals};
+use bstr::ByteSlice;
+use rtrace_selector::replay::{Commit, Counts, Finding, Report, Status};
+use rtrace_selector::words::{self, duration};
 
 use crate::output::{count, shown};
-use crate::plan::duration;
 
 const CAUSES: usize = 8;
+const LOG_LINES: usize = 10;
 const FINDINGS: usize = 10;
-const SUBJECT_WIDTH: usize = 44;
-
-fn percent(part: f64, whole: f64) -> String {
-    if whole > 0.0 { format!("{:.0}%", (100.0 * part / whole).round() + 0.0) } else { "-".into() }
-}
-
-fn signed(seconds: f64) -> String {
-    format!("{}{}", if seconds <= -0.0005 { "-" } else { "" }, duration(seconds.abs()))
-}
-
-fn misses(number: usize) -> String {
-    format!("{number} {}", if number == 1 { "miss" } else { "misses" })
-}
+const SUBJECT_WIDTH: usize = 36;
+const NAME_WIDTH: usize = 8;
+const WIDTHS: [usize; 7] = [8, 8, 10, 6, 10, 8, 10];
 
 /// One line on a commit that is done.
 pub fn outcome(commit: &Commit) -> String {
-    let Counts { tests, selected, needed, suspects, .. } = commit.counts;
+    let Counts { tests, selected, needed, misses, suspects, .. } = commit.counts;
     let outcome = match commit.status {
         Status::Measured => format!(
             "selected {selected} of {tests}, {needed} needed, {}, {}",
-            misses(commit.counts.misses),
+            words::count(misses, "miss", "misses"),
             count(suspects, "suspect")
         ),
         Status::Broken => {
@@ -37,85 +30,45 @@ pub fn outcome(commit: &Commit) -> String {
         }
         Status::NoIndex => "has no earlier recording to select from".into(),
     };
-    format!("{} {outcome}", &commit.commit[..7])
+    format!("{} {outcome}", commit.short())
 }
 
-fn row(name: &str, counts: &Counts) -> String {
-    let share = |part: usize| percent(part as f64, counts.tests as f64);
-    format!(
-        "{name:<9}{:>7}{:>8}{:>10}{:>7}{:>10}{:>8}{:>10}",
-        counts.tests,
-        share(counts.needed),
-        share(counts.selected),
-        percent(counts.seconds_selected, counts.seconds_tests),
-        signed(counts.seconds_saved),
-        counts.misses,
-        counts.suspects,
-    )
+pub fn end_of_log(log: &Path) -> String {
+    let log = std::fs::read(log).unwrap_or_default();
+    let is_theirs = |line: &&[u8]| !line.trim_ascii().is_empty() && !line.starts_with(b"====");
+    let last = Vec::from_iter(log.lines().rev().filter(is_theirs).take(LOG_LINES));
+    let quoted = last.iter().rev().map(|line| format!("\n    {}", shown(line)));
+    format!("that log ends with:{}", String::from_iter(quoted))
+}
+
+fn row(name: &str, cells: [impl std::fmt::Display; 7]) -> String {
+    let cells = cells.iter().zip(WIDTHS).map(|(cell, width)| format!("{cell:>width$}"));
+    format!("{name:<NAME_WIDTH$}{}", String::from_iter(cells))
 }
 
 pub fn write(report: &Report, out: &mut impl Write) -> io::Result<()> {
-    writeln!(out, "commit     tests  needed  selected   time     saved  misses  suspects")?;
+    writeln!(out, "{}", row("commit", Counts::COLUMNS))?;
     for commit in &report.commits {
-        let name =
-            format!("{}{}", &commit.commit[..7], if commit.touches_source { "*" } else { "" });
+        let name = format!("{}{}", commit.short(), if commit.touches_source { "*" } else { "" });
         let subject = shown(String::from_iter(commit.subject.chars().take(SUBJECT_WIDTH)));
-        let figures = match commit.status {
-            Status::Measured => row(&name, &commit.counts),
-            Status::Broken => format!("{name:<11}{:<58}", "broken, so it counts for nothing"),
-            Status::NoIndex => format!("{name:<11}{:<58}", "no earlier recording to select from"),
+        let width = WIDTHS.iter().sum();
+        let figures = match commit.status.excuse() {
+            Some(excuse) => format!("{name:<NAME_WIDTH$}{excuse:>width$}"),
+            None => row(&name, commit.counts.cells()),
         };
         writeln!(out, "{figures}  {subject}")?;
     }
-    let (all, source) = (&report.total, &report.total_source);
-    writeln!(out, "{}  {}", row("all", &all.counts), count(all.commits, "commit"))?;
-    writeln!(
-        out,
-        "{}  {} to source",
-        row("source*", &source.counts),
-        count(source.commits, "commit")
-    )?;
-    if all.commits > 0 {
-        savings(report, out)?;
+    for (name, totals, kind) in
+        [("all", &report.total, ""), ("*", &report.total_source, " to source")]
+    {
+        let commits = count(totals.commits, "commit");
+        writeln!(out, "{}  {commits}{kind}", row(name, totals.counts.cells()))?;
     }
+    writeln!(out, "\n{}", report.verdict().join("\n"))?;
     findings(report, "Misses: skipped, and failed twice", |it| &it.missed_tests, out)?;
     findings(report, "Suspects: skipped, and met the change", |it| &it.suspect_tests, out)?;
     findings(report, "Flaky, and not misses", |it| &it.flaky_tests, out)?;
     causes(report, out)
-}
-
-fn savings(report: &Report, out: &mut impl Write) -> io::Result<()> {
-    let Totals { counts, .. } = &report.total;
-    writeln!(
-        out,
-        "\nrtrace would have {} {} of {} ({}): it skips {} of tests, and costs {} to select and {} to record.",
-        if counts.seconds_saved < 0.0 { "added" } else { "saved" },
-        duration(counts.seconds_saved.abs()),
-        duration(counts.seconds),
-        percent(counts.seconds_saved.abs(), counts.seconds),
-        duration(counts.seconds_tests - counts.seconds_selected),
-        duration(counts.seconds_selecting),
-        duration(counts.seconds_recording),
-    )?;
-    let reverted = Vec::from_iter(report.commits.iter().filter_map(|it| it.reverted.as_ref()));
-    if !reverted.is_empty() {
-        let broken = reverted.iter().filter(|it| it.status == Status::Broken).count();
-        let failures = count(reverted.iter().map(|it| it.failures).sum(), "failure");
-        let tried = count(reverted.len(), "commit");
-        writeln!(
-            out,
-            "Taking back the source of {tried} gave {failures}. {broken} did not build."
-        )?;
-    }
-    match counts.failures {
-        0 => writeln!(out, "No test broke, so there was no failure to miss."),
-        all => writeln!(
-            out,
-            "It would have caught {} of {}.",
-            all - counts.misses,
-            count(all, "failure")
-        ),
-    }
 }
 
 fn findings(
@@ -131,7 +84,7 @@ fn findings(
         writeln!(out, "\n{title}")?;
     }
     for (commit, Finding { test, why }) in all.iter().take(FINDINGS) {
-        writeln!(out, "  {} {}: {}", &commit.commit[..7], shown(test), shown(why))?;
+        writeln!(out, "  {} {}: {}", commit.short(), shown(test), shown(why))?;
     }
     match all.len().saturating_sub(FINDINGS) {
         0 => Ok(()),

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use bstr::{BString, ByteSlice};
 use rtrace_model::Outcome;
-use rtrace_model::{Graph, TestEntry, is_prose, is_use};
+use rtrace_model::{Fact, Graph, Provenance, is_prose, is_use};
 use rtrace_selector::replay::*;
 
 use super::checkout::Checkout;
@@ -22,7 +22,7 @@ use crate::output::count;
 
 /// A short suite is timed again, since one slow start would decide its figure.
 const TIMING_ROUNDS: usize = 3;
-const TIMING_SECONDS: f64 = 30.0;
+const TIMING_SECONDS: f64 = 10.0;
 
 pub struct Walk<'a> {
     range: &'a Range,
@@ -63,7 +63,11 @@ impl<'a> Walk<'a> {
         let (all, clone) = (commits.len() - lead, self.checkout.clone.top.display());
         self.progress.say(&match self.state.done {
             0 => format!("replaying {} in {clone}", count(all, "commit")),
-            _ => format!("resuming after {} of {}", self.state.commits.len(), count(all, "commit")),
+            _ => format!(
+                "resuming after {} of {}. --restart starts anew",
+                self.state.commits.len(),
+                count(all, "commit")
+            ),
         });
         let strays = Strays::new(&self.checkout, self.range)?;
         for at in self.state.done..commits.len() {
@@ -74,6 +78,10 @@ impl<'a> Walk<'a> {
                 self.state.commits.push(commit);
             } else if commit.status == Status::Broken {
                 self.progress.say(&format!("the earlier commit {outcome}"));
+                if at == 0 {
+                    // The likely cause is the command or the setup, and not the commit.
+                    self.progress.say(&text::end_of_log(&self.scratch.log(&commits[at])));
+                }
             }
             self.state.done = at + 1;
             let oldest = self.index_for(at + 1).unwrap_or_default();
@@ -171,22 +179,7 @@ impl<'a> Walk<'a> {
         }
         let mut tests = tests_of_last_run(&graph);
         tests.retain(|test| graph.recording(test).started >= started);
-        // Where the command has always been the one test, to fail is that test's outcome.
-        let is_whole = |tests: &[&TestEntry]| matches!(tests, [only] if only.is_whole_command());
-        let is_the_test =
-            is_whole(&tests) && earlier.is_some_and(|it| is_whole(&tests_of_last_run(it)));
-        let has_passed = tests.iter().any(|test| test.outcome == Outcome::Passed);
-        let has_failed_again = earlier.is_some_and(|earlier| {
-            let known = BTreeSet::from_iter(earlier.tests.iter().map(|test| &test.name));
-            tests.iter().any(|test| {
-                test.outcome == Outcome::Failed
-                    && known.contains(&test.name)
-                    && !test.is_whole_command()
-            })
-        });
-        if tests.is_empty()
-            || !(ran.status.success() || has_passed || has_failed_again || is_the_test)
-        {
+        if tests.is_empty() || !(ran.status.success() || reached_the_tests(&tests, earlier)) {
             return Ok(Err(Broken(format!("the tests did not run ({})", ran.status))));
         }
         let answer = answer.unwrap_or_default();
@@ -286,8 +279,13 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// A source that no test uses is an example, a script or the like.
+/// A source that no test uses is an example, a script or the like. Code with no origin may be
+/// made of any.
 fn uses(graph: &Graph, files: &BTreeSet<&BString>) -> bool {
     let files = BTreeSet::from_iter(files.iter().map(|file| file.as_bstr()));
-    graph.facts.iter().any(|fact| is_use(fact.kind) && files.contains(graph.path(fact.path)))
+    let may_be_one = |fact: &Fact| match fact.source {
+        Provenance::UntrackedCode => !files.is_empty(),
+        _ => files.contains(graph.path(fact.path)),
+    };
+    graph.facts.iter().any(|fact| is_use(fact.kind) && may_be_one(fact))
 }
