@@ -1,11 +1,12 @@
 //! From commit to commit: set up, select, record and judge.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 use rtrace_model::Outcome;
 use rtrace_model::{Fact, Graph, Provenance, is_prose, is_use};
 use rtrace_selector::replay::*;
@@ -111,7 +112,7 @@ impl<'a> Walk<'a> {
         let index = from.map(|from| Graph::open(&[self.scratch.index(from)])).transpose()?;
         let selects_from = from.filter(|_| at >= self.range.lead).map(|it| self.scratch.index(it));
         let attempt = self.attempt(id, index.as_ref(), selects_from.as_deref(), &log, strays)?;
-        let sources = BTreeSet::from_iter(changed.keys().filter(|path| kinds::is_source(path)));
+        let sources = Vec::from_iter(changed.iter().filter(|(path, _)| kinds::is_source(path)));
         let mut commit = Commit { touches_source: !sources.is_empty(), ..Commit::default() };
         match attempt {
             Err(Broken(problem)) => {
@@ -127,7 +128,7 @@ impl<'a> Walk<'a> {
                     let diff = GitDiff::new(git.clone(), from, git.changes(from, id)?);
                     commit = self.judge(id, index, &attempt, &diff, &log)?;
                     commit.index_commit = Some(from.clone());
-                    commit.touches_source = uses(index, &sources) || uses(&attempt.graph, &sources);
+                    commit.touches_source = are_used(&sources, index, &attempt.graph);
                     if revert_fixes && commit.touches_source {
                         self.revert(at, &mut commit, &changed, &attempt.graph, &log, strays)?;
                     }
@@ -217,7 +218,7 @@ impl<'a> Walk<'a> {
         commit: &mut Commit,
         changed: &BTreeMap<BString, Edit>,
         index: &Graph,
-        log: &File,
+        mut log: &File,
         strays: &Strays,
     ) -> Result<()> {
         let (id, parent) = (&self.range.commits[at], &self.range.commits[at - 1]);
@@ -228,7 +229,7 @@ impl<'a> Walk<'a> {
         edits.retain(|path, _| !kinds::is_of_tests(path) && !is_prose(path));
         let files = Vec::from_iter(edits.keys().cloned());
         self.checkout.take_back(&files, parent)?;
-        std::io::Write::write_all(&mut { log }, b"==== rtrace replay: the source is taken back\n")?;
+        writeln!(log, "==== rtrace replay: the source is taken back")?;
         let mut reverted = Reverted {
             files: files.iter().map(BString::to_string).collect(),
             ..Reverted::default()
@@ -279,13 +280,17 @@ impl<'a> Walk<'a> {
     }
 }
 
-/// A source that no test uses is an example, a script or the like. Code with no origin may be
-/// made of any.
-fn uses(graph: &Graph, files: &BTreeSet<&BString>) -> bool {
-    let files = BTreeSet::from_iter(files.iter().map(|file| file.as_bstr()));
-    let may_be_one = |fact: &Fact| match fact.source {
-        Provenance::UntrackedCode => !files.is_empty(),
-        _ => files.contains(graph.path(fact.path)),
+/// A source that no test uses is an example, a script or the like. One that they use on only one
+/// side of an edit has a twin, such as an installed copy.
+fn are_used(sources: &[(&BString, &Edit)], before: &Graph, after: &Graph) -> bool {
+    let uses = |graph: &Graph, path: &BString| {
+        // Code with no origin may be made of any source.
+        let may_be_it =
+            |fact: &Fact| fact.source == Provenance::UntrackedCode || graph.path(fact.path) == path;
+        graph.facts.iter().any(|fact| is_use(fact.kind) && may_be_it(fact))
     };
-    graph.facts.iter().any(|fact| is_use(fact.kind) && may_be_one(fact))
+    sources.iter().any(|(path, edit)| {
+        (**edit == Edit::Added || uses(before, path))
+            && (**edit == Edit::Removed || uses(after, path))
+    })
 }
