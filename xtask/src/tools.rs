@@ -216,6 +216,30 @@ pub fn maven_repository() -> Result<PathBuf> {
     })
 }
 
+/// Gets a JAR through Maven, and gives its path if it has this SHA-256.
+pub fn maven_central(group: &str, name: &str, version: &str, checksum: &str) -> Result<PathBuf> {
+    let jar = target("tools/jars").join(format!("{name}-{version}.jar"));
+    if !jar.exists() {
+        debian(&["maven"])?;
+        command("mvn")
+            .args([
+                "--batch-mode",
+                "--quiet",
+                "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy",
+            ])
+            .arg(format!("-Dartifact={group}:{name}:{version}"))
+            .arg(format!("-DoutputDirectory={}", target("tools/jars").display()))
+            .run()?;
+    }
+    let found = command("sha256sum").stdin(fs::File::open(&jar)?).read()?;
+    ensure!(
+        found.starts_with(checksum),
+        "{} does not have the SHA-256 {checksum}. Remove it, and Maven's copy in ~/.m2",
+        jar.display()
+    );
+    Ok(jar)
+}
+
 /// Installs the runners that Debian lacks. The tests know each by its folder in `target/tools`.
 pub fn runners() -> Result<()> {
     // This is the build that needs no C compiler of conda's.

@@ -153,6 +153,39 @@ mod with_tools {
     }
 
     #[test]
+    fn a_class_with_no_room_for_a_probe_still_runs_and_selects_its_tests() {
+        // Each step takes three bytes, of the 65,535 that a method may have.
+        let full = format!("static void run(int n) {{ n += 11; {} }}", "n++;".repeat(21_843));
+        let project = shop(&[("Full", &full)], &[("a", "Full.run(0);"), ("b", "Full.run(0);")]);
+        project.sh("sh build.sh");
+        record(&project, "files", &tests("java", "out/main"));
+        assert_eq!(after(&project, &edit("Full", "11")), "a b");
+    }
+
+    /// No JVM loads such a class, so this calls the agent's patches as its transformers do.
+    #[test]
+    fn a_class_that_is_newer_than_asm_is_patched_unless_it_holds_something_unknown() {
+        let project = Sandbox::new();
+        project.write(
+            "Newer.java",
+            r#"package rtrace;
+            class Newer { public static void main(String[] words) throws Exception {
+                byte[] bytes = Newer.class.getResourceAsStream("Newer.class").readAllBytes();
+                byte[] expected = ToolPatches.passArguments("hook").apply(bytes);
+                for (byte[] it : new byte[][] {bytes, expected}) { it[4] = it[5] = -1; it[7] = (byte) 200; }
+                System.out.println(expected.length > bytes.length);
+                System.out.println(java.util.Arrays.equals(expected, ToolPatches.passArguments("hook").apply(bytes)));
+                bytes[10] = 99; // The kind of the first constant.
+                System.out.println(ToolPatches.passArguments("hook").apply(bytes));
+            } }"#,
+        );
+        project.sh(r#"RTRACE_PLUGINS=java rtrace run -- sh -c 'cp "$(dirname "${LD_PRELOAD%%[: ]*}")/rtrace-agent.jar" .'"#);
+        let line =
+            "javac -cp rtrace-agent.jar -d . Newer.java; java -cp rtrace-agent.jar:. rtrace.Newer";
+        assert_eq!(project.sh(line).lines(), ["true", "true", "null"]);
+    }
+
+    #[test]
     fn probed_code_still_verifies_and_keeps_its_lines() {
         let knots = "static Object all(int n) {
                 do { n--; } while (n > 9);

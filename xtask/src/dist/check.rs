@@ -53,6 +53,7 @@ fn install(prefix: &Path) -> Command {
 fn has_manuals(prefix: &Path) -> Result<()> {
     for file in [
         "bash-completion/completions/rtrace",
+        "doc/rtrace/LICENSE-ASM",
         "doc/rtrace/LICENSE-MIT",
         "fish/vendor_completions.d/rtrace.fish",
         "man/man1/rtrace-run.1.gz",

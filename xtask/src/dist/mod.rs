@@ -49,12 +49,14 @@ fn lay_out(prefix: &Path) -> Result<()> {
     command("strip").arg(target("release/rtrace")).arg("-o").arg(&binary).run()?;
     command(&binary).arg("manuals").arg(prefix.join("share")).run()?;
     command("gzip").args(["-9", "--no-name", "--recursive"]).arg(prefix.join("share/man")).run()?;
-    let texts =
-        ["README.md", "ARCHITECTURE.md", "CHANGELOG.md", "docs", "LICENSE-APACHE", "LICENSE-MIT"];
-    command("cp").arg("--recursive").args(texts).arg(&docs).run()?;
-    let terms = "rtrace is under either of LICENSE-MIT and LICENSE-APACHE, at your option.\n\n";
+    let texts = ["README.md", "ARCHITECTURE.md", "CHANGELOG.md", "docs"];
+    let licences = ["LICENSE-APACHE", "LICENSE-MIT", "LICENSE-ASM"];
+    command("cp").arg("--recursive").args(texts).args(licences).arg(&docs).run()?;
+    let terms = "rtrace is under either of LICENSE-MIT and LICENSE-APACHE, at your option.";
     let mit = fs::read_to_string(repository().join("LICENSE-MIT"))?;
-    Ok(fs::write(docs.join("copyright"), format!("{terms}{mit}"))?)
+    let asm = fs::read_to_string(repository().join("LICENSE-ASM"))?;
+    let copyright = format!("{terms}\n\n{mit}\nIts Java agent contains {asm}");
+    Ok(fs::write(docs.join("copyright"), copyright)?)
 }
 
 fn tarball(stage: &Path, folder: &Path) -> Result<PathBuf> {

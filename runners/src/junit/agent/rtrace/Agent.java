@@ -6,10 +6,12 @@ import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.Instrumentation;
 import java.nio.file.Files;
 import java.security.ProtectionDomain;
+import java.util.HashMap;
+import java.util.Map;
 import java.util.zip.ZipFile;
 
 /**
- * Loaded into each JVM of a run that no test has started. It wraps a few methods of JUnit, Gradle
+ * Loaded into each JVM of a run that no test has started. It changes a few methods of JUnit, Gradle
  * and Maven's plugins as they load, and leaves alone a class that is not as it expects.
  *
  * <p>JUnit could find a listener as a service. But the JVM would then fail wherever JUnit has
@@ -72,8 +74,8 @@ public final class Agent implements ClassFileTransformer {
     @Override
     public byte[] transform(
         ClassLoader loader, String name, Class<?> redefined, ProtectionDomain domain, byte[] bytes) {
-        // A redefinition may not add methods. The JVM ignores whatever this method throws.
-        if (name == null || redefined != null) {
+        // The JVM ignores whatever this method throws.
+        if (name == null) {
             return null;
         }
         switch (name) {
@@ -86,7 +88,7 @@ public final class Agent implements ClassFileTransformer {
         case "org/gradle/wrapper/GradleWrapperMain":
             return passArguments(loader, bytes, "gradleArguments");
         case "org/gradle/internal/hash/DefaultFileHasher":
-            return new ClassPatch(bytes).markBefore("hash", "(Ljava/io/File;)", "check").toBytes();
+            return ToolPatches.markBefore("hash", "(Ljava/io/File;)", "check").apply(bytes);
         case "org/apache/maven/plugin/surefire/AbstractSurefireMojo":
         case "org/apache/maven/plugin/failsafe/VerifyMojo":
             return turnOff(loader, bytes, "getFailIfNoTests", "failIfNoTests");
@@ -103,32 +105,19 @@ public final class Agent implements ClassFileTransformer {
     }
 
     private static byte[] plugIntoLauncher(byte[] bytes) {
-        return new ClassPatch(bytes)
-            .passResult("getAdditionalTestExecutionListeners", "listeners")
-            .passResult("getAdditionalPostDiscoveryFilters", "filters")
-            .passResult("getAdditionalLauncherDiscoveryListeners", "discoveryListeners")
-            .toBytes();
+        Map<String, String> hooks = new HashMap<>();
+        hooks.put("getAdditionalTestExecutionListeners", "listeners");
+        hooks.put("getAdditionalPostDiscoveryFilters", "filters");
+        hooks.put("getAdditionalLauncherDiscoveryListeners", "discoveryListeners");
+        return ToolPatches.passResults(hooks).apply(bytes);
     }
 
     private static byte[] passArguments(ClassLoader loader, byte[] bytes, String hook) {
-        return loader == ClassLoader.getSystemClassLoader()
-            ? new ClassPatch(bytes).passArguments(hook).toBytes()
-            : null;
+        return loader == ClassLoader.getSystemClassLoader() ? ToolPatches.passArguments(hook).apply(bytes) : null;
     }
 
-    /** Has a method first clear a field that would fail the build for the tests that were skipped. */
     private static byte[] turnOff(ClassLoader loader, byte[] bytes, String method, String field) {
-        return !seesHooks(loader) ? null : new Prologues(bytes) {
-            @Override
-            Bytes prologue(String name, String type) {
-                if (!name.equals(method)) {
-                    return null;
-                }
-                int hook = method(type("rtrace/Hooks"), "turnOff", "(Ljava/lang/Object;Ljava/lang/String;)V");
-                Bytes code = new Bytes().u1(ALOAD_0).u1(LDC_W).u2(add(new Bytes().u1(STRING).u2(utf8(field))));
-                return code.u1(INVOKESTATIC).u2(hook);
-            }
-        }.toBytes();
+        return seesHooks(loader) ? ToolPatches.turnOff(method, field).apply(bytes) : null;
     }
 
     static boolean seesHooks(ClassLoader loader) {

@@ -11,6 +11,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.zip.ZipFile;
+import org.objectweb.asm.MethodVisitor;
 
 /**
  * Makes the project's classes say when they run, and the JDK which files and entries it reads.
@@ -23,6 +24,7 @@ final class Classes implements ClassFileTransformer {
 
     /** By the file of a folder or JAR and the class's name. A mock library has classes done again. */
     private final Map<String, Integer> numbers = new ConcurrentHashMap<>();
+    private final Map<String, String> ownPaths = new ConcurrentHashMap<>();
     private final Set<String> tests = ConcurrentHashMap.newKeySet();
 
     @Override
@@ -38,25 +40,26 @@ final class Classes implements ClassFileTransformer {
         if (name == null || source == null || source.getLocation() == null) {
             return null;
         }
-        String place = source.getLocation().toString();
-        boolean isLibrary = !place.endsWith("/") && Stacks.isKnown(name.replace('/', '.'));
-        if (isLibrary || !place.startsWith("file:") || !Run.isOwn(place = new File(URI.create(place)).getPath()) || !Agent.seesHooks(loader)) {
+        String location = source.getLocation().toString();
+        String place = ownPath(location);
+        if (place.isEmpty() || !location.endsWith("/") && Stacks.isKnown(name.replace('/', '.')) || !Agent.seesHooks(loader)) {
             return null;
         }
         String key = place + '/' + name + ".class";
         Integer known = numbers.get(key);
         int number = known == null ? Probes.number(name.replace('/', '.')) : known;
         numbers.put(key, number);
-        Prologues probed = probe(bytes, number);
-        byte[] changed = probed.toBytes();
+        Patch probes = probe(number);
+        Traits traits = new Traits(name, probes);
+        byte[] changed = probes.apply(bytes, traits);
         if (changed == null && redefined != null) {
-            Markers.mark("gap", "message", "a class was redefined as one that is too large to watch");
+            Markers.mark("gap", "message", "a class was redefined as one that rtrace cannot watch");
         } else if (changed != null && redefined == null) {
             String outer = name.contains("$") ? name.substring(0, name.indexOf('$')) : name;
-            if (Traits.hasTests(probed)) {
+            if (!tests.contains(outer) && Traits.hasTests(bytes)) {
                 tests.add(outer);
             }
-            boolean keepsState = Traits.keepsState(probed, name);
+            boolean keepsState = traits.keepsState();
             if (keepsState) {
                 Stacks.WITH_STATE.add(name.replace('/', '.'));
             }
@@ -66,49 +69,70 @@ final class Classes implements ClassFileTransformer {
         return changed;
     }
 
-    private static Prologues probe(byte[] bytes, int number) {
-        return new Prologues(bytes) {
-            private final int constant = add(new Bytes().u1(INTEGER).u4(number));
-            private final int runs = method(type(PROBES), "runs", "(I)V");
-            private final int initialises = method(type(PROBES), "initialises", "(I)V");
+    /** The path of a folder or JAR of the project's, and else empty. */
+    private String ownPath(String location) {
+        String path = ownPaths.get(location);
+        if (path == null) {
+            path = location.startsWith("file:") ? new File(URI.create(location)).getPath() : "";
+            ownPaths.put(location, path = Run.isOwn(path) ? path : "");
+        }
+        return path;
+    }
+
+    private static Patch probe(int number) {
+        return new Patch() {
+            @Override
+            boolean takes(int access, String name, String type) {
+                return true;
+            }
 
             @Override
-            Bytes prologue(String name, String type) {
-                int probe = name.equals("<clinit>") ? initialises : runs;
-                return new Bytes().u1(LDC_W).u2(constant).u1(INVOKESTATIC).u2(probe);
+            void atStart(MethodVisitor code, String name) {
+                code.visitLdcInsn(number);
+                call(code, PROBES, name.equals("<clinit>") ? "initialises" : "runs", "(I)V");
             }
         };
     }
 
     private static byte[] watchData(byte[] bytes) {
-        return new Prologues(bytes) {
+        return new Patch() {
             @Override
-            Bytes prologue(String name, String type) {
-                boolean isStream = name.equals("<init>") && type.equals("(Ljava/io/File;)V");
-                if (!isStream && !name.equals("newInputStream") && !name.equals("newByteChannel")) {
-                    return null;
-                }
-                int probe = method(type(PROBES), "opensData", "(Ljava/lang/Object;)V");
-                return new Bytes().u1(isStream ? ALOAD_1 : ALOAD_0).u1(INVOKESTATIC).u2(probe);
+            boolean takes(int access, String name, String type) {
+                return name.equals("<init>") && type.equals("(Ljava/io/File;)V")
+                    || name.equals("newInputStream") || name.equals("newByteChannel");
             }
-        }.toBytes();
+
+            @Override
+            void atStart(MethodVisitor code, String name) {
+                code.visitVarInsn(ALOAD, name.equals("<init>") ? 1 : 0);
+                call(code, PROBES, "opensData", "(Ljava/lang/Object;)V");
+            }
+        }.apply(bytes);
     }
 
     /** Null unless both methods are there: to tell of an archive and not of its entries would hide them. */
     private static byte[] watchArchives(byte[] bytes) {
         boolean[] found = {false};
-        byte[] changed = new Prologues(bytes) {
+        byte[] changed = new Patch() {
             @Override
-            Bytes prologue(String name, String type) {
-                if (name.equals("getInputStream") && type.startsWith("(Ljava/util/zip/ZipEntry;)")) {
-                    found[0] = true;
-                    int probe = method(type(PROBES), "reads", "(Ljava/util/zip/ZipFile;Ljava/util/zip/ZipEntry;)V");
-                    return new Bytes().u1(ALOAD_0).u1(ALOAD_1).u1(INVOKESTATIC).u2(probe);
-                }
-                boolean opens = name.equals("<init>") && type.equals("(Ljava/io/File;ILjava/nio/charset/Charset;)V");
-                return opens ? new Bytes().u1(ALOAD_1).u1(INVOKESTATIC).u2(method(type(PROBES), "opens", "(Ljava/io/File;)V")) : null;
+            boolean takes(int access, String name, String type) {
+                return name.equals("getInputStream") && type.startsWith("(Ljava/util/zip/ZipEntry;)")
+                    || name.equals("<init>") && type.equals("(Ljava/io/File;ILjava/nio/charset/Charset;)V");
             }
-        }.toBytes();
+
+            @Override
+            void atStart(MethodVisitor code, String name) {
+                if (name.equals("<init>")) {
+                    code.visitVarInsn(ALOAD, 1);
+                    call(code, PROBES, "opens", "(Ljava/io/File;)V");
+                } else {
+                    found[0] = true;
+                    code.visitVarInsn(ALOAD, 0);
+                    code.visitVarInsn(ALOAD, 1);
+                    call(code, PROBES, "reads", "(Ljava/util/zip/ZipFile;Ljava/util/zip/ZipEntry;)V");
+                }
+            }
+        }.apply(bytes);
         return found[0] ? changed : null;
     }
 }

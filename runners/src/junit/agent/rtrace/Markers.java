@@ -7,6 +7,7 @@ import java.nio.charset.StandardCharsets;
 public final class Markers {
     static final String PREFIX = "/dev/null/rtrace/1/";
     private static final int PIECE = 3800;
+    private static final char[] DIGITS = "0123456789abcdef".toCharArray();
 
     private static volatile boolean wasRefused;
 
@@ -42,7 +43,7 @@ public final class Markers {
             if (part > ' ' && part != '%' && part != '/') {
                 text.append((char) part);
             } else {
-                text.append('%').append(Integer.toHexString(part & 0xff | 0x100), 1, 3);
+                text.append('%').append(DIGITS[part >> 4 & 0xf]).append(DIGITS[part & 0xf]);
             }
         }
     }

@@ -5,7 +5,7 @@ import java.util.BitSet;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 
-/** What the prologues call. */
+/** What the patched methods call. */
 public final class Probes {
     /** Whether rtrace knows that a class has run for the tests that are running now. */
     private static final boolean[] TOLD = new boolean[1 << 20];

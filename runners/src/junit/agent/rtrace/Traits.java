@@ -1,64 +1,74 @@
 package rtrace;
 
-/** What a class file tells of the class. */
-final class Traits {
-    private static final int GETSTATIC = 0xb2, PUTSTATIC = 0xb3;
+import java.nio.charset.StandardCharsets;
+import org.objectweb.asm.ClassReader;
+import org.objectweb.asm.ClassVisitor;
+import org.objectweb.asm.FieldVisitor;
+import org.objectweb.asm.MethodVisitor;
+import org.objectweb.asm.Opcodes;
+
+/** What a class file tells of the class, on its way to another visitor. */
+final class Traits extends ClassVisitor implements Opcodes {
+    private static final int UTF8 = 1;
     private static final String VALUES = "String Boolean Byte Character Short Integer Long Float Double Class"
         + " BigDecimal BigInteger Charset Duration File Path Pattern Log Logger ";
 
-    private Traits() {}
+    private final String ownType;
+    private boolean hasInstance;
+    private boolean isMutable;
+    private boolean usesState;
 
-    static boolean hasTests(ClassFile type) {
-        for (int entry = 1; entry < type.entries.length; entry++) {
-            String text = type.tag(entry) == ClassFile.UTF8 ? type.text(entry) : "";
-            if (text.startsWith("Lorg/junit/") && text.indexOf("Test") > 0) {
-                return true;
+    Traits(String name, ClassVisitor next) {
+        super(ASM9, next);
+        ownType = "L" + name + ";";
+    }
+
+    static boolean hasTests(byte[] bytes) {
+        ClassReader reader = ClassFile.read(bytes);
+        for (int constant = 1; constant < reader.getItemCount(); constant++) {
+            int at = reader.getItem(constant);
+            if (at > 0 && bytes[at - 1] == UTF8 && bytes[at + 2] == 'L') {
+                String text = new String(bytes, at + 2, reader.readUnsignedShort(at), StandardCharsets.ISO_8859_1);
+                if (text.startsWith("Lorg/junit/") && text.contains("Test")) {
+                    return true;
+                }
             }
         }
         return false;
     }
 
     /** Whether it could answer one test with what it computed for another. */
-    static boolean keepsState(ClassFile type, String name) {
-        boolean hasInstance = false;
-        boolean isMutable = false;
-        for (int at = type.fieldsStart + 2; at < type.methodsStart; at = type.skipMember(at)) {
-            String kind = type.text(type.u2(at + 4));
-            if ((type.u2(at) & ClassFile.STATIC) != 0) {
-                hasInstance |= kind.equals("L" + name + ";");
-            } else {
-                isMutable |= (type.u2(at) & ClassFile.FINAL) == 0 || !isValue(kind);
-            }
-        }
-        boolean keeps = hasInstance && isMutable;
-        for (int at = type.methodsStart + 2; at < type.methodsEnd && !keeps; at = type.skipMember(at)) {
-            int code = type.codeOf(at);
-            keeps = code >= 0 && !type.text(type.u2(at + 2)).equals("<clinit>")
-                && usesState(type, code + 14, code + 14 + type.file.getInt(code + 10));
-        }
-        return keeps;
+    boolean keepsState() {
+        return hasInstance && isMutable || usesState;
     }
 
-    /** An operand may be mistaken for an instruction, which only selects more. */
-    private static boolean usesState(ClassFile type, int start, int end) {
-        byte[] bytes = type.file.array();
-        for (int at = start; at + 2 < end; at++) {
-            int instruction = bytes[at] & 0xff;
-            if (instruction != GETSTATIC && instruction != PUTSTATIC || type.tag(type.u2(at + 1)) != ClassFile.FIELD) {
-                continue;
-            }
-            int field = type.entries[type.u2(at + 1)];
-            int nameAndKind = type.entries[type.u2(field + 3)];
-            String owner = type.text(type.u2(type.entries[type.u2(field + 1)] + 1));
-            String kind = type.text(type.u2(nameAndKind + 3));
-            boolean isCompilers = type.text(type.u2(nameAndKind + 1)).startsWith("$");
-            // A class with an instance of itself answers for that.
-            boolean isPlain = isValue(kind) || owner.startsWith("java/") || kind.equals("L" + owner + ";");
-            if (!isCompilers && (instruction == PUTSTATIC || !isPlain)) {
-                return true;
-            }
+    @Override
+    public FieldVisitor visitField(int access, String name, String kind, String signature, Object value) {
+        if ((access & ACC_STATIC) != 0) {
+            hasInstance |= kind.equals(ownType);
+        } else {
+            isMutable |= (access & ACC_FINAL) == 0 || !isValue(kind);
         }
-        return false;
+        return super.visitField(access, name, kind, signature, value);
+    }
+
+    @Override
+    public MethodVisitor visitMethod(int access, String name, String type, String signature, String[] exceptions) {
+        MethodVisitor code = super.visitMethod(access, name, type, signature, exceptions);
+        return usesState || name.equals("<clinit>") ? code : new MethodVisitor(ASM9, code) {
+            @Override
+            public void visitFieldInsn(int instruction, String owner, String field, String kind) {
+                boolean isCompilers = field.startsWith("$");
+                usesState |= !isCompilers
+                    && (instruction == PUTSTATIC || instruction == GETSTATIC && !isPlain(owner, kind));
+                code.visitFieldInsn(instruction, owner, field, kind);
+            }
+        };
+    }
+
+    /** A class with an instance of itself answers for that. */
+    private static boolean isPlain(String owner, String kind) {
+        return isValue(kind) || owner.startsWith("java/") || kind.equals("L" + owner + ";");
     }
 
     private static boolean isValue(String kind) {

@@ -5,6 +5,7 @@ import java.lang.instrument.Instrumentation;
 import java.security.ProtectionDomain;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import org.objectweb.asm.MethodVisitor;
 
 /**
  * Reports the environment variables that a JVM reads. Both forms of {@code System.getenv} end in the
@@ -57,18 +58,26 @@ public final class Variables implements ClassFileTransformer {
             return null;
         }
         boolean hasNames = name.endsWith("Environment") || name.endsWith("KeySet");
-        byte[] changed = new Prologues(bytes) {
+        byte[] changed = new Patch() {
             @Override
-            Bytes prologue(String method, String type) {
-                boolean asks = method.equals("get") || method.equals("containsKey") || method.equals("contains");
-                if (asks && hasNames) {
-                    int probe = method(type("rtrace/Variables"), "reads", "(Ljava/lang/Object;)V");
-                    return new Bytes().u1(ALOAD_1).u1(INVOKESTATIC).u2(probe);
-                }
-                boolean seesAll = asks || method.equals("iterator") || method.equals("containsValue");
-                return seesAll ? new Bytes().u1(INVOKESTATIC).u2(method(type("rtrace/Variables"), "readsAll", "()V")) : null;
+            boolean takes(int access, String method, String type) {
+                return asks(method) || method.equals("iterator") || method.equals("containsValue");
             }
-        }.toBytes();
+
+            @Override
+            void atStart(MethodVisitor code, String method) {
+                if (asks(method) && hasNames) {
+                    code.visitVarInsn(ALOAD, 1);
+                    call(code, "rtrace/Variables", "reads", "(Ljava/lang/Object;)V");
+                } else {
+                    call(code, "rtrace/Variables", "readsAll", "()V");
+                }
+            }
+
+            private boolean asks(String method) {
+                return method.equals("get") || method.equals("containsKey") || method.equals("contains");
+            }
+        }.apply(bytes);
         if (changed != null) {
             watched.add(redefined);
         }
