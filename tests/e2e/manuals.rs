@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use regex::Regex;
+
 use crate::sandbox::{Sandbox, repository};
 
 #[test]
@@ -35,11 +37,14 @@ fn a_place_that_cannot_be_written_is_named() {
     project.files(&["taken"]).rtrace(&["manuals", "taken"]).exits(2).says("\"taken\"");
 }
 
-/// Each `console` block starts in a new copy of `examples/shop`. Numbers and the backend may differ.
+/// What depends on the machine: a run's time, the backend, and the number of Python's own files.
+const VARYING: &str = r" in [0-9]+\.[0-9]+s$| with (ebpf|ptrace):|, [0-9]+ outside,";
+
+/// Each `console` block starts in a new copy of `examples/shop`.
 #[test]
 fn the_examples_in_the_manual_print_what_they_show() {
-    let plain =
-        |line: &str| line.replace("ptrace", "ebpf").replace(|sign: char| sign.is_ascii_digit(), "");
+    let varying = Regex::new(VARYING).unwrap();
+    let plain = |line: &str| varying.replace_all(line, "(varies)").into_owned();
     let pages = fs::read_dir(repository().join("docs")).unwrap().map(|page| page.unwrap().path());
     let pages = pages.filter(|page| page.extension().is_some_and(|it| it == "md"));
     let mut commands = 0;

@@ -193,6 +193,21 @@ impl Sandbox {
         self.rtrace(&["who", "--own", path]).exits(0).lines()
     }
 
+    /// The index's frames, unpacked, to look for what it must not hold.
+    pub fn unpacked_index(&self) -> String {
+        const FILE_HEADER: usize = 24;
+        const FRAME_HEADER: usize = 20;
+        let index = fs::read(self.root.join(".rtrace/index")).unwrap();
+        let (mut rest, mut plain) = (&index[FILE_HEADER..], Vec::new());
+        while !rest.is_empty() {
+            let length = u32::from_le_bytes(rest[4..8].try_into().unwrap()) as usize;
+            let packed;
+            (packed, rest) = rest[FRAME_HEADER..].split_at(length);
+            plain.extend(zstd::decode_all(packed).unwrap());
+        }
+        String::from_utf8_lossy(&plain).into_owned()
+    }
+
     /// Every test's line of the export.
     #[track_caller]
     pub fn export(&self) -> Vec<Value> {

@@ -1,8 +1,12 @@
 //! Whatever happens to a run, the index opens, finished tests are whole, and every loss is a gap.
 
+use std::fs;
+use std::io::Read;
 use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::Duration;
+
+use serde_json::{Value, json};
 
 use super::{accesses, compile, text, wait_until};
 use crate::sandbox::{Sandbox, binary};
@@ -33,16 +37,17 @@ fn kill_at_random(project: &Sandbox, rounds: u32) {
         run.kill().unwrap();
         run.wait().unwrap();
         project.sh("kill -9 $(cat ../runner) || true");
-        std::fs::remove_file(&runner).unwrap();
+        fs::remove_file(&runner).unwrap();
 
         let tests =
             project.sh("rtrace show --format json").json()["tests"].as_array().unwrap().len();
         assert!(tests >= std::mem::replace(&mut stored, tests), "round {round} lost tests");
     }
     let tests = project.export();
-    let passed = Vec::from_iter(tests.iter().filter(|test| test["outcome"] == "passed"));
-    assert!(passed.len() > rounds as usize / 4);
-    for test in passed.into_iter().filter(|test| test["gaps"] == serde_json::json!([])) {
+    let is_whole = |test: &&Value| test["outcome"] == "passed" && test["gaps"] == json!([]);
+    let whole = Vec::from_iter(tests.iter().filter(is_whole));
+    assert!(whole.len() > rounds as usize / 4);
+    for test in whole {
         let number: u32 = text(&test["id"]).split_once('-').unwrap().1.parse().unwrap();
         let read = ["first", "second"]
             .map(|it| accesses(test).contains_key(&format!("{it}/{}", number % 9)));
@@ -103,18 +108,34 @@ on_both_backends! {
     }
 
     fn a_file_that_is_replaced_as_it_is_hashed_has_the_state_that_was_seen_or_none(project) {
-        project.sh("head -c 20000000 /dev/zero > big; cp big ../old; echo >> big; cp big ../new; cp ../old big");
-        let mut churn = project.command("sh");
-        let line = "while :; do for it in new old; do cp ../$it ../next; mv ../next big; done; done";
-        let mut churn = churn.args(["-c", line]).spawn().unwrap();
-        project.record("for n in $(seq 20); do RTRACE_TEST=$n wc -c big > ../size-$n; done");
-        churn.kill().unwrap();
-        churn.wait().unwrap();
-        project.sh("sleep 0.2; cp ../old ../last; mv ../last big");
-        for test in project.selected(&["--skipped"]) {
-            assert_eq!(project.sh(&format!("cat ../size-{test}")).stdout, "20000000 big\n");
+        project.sh("head -c 20000000 /dev/zero > ../old; cp ../old ../new; echo >> ../new; cp ../old big");
+        let put = |state: &str| {
+            let beside = |name| project.root.with_file_name(name);
+            fs::copy(beside(state), beside("next")).unwrap();
+            fs::rename(beside("next"), project.root.join("big")).unwrap();
+        };
+        // The last test waits until the file is left alone, so it must get a fingerprint.
+        let script = "measure() { RTRACE_TEST=$1 wc -c big > ../size-$1; }
+            for n in $(seq 20); do measure $n; done; echo; read calm || measure calm";
+        let mut run = project.command(binary());
+        run.args(["run", "--", "sh", "-ec", script]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut run = run.spawn().unwrap();
+        let mut output = run.stdout.take().unwrap();
+        let race = std::thread::spawn(move || output.read_exact(&mut [0]).unwrap());
+        while !race.is_finished() {
+            ["new", "old"].into_iter().for_each(put);
         }
-        assert_eq!(project.export().len(), 20);
+        // This closes the script's input.
+        assert!(run.wait().unwrap().success());
+        assert_eq!(project.export().len(), 21);
+        for (state, size) in [("old", "20000000 big\n"), ("new", "20000001 big\n")] {
+            put(state);
+            let skipped = project.selected(&["--skipped"]);
+            assert_eq!(skipped.contains(&"calm".into()), state == "old", "{state}: {skipped:?}");
+            for test in skipped {
+                assert_eq!(project.sh(&format!("cat ../size-{test}")).stdout, size, "{test}");
+            }
+        }
     }
 
     fn no_value_from_the_environment_reaches_the_index(project) {
@@ -122,14 +143,7 @@ on_both_backends! {
         project.write("rtrace.toml", "environment = ['TOKEN']\n").write("test_a.py", "def test_a(): pass");
         let run = "rtrace run -- sh -c 'rtrace case A -- env; env > made; cat made; python3 -m pytest'";
         project.sh(&format!("export TOKEN={SECRET} OTHER={SECRET}; {run}"));
-        let index = std::fs::read(project.root.join(".rtrace/index")).unwrap();
-        let (mut rest, mut plain) = (&index[24..], Vec::new());
-        while let Some((head, tail)) = rest.split_first_chunk::<20>() {
-            let packed;
-            (packed, rest) = tail.split_at(u32::from_le_bytes(head[4..8].try_into().unwrap()) as usize);
-            plain.extend(zstd::decode_all(packed).unwrap());
-        }
-        let plain = String::from_utf8_lossy(&plain);
+        let plain = project.unpacked_index();
         assert!(plain.contains("TOKEN") && !plain.contains(SECRET));
     }
 }
@@ -143,7 +157,9 @@ mod ebpf {
         project.sh("mkdir data; cd data; seq 5000 | xargs touch");
         let script = "for n in 1 2 3; do RTRACE_TEST=$n cat data/*; sleep 0.1; done";
         project.rtrace(&["run", "--ring-size", "64", "--", "sh", "-c", script]).exits(0);
-        for test in project.export() {
+        let tests = project.export();
+        assert!(!tests.is_empty());
+        for test in tests {
             assert_read_or_selected(&project, text(&test["id"]), 5000);
         }
     }

@@ -7,17 +7,10 @@ const OWN_KEY: &str = "unset RTRACE_KEY; export XDG_STATE_HOME=$PWD/../state";
 
 /// The index unpacked, with all that the commands say of it.
 fn all_that_shows(project: &Sandbox) -> String {
-    let index = std::fs::read(project.root.join(".rtrace/index")).unwrap();
-    let (mut frames, mut shown) = (&index[24..], Vec::new());
-    while !frames.is_empty() {
-        let packed = u32::from_le_bytes(frames[4..8].try_into().unwrap()) as usize;
-        shown.extend(zstd::decode_all(&frames[20..20 + packed]).unwrap());
-        frames = &frames[20 + packed..];
-    }
     let said = project
         .sh("exec 2>&1; rtrace show; rtrace report -o -; rtrace select --explain -- true
          for format in jsonl normalized csv; do rtrace export --all --format $format; done");
-    String::from_utf8_lossy(&shown).into_owned() + &said.stdout
+    project.unpacked_index() + &said.stdout
 }
 
 #[test]
