@@ -82,17 +82,29 @@ const NODE_PACKAGES: &[&str] = &[
     "typescript@5",
 ];
 
-/// A program from crates.io, and the version to install.
-pub struct Crate(&'static str, &'static str);
+/// Each installs some of what the tests use, whether or not the others could.
+pub const FOR_TESTS: &[fn() -> Result<()>] = &[
+    || debian(TEST_PACKAGES),
+    || python().map(drop),
+    || node().map(drop),
+    from_conda_forge,
+    || maven_repository().map(drop),
+];
 
-pub const NEXTEST: Crate = Crate("cargo-nextest", "0.9.143");
+/// A program from crates.io, the version to install, and flags for that.
+pub struct Crate(&'static str, &'static str, &'static [&'static str]);
+
+/// The code that updates it would bring a TLS library, and its build tools.
+pub const NEXTEST: Crate =
+    Crate("cargo-nextest", "0.9.143", &["--no-default-features", "--features=default-no-update"]);
 /// The last release that borrows rustc's LLVM. Later ones need their own.
-pub const BPF_LINKER: Crate = Crate("bpf-linker", "0.10.4");
+pub const BPF_LINKER: Crate = Crate("bpf-linker", "0.10.4", &[]);
 
 impl Crate {
-    /// Any version that is already there will do.
+    /// For a subcommand of cargo, which finds it off the `PATH` too. Any version will do.
     pub fn install_if_missing(&self) -> Result<()> {
-        if on_path(self.0) { Ok(()) } else { self.install() }
+        let version = [self.0.trim_start_matches("cargo-"), "--version"];
+        if cargo().args(version).succeeds() { Ok(()) } else { self.install() }
     }
 
     pub fn install_exactly(&self) -> Result<()> {
@@ -103,7 +115,7 @@ impl Crate {
 
     fn install(&self) -> Result<()> {
         let arguments = ["install", "--locked", "--debug", self.0, "--version", self.1];
-        cargo().args(arguments).env_remove("CARGO_TARGET_DIR").run()
+        cargo().args(arguments).args(self.2).env_remove("CARGO_TARGET_DIR").run()
     }
 }
 
@@ -124,10 +136,23 @@ pub fn debian(packages: &[&str]) -> Result<()> {
     }
     let install = || {
         update_debian_lists()?;
-        apt_get()?.args(["install", "--yes", "--no-install-recommends"]).args(&missing).run()
+        all_or_most(&missing, |packages| {
+            apt_get()?.args(["install", "--yes", "--no-install-recommends"]).args(packages).run()
+        })
     };
     install().with_context(|| {
         format!("packages are missing. As root, run `apt-get install {}`", missing.join(" "))
+    })
+}
+
+/// One package that does not exist for this machine is an error, but keeps no other out.
+fn all_or_most(packages: &[&str], install: impl Fn(&[&str]) -> Result<()>) -> Result<()> {
+    install(packages).or_else(|error| {
+        let failed = Vec::from_iter(packages.iter().copied().filter(|it| install(&[it]).is_err()));
+        if failed.is_empty() {
+            return Ok(());
+        }
+        Err(error.context(format!("cannot install {}", failed.join(" "))))
     })
 }
 
@@ -141,7 +166,8 @@ pub fn update_debian_lists() -> Result<()> {
 
 fn apt_get() -> Result<Command> {
     let root = is_root();
-    ensure!(root || on_path("sudo"), "this user is not root, and there is no sudo");
+    let may_sudo = || command("sudo").args(["--non-interactive", "true"]).succeeds();
+    ensure!(root || may_sudo(), "this user is not root, and has no sudo without a password");
     let mut apt = command(if root { "env" } else { "sudo" });
     apt.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq"]);
     Ok(apt)
@@ -159,27 +185,29 @@ fn once(name: &str, wanted: &[&str], install: impl FnOnce(&Path) -> Result<()>) 
 }
 
 fn pip(prefix: &Path, packages: &[&str]) -> Result<()> {
-    let pip = [
-        "-m",
-        "pip",
-        "install",
-        "--quiet",
-        "--root-user-action=ignore",
-        "--disable-pip-version-check",
-    ];
-    command(prefix.join("bin/python")).args(pip).args(packages).run()
+    let mut pip = command(prefix.join("bin/python"));
+    pip.args(["-m", "pip"]);
+    if !prefix.join("bin/pip").exists() {
+        pip = command("python3");
+        pip.args(["-m", "pip", "--python"]).arg(prefix.join("bin/python"));
+    }
+    // An older pip would refuse this as a flag.
+    pip.env("PIP_ROOT_USER_ACTION", "ignore");
+    pip.args(["install", "--quiet", "--disable-pip-version-check"]).args(packages).run()
 }
 
 /// Brings the Python environment up to date, and gives its `bin` folder.
 pub fn python() -> Result<PathBuf> {
     let venv = once("venv", PYTHON_PACKAGES, |venv| {
+        let has = |module| command("python3").args(["-c", &format!("import {module}")]).succeeds();
         if !venv.join("bin/pip").exists() {
-            if !command("python3").args(["-c", "import ensurepip, venv"]).succeeds() {
+            if !has("ensurepip") && !has("pip") {
                 debian(&["python3", "python3-venv"])?;
             }
-            command("python3").args(["-m", "venv"]).arg(venv).run()?;
+            let without_pip = (!has("ensurepip")).then_some("--without-pip");
+            command("python3").args(["-m", "venv"]).args(without_pip).arg(venv).run()?;
         }
-        pip(venv, PYTHON_PACKAGES)
+        all_or_most(PYTHON_PACKAGES, |packages| pip(venv, packages))
     });
     Ok(venv?.join("bin"))
 }
@@ -209,6 +237,7 @@ pub fn node() -> Result<PathBuf> {
 /// A Maven repository of Debian's JARs, so that no build needs the network.
 pub fn maven_repository() -> Result<PathBuf> {
     once("maven", TEST_PACKAGES, |folder| {
+        ensure!(Path::new("/usr/share/maven-repo").exists(), "Debian's JARs are not installed");
         empty_folder(folder.into())?;
         // Debian's links to documentation that is not installed lead nowhere.
         let copy = "cd /usr/share/maven-repo && find -L . -type f -print0 | xargs -0 cp -L --parents -t \"$0\"";
@@ -241,7 +270,7 @@ pub fn maven_central(group: &str, name: &str, version: &str, checksum: &str) -> 
 }
 
 /// Installs the runners that Debian lacks. The tests know each by its folder in `target/tools`.
-pub fn runners() -> Result<()> {
+fn from_conda_forge() -> Result<()> {
     // This is the build that needs no C compiler of conda's.
     conda_forge("go", "1.26.3=h1a1113d_0")?;
     conda_forge("gradle", "9.3.1")?;
@@ -251,10 +280,8 @@ pub fn runners() -> Result<()> {
         python_release(&format!("python-{version}"), version, PLUGIN_HOSTS)?;
     }
     python_release("pytest-plugins", "3.13", PYTEST_PLUGINS)?;
-    node()?;
     // Its test runner has a global set-up and coverage thresholds.
-    once("node-26", &["26.10.0"], |prefix| micromamba(prefix, &["nodejs=26.10.0"]))?;
-    maven_repository().map(drop)
+    once("node-26", &["26.10.0"], |prefix| micromamba(prefix, &["nodejs=26.10.0"])).map(drop)
 }
 
 /// Installs a conda-forge package alone, and gives the folder that holds its `bin` and `lib`.
