@@ -59,6 +59,10 @@ impl Report {
                 duration(counts.seconds_recording),
             ),
         ];
+        if self.index_age == 1 && counts.seconds_recording > counts.seconds_saved.max(1.0) {
+            sentences
+                .push("A nightly index costs less to record, and --index-age imitates one.".into());
+        }
         let reverted = Vec::from_iter(self.commits.iter().filter_map(|it| it.reverted.as_ref()));
         if !reverted.is_empty() {
             let broken = reverted.iter().filter(|it| it.status == Status::Broken).count();
