@@ -15,16 +15,9 @@ pub fn words(command: &[OsString]) -> Vec<BString> {
     command.iter().map(|word| word.as_bytes().into()).collect()
 }
 
-/// Those of a command and of the environment.
-pub fn secrets(words: &[BString]) -> secrets::Known {
-    let mut known = secrets::Known::of_environment();
-    known.add_from(words);
-    known
-}
-
 /// The words with `***` for each secret.
 pub fn hidden(words: &[BString]) -> Vec<BString> {
-    secrets(words).hide_command(words)
+    secrets::Known::of(words).hide_command(words)
 }
 
 /// The command as one line, in which neither a secret nor the root's own place shows.
@@ -48,9 +41,9 @@ fn line(project: &Project, words: &[BString]) -> BString {
 
 pub fn of_command(project: &Project, command: &[OsString]) -> Context {
     let stored = |path: &Path| project.shorten(path.as_os_str().as_bytes());
-    let essence = rtrace_runners::essence(&words(command));
+    let kept = rtrace_ecosystems::kept_words(&words(command));
     let mut context = vec![
-        ("command".into(), portable(project, &essence.words)),
+        ("command".into(), portable(project, &kept.words)),
         (
             "program".into(),
             command.first().and_then(resolve).map(|path| stored(&path)).unwrap_or_default(),
@@ -60,8 +53,8 @@ pub fn of_command(project: &Project, command: &[OsString]) -> Context {
             std::env::current_dir().map(|here| stored(&here)).unwrap_or_default(),
         ),
     ];
-    if hidden(&essence.words) != essence.words {
-        let digest = secrets::Key::get().digest(&line(project, &essence.words));
+    if hidden(&kept.words) != kept.words {
+        let digest = secrets::Key::get().digest(&line(project, &kept.words));
         context.push((Question::SECRETS.into(), digest.to_hex()[..16].into()));
     }
     context

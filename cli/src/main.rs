@@ -92,10 +92,11 @@ impl Command {
 
 fn main() -> ExitCode {
     rtrace_tracer::serve_if_helper();
-    if let Some(wrapper) = rtrace_runners::Wrapper::of_this_process() {
+    if let Some(wrapper) = rtrace_ecosystems::wrapper_of_this_process() {
         let dropped = rtrace_tracer::drop_privileges().map_err(Into::into);
-        return exit::conclude(dropped.map(|()| wrapper.run()), true);
+        return exit::conclude(dropped.map(|()| std::process::exit(wrapper())), true);
     }
+    env_logger::Builder::new().filter_level(log::LevelFilter::Off).parse_env("RTRACE_LOG").init();
     let cli = Cli::parse();
     let wraps = cli.command.wraps();
     exit::conclude(cli.command.execute(&cli.location), wraps)

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use rtrace_collector::{Baseline, Collector, Destination, Findings, Purpose, Settings};
+use rtrace_ecosystems::{FOR_COLLECTOR, Injection, conventions};
 use rtrace_model::Error as IndexError;
 use rtrace_model::{Graph, Journal, Note, Recording};
-use rtrace_runners::Injection;
 use rtrace_selector::config::Config;
 use rtrace_tracer::{Backend, Command, Ended, Error, Machine, Options, Tracer};
 
@@ -156,16 +156,17 @@ pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
         backend: if ready.backend == Backend::Ebpf { "ebpf" } else { "ptrace" }.into(),
         context: [
             context::of_command(project, job.command),
-            rtrace_selector::select::inputs::context(job.config, project),
+            rtrace_selector::select::inputs::context(job.config, project, conventions()),
         ]
         .concat(),
         command: context::hidden(&words),
         ..Recording::new(id, later.fold(history::now(), u64::max), job.workspace.suite_of_run())
     };
-    let filtered = rtrace_runners::essence(&words).filtered;
+    let filtered = rtrace_ecosystems::kept_words(&words).filtered;
     let own_files = [Ok(job.index.into()), std::env::current_exe()].into_iter().flatten();
     let settings = Settings {
         project: project.clone(),
+        conventions: conventions(),
         excluded: own_files.filter_map(|path| path.canonicalize().ok()).collect(),
         ignore_outside: job.outside == Outside::Ignore,
         purpose: job.purpose,
@@ -183,7 +184,7 @@ pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
     let mut alarm = job.alarm;
     let on_failure = Box::new(move |test: &_| alarm.ring(test));
     let destination = Destination { journal, recording, previous: previous.clone(), on_failure };
-    let collector = Collector::start(events, settings, baseline, destination);
+    let collector = Collector::start(events, settings, FOR_COLLECTOR, baseline, destination);
     let ended = running.wait()?;
     let (findings, problem) = match collector
         .map(|it| progress::during("finishing the index", || it.finish()))

@@ -61,7 +61,7 @@ pub fn warn(findings: &Findings) {
         let start = shown(&text[..text.len().min(120)]);
         say!("malformed marker /dev/null/rtrace{start}: {why}. Correct the plugin that sent it");
     }
-    for (runner, advice) in &findings.unplugged {
+    for (runner, advice) in &findings.without_plugin {
         say!("{runner} ran without rtrace's plugin, so its tests have no IDs: {advice}");
     }
     if !findings.unwatched.is_empty() {

@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use bstr::BString;
 use clap::Args;
+use rtrace_ecosystems::conventions;
 use rtrace_model::{Graph, Project};
 use rtrace_selector::unused::candidates::{self, Candidate};
 use rtrace_selector::writes::Writes;
@@ -105,7 +106,8 @@ impl Workspace {
 
     /// The project's files, less the indexes. `untracked` adds new ones that git does not ignore.
     pub fn files(&self, untracked: bool) -> Result<Vec<Candidate>> {
-        let mut files = candidates::list(&self.project, untracked).context(CANNOT_LIST)?;
+        let mut files =
+            candidates::list(&self.project, conventions(), untracked).context(CANNOT_LIST)?;
         let indexes: Vec<_> = self.indexes.iter().map(|index| self.stored(index)).collect();
         files.retain(|file| !indexes.contains(&file.path));
         Ok(files)
@@ -114,7 +116,7 @@ impl Workspace {
     pub fn writes<'a>(&self, graph: &'a Graph) -> Result<Writes<'a>> {
         let is_needed = self.project.has_git() && Writes::needs_tracked(graph);
         let tracked = is_needed.then(|| self.project.tracked()).transpose().context(CANNOT_LIST)?;
-        Ok(Writes::of(graph, &tracked.unwrap_or_default()))
+        Ok(Writes::of(graph, &tracked.unwrap_or_default(), conventions()))
     }
 
     /// The stored form of a path that the user gave. It need not exist. A relative one starts at the

@@ -1,70 +1,20 @@
 //! Numbers facts and scopes, and turns what they gain into messages for the next stage.
 
+use std::any::Any;
 use std::time::Duration;
 
 use bstr::BString;
 use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
 use indexmap::IndexSet;
 use rtrace_model::{
-    AccessKind, FactId, Gap, GitAnswer, Need, Note, Outcome, Relation, ScopeId, ScopeKind, TestName,
+    AccessKind, FactId, Gap, LeftOut, Note, Outcome, Relation, ScopeId, ScopeKind, TestName,
 };
 use rtrace_tracer::Inode;
 
 use crate::files::{NodeId, Touch, Tree};
+use crate::observation::{Observation, Seen};
 
-/// What an event told of a path's state.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Seen {
-    Nothing,
-    /// Only that it was there, and with `permissions`, whether it may be run.
-    Exists {
-        permissions: bool,
-    },
-    Inode(Inode),
-    /// A build tool looked at its time, which stands for its content.
-    Timestamp,
-    /// As `Timestamp`, outside any test: the steps that use the file account for its content.
-    Checked,
-    /// The run has moved or linked it, which changes its ctime.
-    Moved,
-    Target(Box<[u8]>),
-    /// Only names that match were wanted.
-    Listing(Option<Box<[u8]>>),
-    Written {
-        created: bool,
-        need: Option<Need>,
-    },
-    /// The run made the name, and has not left it behind.
-    Scratch,
-    Needed(Need),
-    /// The folder was removed, so it had held only these names, which the run took out first.
-    Emptied(Box<[Box<[u8]>]>),
-    Git(GitAnswer),
-    /// It was run as code, of which only this matters.
-    Code(Piece),
-    /// There is no telling.
-    Unknown,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Piece {
-    TopLevel,
-    Declarations,
-    Bodies,
-    /// By a line of it, from 1.
-    FunctionAt(u32),
-}
-
-pub struct Observation {
-    /// Absolute.
-    pub path: BString,
-    /// Where the run has moved the file, if it has.
-    pub now_at: Option<BString>,
-    pub kind: AccessKind,
-    pub seen: Seen,
-    pub generated: bool,
-}
-
+/// Something to say of a scope that is no fact.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Remark {
     Gap(Gap),
@@ -80,29 +30,8 @@ pub enum Item {
     /// The part of the floor that evidence lets a scope do without.
     Spared(ScopeId),
     Remark(u32),
-    /// A program's scope, and the site of a breakpoint that was hit in it.
+    /// A program's scope, and a place in it that has run. A source map turns it into facts.
     Call(ScopeId, u32),
-}
-
-/// A class or another entry in a file of JVM code, used in one way.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Part {
-    /// The read of the whole file.
-    pub file: FactId,
-    pub entry: Option<BString>,
-    pub usage: Usage,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Usage {
-    /// The names of an archive's entries.
-    Names,
-    Data,
-    /// All of a class but its code.
-    Members,
-    Code,
-    /// The code of a class that may remember what other code did for it.
-    Memory,
 }
 
 #[derive(Default)]
@@ -132,25 +61,14 @@ pub enum Message {
         path: BString,
         origins: Vec<ScopeId>,
     },
-    /// The scope holds this program as it ran, whose functions are watched.
-    Program {
-        scope: ScopeId,
-        path: std::path::PathBuf,
-        inode: Option<Inode>,
-    },
-    /// The scope is for this part. `whole` has all of its file.
-    Part {
-        scope: ScopeId,
-        whole: ScopeId,
-        part: Part,
-    },
-    /// Maven or Gradle has seen to this source set or archive.
-    UpToDate(std::path::PathBuf),
+    /// From an observer to the source map of its ecosystem.
+    ForSourceMap(Box<dyn Any + Send>),
     End {
         interrupted: bool,
         notes: Vec<Note>,
         /// Something talked to a server outside the run.
         has_outside_server: bool,
+        left_out: Vec<LeftOut>,
     },
 }
 
@@ -184,6 +102,10 @@ impl Ledger {
         Item::Fact(fact as FactId)
     }
 
+    pub fn tell_source_map(&mut self, message: impl Any + Send) {
+        self.messages.push(Message::ForSourceMap(Box::new(message)));
+    }
+
     pub fn node_of(&self, fact: FactId) -> NodeId {
         self.facts[fact as usize].0
     }
@@ -192,8 +114,12 @@ impl Ledger {
         if let Seen::Inode(inode) = self.facts[fact as usize].3 { Some(inode) } else { None }
     }
 
-    pub fn remark(&mut self, remark: Remark) -> Item {
+    fn remark(&mut self, remark: Remark) -> Item {
         Item::Remark(self.remarks.insert_full(remark).0 as u32)
+    }
+
+    pub fn note(&mut self, code: &str, subject: impl Into<BString>) -> Item {
+        self.remark(Remark::Note(Note::new(code, subject)))
     }
 
     pub fn gap(&mut self, code: &str, message: impl Into<String>) -> Item {

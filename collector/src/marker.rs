@@ -31,7 +31,6 @@ pub enum Marker {
         only: Option<BString>,
     },
     EndScan,
-    Check,
     Gap(BString),
     Deselected(BString),
     /// The process read this environment variable, or with `None` went through all.
@@ -43,42 +42,11 @@ pub enum Marker {
     CacheFolder(BString),
     Expect(Box<Expected>),
     Verdict(TestName, Outcome),
-    Evidence(Detail),
-    Testimony(Testimony),
+    GivesEvidence(Detail),
+    Evidence(Evidence),
     Helper,
-    Program {
-        number: u32,
-        file: BString,
-    },
-    FunctionCalled {
-        number: u32,
-        site: u32,
-    },
-    Rearmed,
-    Classes,
-    Archive(BString),
-    Entry {
-        archive: BString,
-        name: BString,
-        /// Nothing can keep it for a later test.
-        alone: bool,
-    },
-    Alone(BString),
-    Class(Class),
-    ClassCalled {
-        number: u32,
-        shared: bool,
-    },
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Class {
-    pub number: u32,
-    /// A folder or an archive.
-    pub from: BString,
-    pub entry: BString,
-    pub has_tests: bool,
-    pub keeps_state: bool,
+    /// For an observer, if any knows its verb.
+    Other(Fields),
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -109,8 +77,9 @@ pub enum Detail {
     Functions,
 }
 
+/// What a plugin says of the stretch since its last `begin` or `end`.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Testimony {
+pub enum Evidence {
     Load(BString),
     Ran {
         source: BString,
@@ -145,14 +114,28 @@ pub enum Vouched {
     Children,
 }
 
-struct Fields<'a>(Vec<(&'a [u8], &'a [u8])>);
+/// A marker's verb and fields.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Fields(Vec<u8>);
 
-impl Fields<'_> {
-    fn text(&self, key: &str) -> BString {
-        let value = self.0.iter().find(|(known, _)| *known == key.as_bytes());
-        value
-            .map(|(_, value)| percent_encoding::percent_decode(value).collect())
-            .unwrap_or_default()
+impl Fields {
+    fn parts(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.split_str("/").filter(|part| !part.is_empty())
+    }
+
+    pub fn verb(&self) -> &[u8] {
+        self.parts().next().unwrap_or_default()
+    }
+
+    /// A missing field is empty.
+    pub fn text(&self, key: &str) -> BString {
+        let mut values =
+            self.parts().filter_map(|it| it.strip_prefix(key.as_bytes())?.strip_prefix(b"="));
+        percent_encoding::percent_decode(values.next().unwrap_or_default()).collect()
+    }
+
+    pub fn is_set(&self, key: &str) -> bool {
+        self.text(key) == "1"
     }
 
     fn list(&self, key: &str) -> Vec<BString> {
@@ -167,7 +150,7 @@ impl Fields<'_> {
         numbers.ok_or("numbers must be decimal, with commas between them")
     }
 
-    fn number(&self, key: &str) -> Result<u32, &'static str> {
+    pub fn number(&self, key: &str) -> Result<u32, &'static str> {
         self.numbers(key)?.first().copied().ok_or("a number is missing")
     }
 
@@ -224,28 +207,28 @@ impl Fields<'_> {
         })
     }
 
-    fn testimony(&self, verb: &[u8]) -> Result<Testimony, &'static str> {
-        let (source, shared) = (self.text("source"), self.text("shared") == "1");
+    fn evidence(&self) -> Result<Option<Evidence>, &'static str> {
+        let (source, shared) = (self.text("source"), self.is_set("shared"));
         let vouch =
-            |what| Testimony::Vouch { what, paths: self.list("paths"), under: self.list("under") };
-        Ok(match verb {
-            b"load" => Testimony::Load(source),
-            b"ran" => Testimony::Ran { source, lines: self.numbers("lines")?, shared },
-            b"exposed" => Testimony::Exposed { source, shared },
+            |what| Evidence::Vouch { what, paths: self.list("paths"), under: self.list("under") };
+        Ok(Some(match self.verb() {
+            b"load" => Evidence::Load(source),
+            b"ran" => Evidence::Ran { source, lines: self.numbers("lines")?, shared },
+            b"exposed" => Evidence::Exposed { source, shared },
             b"read" => vouch(Vouched::Reads),
             b"looked" => vouch(Vouched::Looks),
             b"spawned" => vouch(Vouched::Children),
-            b"calls" => Testimony::Calls {
+            b"calls" => Evidence::Calls {
                 function: self.text("function"),
                 least: self.pair("least")?,
                 most: self.pair("most")?,
                 callers: self.list("callers"),
             },
-            b"hit" => Testimony::Hit(self.text("function")),
-            b"share" => Testimony::Share,
-            b"blind" => Testimony::Blind,
-            _ => return Err("the verb is unknown"),
-        })
+            b"hit" => Evidence::Hit(self.text("function")),
+            b"share" => Evidence::Share,
+            b"blind" => Evidence::Blind,
+            _ => return Ok(None),
+        }))
     }
 }
 
@@ -262,18 +245,18 @@ pub fn parse(text: &[u8], earlier: &mut Vec<u8>) -> Result<Option<Marker>, &'sta
         return Ok(None);
     }
     whole.extend(text);
-    let mut parts = whole.split_str("/").filter(|part| !part.is_empty());
-    let verb = parts.next().unwrap_or_default();
-    let fields: Option<Vec<_>> = parts.map(|part| part.split_once_str("=")).collect();
-    let fields = Fields(fields.ok_or("each field must be key=value, with / written as %2F")?);
+    let fields = Fields(whole);
+    if !fields.parts().skip(1).all(|part| part.contains(&b'=')) {
+        return Err("each field must be key=value, with / written as %2F");
+    }
     let field = |key| fields.text(key);
-    Ok(Some(match verb {
+    Ok(Some(match fields.verb() {
         b"runner" => Marker::Runner { name: field("name"), exit_judges: field("exit") == "judges" },
         b"begin" if field("until") == "exit" => Marker::BecomeTest(fields.test()?),
         b"begin" => Marker::Begin {
             kind: fields.kind()?,
             name: fields.name(),
-            shared: field("shared") == "1",
+            shared: fields.is_set("shared"),
             definition: field("definition"),
         },
         b"end" => Marker::End(fields.kind()?, fields.name(), fields.outcome()?),
@@ -283,7 +266,6 @@ pub fn parse(text: &[u8], earlier: &mut Vec<u8>) -> Result<Option<Marker>, &'sta
             only: Some(field("only")).filter(|o| !o.is_empty()),
         },
         b"end-scan" => Marker::EndScan,
-        b"check" => Marker::Check,
         b"gap" => Marker::Gap(field("message")),
         b"deselected" => Marker::Deselected(field("name")),
         b"variable" => Marker::Variable((field("all") != "1").then(|| field("name"))),
@@ -295,33 +277,13 @@ pub fn parse(text: &[u8], earlier: &mut Vec<u8>) -> Result<Option<Marker>, &'sta
         b"verdict" => {
             Marker::Verdict(fields.test()?, fields.outcome()?.unwrap_or(Outcome::Unknown))
         }
-        b"evidence" if field("detail") == "functions" => Marker::Evidence(Detail::Functions),
-        b"evidence" => Marker::Evidence(Detail::Files),
+        b"evidence" if field("detail") == "functions" => Marker::GivesEvidence(Detail::Functions),
+        b"evidence" => Marker::GivesEvidence(Detail::Files),
         b"helper" => Marker::Helper,
-        b"program" => Marker::Program { number: fields.number("object")?, file: field("file") },
-        b"called" if field("at").is_empty() => {
-            Marker::ClassCalled { number: fields.number("object")?, shared: field("shared") == "1" }
-        }
-        b"called" => {
-            Marker::FunctionCalled { number: fields.number("object")?, site: fields.number("at")? }
-        }
-        b"rearmed" => Marker::Rearmed,
-        b"classes" => Marker::Classes,
-        b"archive" => Marker::Archive(field("file")),
-        b"entry" => Marker::Entry {
-            archive: field("from"),
-            name: field("entry"),
-            alone: field("alone") == "1",
+        _ => match fields.evidence()? {
+            Some(evidence) => Marker::Evidence(evidence),
+            None => Marker::Other(fields),
         },
-        b"alone" => Marker::Alone(field("file")),
-        b"class" => Marker::Class(Class {
-            number: fields.number("object")?,
-            from: field("from"),
-            entry: field("entry"),
-            has_tests: field("tests") == "1",
-            keeps_state: field("state") == "1",
-        }),
-        verb => Marker::Testimony(fields.testimony(verb)?),
     }))
 }
 
@@ -337,7 +299,6 @@ mod tests {
     fn mistakes_are_named() {
         for (text, why) in [
             ("/2/begin/kind=test/id=a", "version 1"),
-            ("/1/start/kind=test/id=a", "verb"),
             ("/1/begin/kind=test/id=a/b", "key=value"),
             ("/1/begin/kind=test", "needs an id"),
             ("/1/begin/id=a", "kind must"),

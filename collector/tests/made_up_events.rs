@@ -11,12 +11,28 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use rtrace_collector::{Baseline, Collector, Destination, Purpose, Settings, Source};
-use rtrace_model::{Graph, Journal, Outcome, Project, Recording, TestEntry};
+use rtrace_collector::{
+    Baseline, Collector, Destination, Ecosystems, EventStream, Purpose, Role, Settings, Tool,
+};
+use rtrace_model::{
+    AllConventions, Graph, Journal, Outcome, Project, Recording, TestEntry, TestName,
+};
 use rtrace_tracer::{Action, Event, Exec, File, Found, Inode, Lookup};
 use tempfile::TempDir;
 
 const COMMAND: u32 = 1;
+
+/// One made-up runner, which names a test in its environment.
+const ECOSYSTEMS: Ecosystems = Ecosystems {
+    role: |exec| {
+        let name = TestName { unit: "".into(), id: exec.variable("TEST")?.into() };
+        Some(Role::Test { runner: "made-up", name })
+    },
+    tool: |_| Tool::default(),
+    observers: Vec::new,
+    origin_sources: Vec::new,
+    source_maps: Vec::new,
+};
 
 /// Hands over one event at a time.
 struct Replay {
@@ -25,7 +41,7 @@ struct Replay {
     interruption: Option<usize>,
 }
 
-impl Source for Replay {
+impl EventStream for Replay {
     fn root(&self) -> u32 {
         COMMAND
     }
@@ -68,7 +84,7 @@ impl Run {
             lookup: self.lookup("/proc/program", true),
             program: File { path: None, inode: Inode::default() },
             arguments: Vec::new(),
-            environment: vec![format!("RTRACE_TEST={test}").into()],
+            environment: vec![format!("TEST={test}").into()],
             streams: Vec::new(),
             time: Duration::from_secs(1),
         };
@@ -90,6 +106,7 @@ impl Run {
         baseline.settle();
         let settings = Settings {
             project,
+            conventions: AllConventions::default(),
             excluded: Vec::new(),
             ignore_outside: true,
             purpose: Purpose::Tests { whole_command: None },
@@ -108,7 +125,8 @@ impl Run {
         self.exit(COMMAND);
         let events = std::mem::take(&mut self.events).into_iter();
         let events = Replay { events, interruption: self.interruption };
-        let collector = Collector::start(events, settings, baseline, destination).unwrap();
+        let collector =
+            Collector::start(events, settings, ECOSYSTEMS, baseline, destination).unwrap();
         collector.finish().unwrap().1.unwrap();
         Recorded(Graph::open(&[&index]).unwrap())
     }

@@ -48,7 +48,7 @@ impl Run {
     }
 
     fn finish(mut self, replaces: bool) {
-        self.builder.end(false, replaces, Vec::new(), None);
+        self.builder.end(false, replaces, Vec::new(), None, Vec::new());
         self.flush();
         self.journal.close().unwrap();
     }

@@ -184,3 +184,8 @@ pub fn name_matches(name: &[u8], pattern: Option<&[u8]>) -> bool {
     };
     pattern.is_none_or(|pattern| pattern.split_str("|").any(matches))
 }
+
+/// As [`name_matches`], for a pattern in the code. An empty one matches nothing.
+pub fn is_named(name: &[u8], pattern: &str) -> bool {
+    !pattern.is_empty() && name_matches(name, Some(pattern.as_bytes()))
+}

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use bstr::{BString, ByteSlice};
 
+use crate::conventions::AllConventions;
 use crate::records::Note;
 
 /// A note on the scope of an origin.
@@ -19,7 +20,7 @@ pub enum Inference {
         /// As in a fact.
         part: Option<BString>,
         /// A digest that an unchanged build keeps, where the hash may differ: for an archive, of the
-        /// part's entries without their times, and for a Ninja file, as for a witness.
+        /// part's entries without their times, and for a file with unsteady lines, as for a witness.
         entries: Option<[u8; 16]>,
     },
     /// A generated file that says how the build was run.
@@ -48,14 +49,13 @@ impl Inference {
     /// The code of these notes, which are of no use to people.
     pub const CODE: &str = "inferred";
 
-    /// Of a witness's text, less the lines that differ between CMake's first run and its later ones.
-    pub fn digest(file: &Path) -> Option<[u8; 32]> {
-        const UNSTEADY: [&str; 3] = [": RERUN_CMAKE ", ": phony", "_PDB = "];
+    /// Of a witness's text, less the lines that differ between two builds of the same.
+    pub fn digest(file: &Path, conventions: AllConventions) -> Option<[u8; 32]> {
         file.metadata().ok().filter(|found| found.is_file())?;
         let (text, mut digest) = (std::fs::read(file).ok()?, blake3::Hasher::new());
-        let is_ninjas = file.extension().is_some_and(|it| it == "ninja");
+        let unsteady = conventions.unsteady_lines(file.as_os_str().as_encoded_bytes());
         for line in text.lines_with_terminator() {
-            if !is_ninjas || !UNSTEADY.iter().any(|it| line.contains_str(it)) {
+            if !unsteady.unwrap_or_default().iter().any(|sign| line.contains_str(sign)) {
                 digest.update(line);
             }
         }

@@ -1,11 +1,14 @@
 //! What an index holds, and how it is stored. This crate is internal to rtrace. `rtrace-index` is
 //! the stable view of it, and the types which that crate exports may only grow.
 
+mod conventions;
 mod error;
 mod fingerprint;
 mod graph;
 mod history;
 mod inference;
+mod language;
+mod outline;
 mod parallel;
 mod paths;
 mod project;
@@ -16,14 +19,17 @@ pub mod secrets;
 mod set;
 mod store;
 
+pub use crate::conventions::{AllConventions, Cache, Conventions};
 pub use crate::error::Error;
 pub use crate::fingerprint::{
-    FileType, Fingerprint, files_hashed, hash_file, member_matches, members, name_matches,
-    within_hash_limit,
+    FileType, Fingerprint, files_hashed, hash_file, is_named, member_matches, members,
+    name_matches, within_hash_limit,
 };
 pub use crate::graph::{Graph, Hop, Route};
 pub use crate::history::{History, Lesson};
 pub use crate::inference::Inference;
+pub use crate::language::{Form, Language};
+pub use crate::outline::{Function, Outline, Piece, short_digest};
 pub use crate::parallel::in_parallel;
 pub use crate::project::{Project, join_path, split_path};
 pub use crate::prose::is_prose;

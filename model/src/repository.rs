@@ -133,11 +133,6 @@ impl Snapshot {
 }
 
 impl Project {
-    /// Equal only for equal contents of the tracked files. `None` without git.
-    pub fn tracked_digest(&self) -> Option<BString> {
-        Some(Snapshot::of(self)?.digest())
-    }
-
     /// The `.git` of the project. For a worktree or submodule, also the folders that it points at.
     pub fn git_folders(&self) -> Vec<PathBuf> {
         let pointed_at = |file: &Path, start: &str| {

@@ -5,6 +5,7 @@ pub mod config;
 pub mod export;
 pub mod json;
 pub mod junit;
+pub mod left_out;
 pub mod manifest;
 pub mod order;
 pub mod replay;

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::{BStr, BString, ByteSlice};
 use hashbrown::{HashMap, HashSet};
-use rtrace_model::{AccessKind, Graph, PathId, Project, Relation, ScopeId, ScopeKind, is_use};
+use rtrace_model::{
+    AccessKind, AllConventions, Graph, PathId, Project, Relation, ScopeId, ScopeKind, is_use,
+};
 
 use crate::walks::{Filtered, declared};
 
@@ -34,7 +36,7 @@ impl<'a> Writes<'a> {
     }
 
     /// What a test's fixtures and collectors do counts as its own.
-    pub fn of(graph: &'a Graph, tracked: &[BString]) -> Self {
+    pub fn of(graph: &'a Graph, tracked: &[BString], conventions: AllConventions) -> Self {
         let tracked: HashSet<&BStr> = tracked.iter().map(|path| path.as_bstr()).collect();
         let written = Filtered::new(graph, |fact| {
             fact.kind == AccessKind::Write && tracked.contains(graph.path(fact.path))
@@ -46,7 +48,8 @@ impl<'a> Writes<'a> {
                 for fact in written.facts_of(scope) {
                     writes.tracked.entry(graph.path(fact.path)).or_default().insert(position);
                 }
-                let reads = reads_by_scope.entry(scope).or_insert_with(|| reads(graph, scope));
+                let reads =
+                    reads_by_scope.entry(scope).or_insert_with(|| reads(graph, scope, conventions));
                 for (path, writer) in reads.iter().filter(|(_, writer)| *writer != test.scope) {
                     let shared = writes.shared.entry(graph.path(*path)).or_default();
                     shared.writers.insert(graph.scope(*writer).name.as_bstr());
@@ -59,10 +62,11 @@ impl<'a> Writes<'a> {
 }
 
 /// The files that a scope read and a test had written, each with that test's scope.
-fn reads(graph: &Graph, scope: ScopeId) -> Vec<(PathId, ScopeId)> {
+fn reads(graph: &Graph, scope: ScopeId, conventions: AllConventions) -> Vec<(PathId, ScopeId)> {
     let origins = graph.scope(scope).contents.uses.iter().filter_map(|used| match used.relation {
-        // Python shares its bytecode by design.
-        Relation::Origin(path) if !graph.path(path).ends_with(b".pyc") => Some((path, used.scope)),
+        Relation::Origin(path) if !conventions.names(|it| it.shared_files, graph.path(path)) => {
+            Some((path, used.scope))
+        }
         _ => None,
     });
     let mut reads: Vec<_> =

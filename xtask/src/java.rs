@@ -11,8 +11,8 @@ use anyhow::{Result, ensure};
 use crate::shell::{Run, command, empty_folder, repository, target};
 use crate::tools;
 
-const SOURCE: &str = "runners/src/junit/agent";
-const JAR: &str = "runners/src/junit/rtrace-agent.jar";
+const SOURCE: &str = "ecosystems/src/jvm/junit/agent";
+const JAR: &str = "ecosystems/src/jvm/junit/rtrace-agent.jar";
 /// On the boot class path, the agent can be called from any class, even the JDK's.
 const MANIFEST: &str = "Manifest-Version: 1.0\r\nPremain-Class: rtrace.Agent\r\n\
                         Boot-Class-Path: rtrace-agent.jar\r\nCan-Retransform-Classes: true\r\n\r\n";

@@ -96,15 +96,17 @@ fn mypy() -> Result<()> {
 
     // Laid out as in a run, where each runner's plugin joins the `_rtrace` package.
     let plugins = empty_folder(target("mypy/plugins"))?;
-    for file in files(&["runners/src/*.py"])? {
+    for file in files(&["ecosystems/src/*.py"])? {
         let joined = Path::new("_rtrace").join(file.file_name().context("a file has no name")?);
-        let place = file.strip_prefix("runners/src/python").unwrap_or(&joined);
+        let inner = file.strip_prefix("ecosystems/src/python")?;
+        let is_runners = inner.iter().count() > 1 && !inner.starts_with("_rtrace");
+        let place = if is_runners { &joined } else { inner };
         fs::create_dir_all(plugins.join(place).with_file_name(""))?;
         fs::copy(repository().join(&file), plugins.join(place))?;
     }
     strict(&plugins).arg(".").run()?;
     strict(&repository().join("examples/shop")).arg(".").run()?;
-    for script in files(&["*.py", ":!runners/src", ":!examples/shop", ":!tests"])? {
+    for script in files(&["*.py", ":!ecosystems/src", ":!examples/shop", ":!tests"])? {
         strict(repository()).arg(script).run()?;
     }
     Ok(())
@@ -122,7 +124,7 @@ fn javascript() -> Result<()> {
     // Laid out as in a run, where the plugins share a folder.
     let plugins = empty_folder(target("tsc"))?;
     let mut sources = Vec::new();
-    for file in files(&["runners/src/*.cjs"])? {
+    for file in files(&["ecosystems/src/*.cjs"])? {
         sources.push(plugins.join(file.file_name().context("a file has no name")?));
         fs::copy(repository().join(file), &sources[sources.len() - 1])?;
     }

@@ -26,7 +26,8 @@ impl Case {
     pub fn execute(self) -> Result<Exit> {
         ensure!(!self.id.is_empty(), "the test's ID is empty. Give one: rtrace case ID -- CMD");
         let mut command = Command::new(&self.command[0]);
-        if let Some(code) = rtrace_runners::case::run(&self.id, command.args(&self.command[1..])) {
+        if let Some(code) = rtrace_ecosystems::run_case(&self.id, command.args(&self.command[1..]))
+        {
             std::process::exit(code);
         }
         say!("skipped {}", shown(self.id.as_bytes()));

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
+use rtrace_ecosystems::conventions;
 use rtrace_model::Lesson;
 use rtrace_selector::junit::{self, Names};
 use rtrace_selector::select::Changes;
@@ -46,7 +47,7 @@ impl Learn {
             }
             None => self.changed.iter().flatten().map(|it| workspace.stored(it.as_ref())).collect(),
         };
-        let (names, mut digest) = (Names::of(&graph.tests), blake3::Hasher::new());
+        let (names, mut digest) = (Names::of(&graph.tests, conventions()), blake3::Hasher::new());
         digest.update(&bstr::join("\0", changed.iter().chain(&workspace.suite)));
         // Whether any case of each test failed for good, and whether any failed at all.
         let (mut ends, mut unknown) = (BTreeMap::<_, (bool, bool)>::new(), Vec::new());

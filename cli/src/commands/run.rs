@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use rtrace_collector::Purpose;
+use rtrace_ecosystems::{NewTests, Selection};
 use rtrace_model::{Graph, TestName};
-use rtrace_runners::{NewTests, Selection};
 use rtrace_selector::config::Config;
 
 use crate::alarm::OnFailure;
 use crate::exit::Exit;
 use crate::output::say;
-use crate::plan::{self, Occasion, Plan, Selecting};
+use crate::plan::{self, Plan, Request, Selecting};
 use crate::recorder::{self, Job, Outside, Tracing};
 use crate::workspace::Location;
 use crate::{context, history, summary};
@@ -62,7 +62,7 @@ pub enum Detail {
     Functions,
 }
 
-impl From<Detail> for rtrace_runners::Detail {
+impl From<Detail> for rtrace_ecosystems::Detail {
     fn from(detail: Detail) -> Self {
         [Self::Kernel, Self::Files, Self::Functions][detail as usize]
     }
@@ -79,13 +79,13 @@ impl Run {
         };
         let index = workspace.index_to_write()?;
         let id = context::portable(&workspace.project, &context::words(&self.command));
-        let occasion = Occasion {
+        let request = Request {
             workspace: &workspace,
             command: &self.command,
             outside: self.outside,
             all_reasons: false,
         };
-        let plan = self.affected.then(|| self.selecting.plan_run(occasion));
+        let plan = self.affected.then(|| self.selecting.plan_run(request));
         if plan.as_ref().is_some_and(|plan| plan.skips_command(&id)) {
             say!("nothing to run");
             return Ok(Exit::Success);

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
+use rtrace_ecosystems::Outcomes;
 use rtrace_model::{TestEntry, TestName};
-use rtrace_runners::Outcomes;
 use rtrace_selector::json::{self, Identity, SCHEMA};
 use rtrace_selector::order::Ranked;
 use rtrace_selector::select::Reason;
@@ -17,7 +17,7 @@ use serde_json::json;
 use crate::alarm::{Alarm, OnFailure};
 use crate::exit::Exit;
 use crate::output::{self, Format, ListStyle, print_json, say, shown};
-use crate::plan::{self, Occasion, Plan, Selecting};
+use crate::plan::{self, Plan, Request, Selecting};
 use crate::recorder::Outside;
 use crate::workspace::Location;
 use crate::{context, history};
@@ -57,16 +57,16 @@ impl Select {
     pub fn execute(self, location: &Location) -> Result<Exit> {
         let workspace = location.open()?;
         let all_reasons = self.explain || self.style.format == Format::Json;
-        let occasion = Occasion {
+        let request = Request {
             workspace: &workspace,
             command: &self.command,
             outside: self.outside,
             all_reasons,
         };
         if self.wraps() {
-            return self.run(occasion);
+            return self.run(request);
         }
-        let plan = self.selecting.plan(workspace.graph()?, occasion)?;
+        let plan = self.selecting.plan(workspace.graph()?, request)?;
         if self.style.format == Format::Json {
             print_json(&as_json(&plan))?;
         } else if self.explain {
@@ -87,18 +87,18 @@ impl Select {
         Ok(Exit::Success)
     }
 
-    fn run(&self, occasion: Occasion) -> Result<Exit> {
-        let plan = self.selecting.plan_run(occasion);
+    fn run(&self, request: Request) -> Result<Exit> {
+        let plan = self.selecting.plan_run(request);
         if self.explain {
             // Standard output is the command's, and a closed stderr must not stop it.
             let _ = explain(&plan, std::io::stderr().lock());
         }
-        let id = context::portable(&occasion.workspace.project, &context::words(&self.command));
+        let id = context::portable(&request.workspace.project, &context::words(&self.command));
         if plan.skips_command(&id) {
             say!("nothing to run");
             return Ok(Exit::Success);
         }
-        let injection = plan::inject(occasion.workspace, Some(&plan.selection()), None)
+        let injection = plan::inject(request.workspace, Some(&plan.selection()), None)
             .inspect_err(|why| say!("running every test: {why:#}"));
         let environment = injection
             .as_ref()
@@ -120,9 +120,9 @@ impl Select {
             attempts.extend(whole.map(|test| (test.name.clone(), !ended.status.success())));
         }
         attempts.iter().filter(|(_, failed)| *failed).for_each(|(name, _)| alarm.ring(name));
-        let secrets = context::secrets(&context::words(&self.command));
+        let secrets = rtrace_model::secrets::Known::of(&context::words(&self.command));
         attempts.retain(|(name, _)| *secrets.hide(&name.label()) == **name.label());
-        history::keep(occasion.workspace, plan.changed_files(), attempts);
+        history::keep(request.workspace, plan.changed_files(), attempts);
         Ok(Exit::Like(ended.status))
     }
 }

@@ -15,7 +15,7 @@ use crate::alarm::OnFailure;
 use crate::exit::Exit;
 use crate::history;
 use crate::output::{self, Format, count, print_json, say, shown};
-use crate::plan::{Occasion, Selecting, duration};
+use crate::plan::{Request, Selecting, duration};
 use crate::recorder::{Outside, Tracing};
 use crate::workspace::{Location, Workspace};
 
@@ -68,13 +68,13 @@ impl Validate {
             .append(true)
             .open(&path)
             .with_context(unwritable)?;
-        let occasion = Occasion {
+        let request = Request {
             workspace: &workspace,
             command: &self.command,
             outside: self.outside,
             all_reasons: false,
         };
-        let plan = self.selecting.plan_run(occasion);
+        let plan = self.selecting.plan_run(request);
         let selection = plan.selection();
         let runner = Untraced::new()?;
         let (ended, full) = self.trial(&runner, &workspace, None)?;

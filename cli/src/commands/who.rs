@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use bstr::{BStr, ByteSlice};
 use clap::Args;
-use rtrace_model::TestEntry;
+use rtrace_model::{LeftOut, TestEntry};
 use rtrace_selector::json::{Identity, SCHEMA};
+use rtrace_selector::left_out;
 use rtrace_selector::manifest::ways;
 use serde_json::json;
 
@@ -22,7 +23,7 @@ pub struct Who {
     /// Keep only the tests that touched the path themselves
     #[arg(long)]
     own: bool,
-    /// Say how each test came by it: itself, or through a fixture, a cache, the floor and so on
+    /// Say how each test came by it, such as through a fixture, and which rules left it out
     #[arg(long)]
     explain: bool,
     #[command(flatten)]
@@ -34,6 +35,7 @@ impl Who {
         let workspace = location.open()?;
         let graph = workspace.graph()?;
         let mut wanted = vec![false; graph.paths.count()];
+        let mut explained = Vec::new();
         for path in &self.paths {
             let path = workspace.stored(path);
             let is_at = |known: &BStr| match known.strip_prefix(path.as_slice()) {
@@ -45,11 +47,21 @@ impl Who {
             for (mark, _) in marks.filter(|(_, known)| is_at(known)) {
                 (*mark, found) = (true, true);
             }
-            if !found {
+            let rules = if self.explain {
+                left_out::rules(&graph, &workspace.project, &path)
+            } else {
+                Vec::new()
+            };
+            if !found && rules.is_empty() {
                 let exists = workspace.project.locate(&path).symlink_metadata().is_ok();
                 let candidates =
                     graph.paths.iter().filter(|_| !exists).map(|known| known.as_bytes());
                 say!("no test touched {}.{}", shown(&path), near_match(&path, candidates));
+            }
+            for LeftOut { rule, reason, .. } in rules {
+                let some = if found { "some accesses to " } else { "" };
+                say!("the rule {} left out {some}{}: {}", shown(rule), shown(&path), shown(reason));
+                explained.push(json!({"path": path.to_string(), "rule": rule, "reason": reason}));
             }
         }
         let mut tests = ways(&graph, |fact| wanted[fact.path as usize] && fact.is_dependency());
@@ -62,7 +74,11 @@ impl Who {
                 entry
             };
             let tests = Vec::from_iter(tests.iter().map(entry));
-            print_json(&json!({"schema": SCHEMA, "tests": tests}))?;
+            let mut answer = json!({"schema": SCHEMA, "tests": tests});
+            if self.explain {
+                answer["left_out"] = explained.into();
+            }
+            print_json(&answer)?;
         } else {
             let line = |(test, through): &(&TestEntry, Option<&str>)| {
                 let mut line = test.name.label();

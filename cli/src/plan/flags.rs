@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
+use rtrace_ecosystems::{NewTests, conventions};
 use rtrace_model::Graph;
-use rtrace_runners::NewTests;
 use rtrace_selector::config::Config;
 use rtrace_selector::order::{self, Ranked};
 use rtrace_selector::select::{self, Change, Changes, Question, Verdicts};
@@ -71,7 +71,7 @@ fn parse_shard(text: &str) -> Result<NewTests, &'static str> {
 
 /// What is asked, beyond the flags.
 #[derive(Clone, Copy)]
-pub struct Occasion<'a> {
+pub struct Request<'a> {
     pub workspace: &'a Workspace,
     /// Empty for a query.
     pub command: &'a [OsString],
@@ -80,14 +80,14 @@ pub struct Occasion<'a> {
 }
 
 impl Selecting {
-    pub fn plan(&self, mut graph: Graph, occasion: Occasion) -> Result<Plan> {
+    pub fn plan(&self, mut graph: Graph, request: Request) -> Result<Plan> {
         if self.cautious {
             graph.distrust_evidence();
         }
-        let project = &occasion.workspace.project;
+        let project = &request.workspace.project;
         let config = Config::read(&project.root)?;
-        let changes = self.changes(&graph, occasion.workspace)?;
-        let context = match occasion.command {
+        let changes = self.changes(&graph, request.workspace)?;
+        let context = match request.command {
             [] => Vec::new(),
             command => context::of_command(project, command),
         };
@@ -99,9 +99,9 @@ impl Selecting {
             environment: true,
             built: self.built,
             cautious: self.cautious,
-            ignore_outside: occasion.outside == Outside::Ignore,
-            is_cache: rtrace_runners::caches::is_left_out_of_listings,
-            all_reasons: occasion.all_reasons,
+            ignore_outside: request.outside == Outside::Ignore,
+            conventions: conventions(),
+            all_reasons: request.all_reasons,
         };
         let (mut verdicts, change) =
             progress::during("comparing", || select::select(&graph, question));
@@ -152,14 +152,14 @@ impl Selecting {
     }
 
     /// A plan for a command. Whatever is wrong, it never runs too few: it runs all, and says why.
-    pub fn plan_run(&self, occasion: Occasion) -> Plan {
-        let workspace = occasion.workspace;
+    pub fn plan_run(&self, request: Request) -> Plan {
+        let workspace = request.workspace;
         let planned = Graph::open(&workspace.indexes).map_err(anyhow::Error::from).and_then(|mut graph| {
             let (suite, recordings) = (workspace.suite_of_run(), &graph.recordings);
             graph.tests.retain(|test| recordings[test.recording as usize].suite == suite);
             let hint = || near_match(&suite, recordings.iter().map(|known| known.suite.as_slice()).filter(|known| *known != suite));
             ensure!(!graph.tests.is_empty(), "the index has no tests in the suite {}.{} Check --suite, or record them with `rtrace run`", shown(&suite), hint());
-            self.plan(graph, occasion)
+            self.plan(graph, request)
         });
         match planned {
             Ok(plan) => {

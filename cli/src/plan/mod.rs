@@ -7,14 +7,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 use bstr::BString;
+use rtrace_ecosystems::{Detail, Injection, NewTests, Selection};
 use rtrace_model::secrets::KEY_VARIABLE;
 use rtrace_model::{Graph, Note, Outcome, Project, TestEntry, TestName};
-use rtrace_runners::{Detail, Injection, NewTests, Selection};
 use rtrace_selector::order::Ranked;
 use rtrace_selector::select::{self, Change, Code, Reason, Verdicts};
 pub use rtrace_selector::words::duration;
 
-pub use self::flags::{Occasion, Selecting};
+pub use self::flags::{Request, Selecting};
 use crate::output::{count, say, shown};
 use crate::summary::some_of;
 use crate::workspace::Workspace;
@@ -185,8 +185,10 @@ pub fn inject(
     selection: Option<&Selection>,
     detail: Option<Detail>,
 ) -> Result<Injection> {
-    let occasion = rtrace_runners::Occasion { root: &workspace.project.root, selection, detail };
-    let injection = Injection::new(occasion).context("cannot write the plugins. Check TMPDIR")?;
+    let options =
+        rtrace_ecosystems::RunOptions { root: &workspace.project.root, selection, detail };
+    let injection =
+        rtrace_ecosystems::inject(options).context("cannot write the plugins. Check TMPDIR")?;
     injection.warnings.iter().for_each(|warning| say!("{warning}"));
     Ok(injection)
 }

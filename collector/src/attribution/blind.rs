@@ -2,50 +2,54 @@
 
 use rtrace_tracer::Blind;
 
-use super::Attribution;
-use super::process::Process;
-use crate::files::Effect;
-use crate::ledger::Seen;
+use super::processes::Processes;
+use super::run::Run;
+use crate::files::{Access, Effect, Files};
+use crate::makers::ProcessId;
+use crate::observation::Seen;
 
-impl Attribution {
-    pub(super) fn go_blind(&mut self, process: &Process, blind: Blind) {
-        self.was_blind = true;
+#[derive(Default)]
+pub struct BlindSpots {
+    /// Whether any process has done something that the tracer cannot follow.
+    exist: bool,
+}
+
+impl BlindSpots {
+    pub fn add(&mut self, run: &mut Run, process: ProcessId, blind: Blind) {
+        self.exist = true;
         let (code, message) = describe(blind);
-        let gap = self.ledger.gap(code, message);
-        self.charge(process, gap);
+        run.charge_gap(process, code, message);
     }
 
     /// A file that has changed during the run, by no call that was seen, may be the work of a process
     /// that could not be followed. What that made it from is unknown.
-    pub(super) fn suspect_unseen_writer(&mut self) {
-        if !self.was_blind {
-            return;
-        }
-        let (effects, started) = (&mut self.files.effects, self.files.started);
+    pub fn suspect_unseen_writer(&self, files: &mut Files) {
         let has_origin = |file| {
-            effects.iter().any(|it| matches!(it, Effect::Origin { node, .. } if *node == file))
+            let mut effects = files.effects.iter();
+            effects.any(
+                |it| matches!(it, Effect::Access(Access::Origin { node, .. }) if *node == file),
+            )
         };
-        if effects.iter().any(|effect| {
-            matches!(effect, Effect::Touch(touch) if !touch.generated
-                && matches!(touch.seen, Seen::Inode(it) if it.is_file() && it.changed >= started)
+        let is_suspect = |effect: &Effect| {
+            matches!(effect, Effect::Access(Access::Touch(touch)) if !touch.generated
+                && matches!(touch.seen, Seen::Inode(it) if it.is_file() && it.changed >= files.started)
                 && !has_origin(touch.node))
-        }) {
+        };
+        if self.exist && files.effects.iter().any(is_suspect) {
             let message = "a file was used that a process out of rtrace's sight may have written";
-            effects.push(Effect::Gap("unseen-writer", message));
+            files.effects.push(Effect::Gap("unseen-writer", message));
         }
     }
+}
 
-    /// Nothing says whose events were lost, so it could be anyone's who is running.
-    pub(super) fn lose(&mut self, count: u64) {
-        self.findings.lost_events += count;
-        let gap =
-            self.ledger.gap("lost-events", "the tracer lost events while this could be affected");
-        for process in self.free.values() {
-            process.remember(gap);
-        }
-        self.root.1.remember(gap);
-        self.tests.running.keys().for_each(|test| self.ledger.add(*test, gap));
+/// Nothing says whose events were lost, so it could be anyone's who is running.
+pub fn lose(run: &mut Run, count: u64) {
+    run.findings.lost_events += count;
+    let gap = run.ledger.gap("lost-events", "the tracer lost events while this could be affected");
+    for process in run.processes.unowned().into_iter().chain([Processes::ROOT]) {
+        run.processes[process].remember(gap);
     }
+    run.running_tests.keys().for_each(|test| run.ledger.add(*test, gap));
 }
 
 fn describe(blind: Blind) -> (&'static str, &'static str) {

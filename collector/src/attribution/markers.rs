@@ -4,257 +4,206 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use bstr::BString;
-use rtrace_model::{AccessKind, Note, Outcome, Relation, ScopeId, ScopeKind, TestName};
-use rtrace_tracer::Lookup;
+use rtrace_model::{Note, Outcome, Relation, ScopeId, ScopeKind, TestName};
 
-use super::Attribution;
-use super::attempts::Attempt;
-use super::evidence::Evidence;
-use super::process::{OpenScope, Process};
-use crate::files::{NodeId, Touch, Tree};
-use crate::ledger::{Item, Remark, Seen};
-use crate::marker::{self, Marker};
-
-/// What one thread's markers have left open.
-#[derive(Default)]
-pub struct Thread {
-    pieces: Vec<u8>,
-    scans: Vec<Scan>,
-}
-
-struct Scan {
-    /// `None` suspends the scans around it.
-    folder: Option<NodeId>,
-    only: Option<BString>,
-}
-
-impl Thread {
-    /// Leaves out, or narrows, what is only part of a search for tests or modules.
-    pub fn filter(&self, mut touch: Touch, tree: &Tree) -> Option<Touch> {
-        let Some(Scan { folder: Some(folder), only }) = self.scans.last() else {
-            return Some(touch);
-        };
-        if !tree.ancestors(touch.node).any(|node| node == *folder) {
-            return Some(touch);
-        }
-        match (touch.kind, only) {
-            (AccessKind::List, Some(only)) => {
-                touch.seen = Seen::Listing(Some(only.as_slice().into()))
-            }
-            (AccessKind::List | AccessKind::Stat, _) => return None,
-            // A search may look for a name in each entry without asking whether that is a folder.
-            (AccessKind::Absent, None) => {
-                let mut above = tree.ancestors(touch.node).skip(1).take_while(|at| at != folder);
-                if above.any(|node| tree.os_path(node).is_file()) {
-                    return None;
-                }
-            }
-            _ => {}
-        }
-        Some(touch)
-    }
-}
+use super::expected::describe;
+use super::narrowing::Narrowing;
+use super::observer::{Actor, Moment};
+use super::process::OpenScope;
+use super::run::Run;
+use super::state::Attribution;
+use super::tests::Attempt;
+use super::threads::Scan;
+use crate::ledger::Item;
+use crate::makers::ProcessId;
+use crate::marker::{Expected, Judge, Marker};
 
 impl Attribution {
-    pub(super) fn marker(
-        &mut self,
-        (id, thread): (u32, u32),
-        process: &Rc<Process>,
-        text: BString,
-        time: Duration,
-    ) {
-        let state = self.threads.entry(thread).or_default();
-        let done = match marker::parse(&text, &mut state.pieces) {
-            Ok(Some(marker)) => self.obey((id, thread), process, marker, time),
-            Ok(None) => Ok(()),
-            Err(why) => Err(why),
-        };
-        if self
-            .threads
-            .get(&thread)
-            .is_some_and(|state| state.pieces.is_empty() && state.scans.is_empty())
+    pub(super) fn marker(&mut self, by: Actor, text: BString, time: Duration) {
+        let marker = self.plugins.threads.parse(by.thread, &text);
+        let done = marker.and_then(|marker| marker.map_or(Ok(()), |it| self.obey(by, it, time)));
+        if let Err(why) = done
+            && !self.run.settings.is_build()
         {
-            self.threads.remove(&thread);
-        }
-        if let Err(why) = done {
-            self.findings.malformed_marker.get_or_insert((text, why));
-            let gap = self.ledger.gap("malformed-marker", format!("a marker made no sense: {why}"));
-            self.charge(process, gap);
+            self.run.findings.malformed_marker.get_or_insert((text, why));
+            let why = format!("a marker made no sense: {why}");
+            self.run.charge_gap(by.process, "malformed-marker", why);
         }
     }
 
-    fn obey(
-        &mut self,
-        (id, thread): (u32, u32),
-        process: &Rc<Process>,
-        marker: Marker,
-        time: Duration,
-    ) -> Result<(), &'static str> {
+    fn obey(&mut self, by: Actor, marker: Marker, time: Duration) -> Result<(), &'static str> {
+        let (Actor { process, thread }, run, plugins) = (by, &mut self.run, &mut self.plugins);
+        let folder =
+            |run: &mut Run, path: BString| path.starts_with(b"/").then(|| run.files.node_of(path));
         match marker {
-            Marker::Scan { folder, only } => {
-                let folder = self.folder(folder);
-                self.threads.entry(thread).or_default().scans.push(Scan { folder, only });
+            Marker::Other(fields) => {
+                let mut answers = self.observers.iter_mut().map(|it| it.marker(run, by, &fields));
+                answers.find(|it| *it != Ok(false)).ok_or("the verb is unknown")??;
             }
-            Marker::EndScan => drop(self.threads.entry(thread).or_default().scans.pop()),
-            Marker::Check => drop(self.jvm.checking.insert(thread)),
-            Marker::Gap(message) => {
-                let gap = self.ledger.gap("plugin", message.to_string());
-                self.charge(process, gap);
+            // A build has no tests.
+            _ if run.settings.is_build() => {}
+            Marker::Scan { folder: path, only } => {
+                plugins.threads.begin_scan(thread, Scan { folder: folder(run, path), only })
             }
-            Marker::Variable(name) => self.read_variable(process, name),
-            Marker::Helper => process.programs.borrow_mut().starts_helper = Some(thread),
-            Marker::Program { number, file } => self.watch_program(process, number, file),
-            Marker::FunctionCalled { number, site } => self.function_called(process, number, site),
+            Marker::EndScan => plugins.threads.end_scan(thread),
+            Marker::Gap(message) => run.charge_gap(process, "plugin", message.to_string()),
+            Marker::Variable(name) => {
+                run.charge_variable(process, name.as_deref().map(Vec::as_slice))
+            }
+            Marker::Helper => plugins.helpers.expect_child_of(thread),
             // A runner that a test starts belongs to that test.
-            _ if !process.is_free() => {}
+            _ if !run.processes[process].is_unowned() => {}
             Marker::Runner { name, exit_judges } => {
-                self.tests.announced = true;
-                process.runner.replace(Some(name.to_string()));
-                process.judged_by_exit.replace(exit_judges.then(Vec::new));
+                self.tests.announce_runner(process, exit_judges);
+                run.processes[process].plugin.runner = Some(name.to_string());
             }
             Marker::Needs(name) => {
-                let note = self.ledger.remark(Remark::Note(Note::new(Note::NEEDS, name.label())));
-                let open = process.open.borrow();
-                for test in open.iter().filter(|it| it.kind == ScopeKind::Test) {
-                    self.ledger.add(test.scope, note);
+                let note = run.ledger.note(Note::NEEDS, name.label());
+                let open = run.processes[process].plugin.open.iter();
+                let tests = open.filter(|open| open.kind == ScopeKind::Test);
+                tests.for_each(|test| run.ledger.add(test.scope, note));
+            }
+            Marker::Discover(except) => run.processes[process].plugin.searches_except = except,
+            Marker::CacheFolder(path) => {
+                folder(run, path).into_iter().for_each(|folder| run.files.mark_as_cache(folder))
+            }
+            Marker::Expect(test) => {
+                let test = Rc::<Expected>::from(test);
+                plugins.expected.add(process, test.clone());
+                if test.judge == Judge::Disabled {
+                    self.record_unseen(process, &test, Outcome::Skipped, time);
                 }
             }
-            Marker::Rearmed => process.programs.borrow_mut().rearm(),
-            Marker::Classes => {
-                process.classes.replace(Some(Box::default()));
-                process.names_its_code.set(true);
-            }
-            Marker::Archive(file) => self.archive_opens(process, thread, file),
-            Marker::Entry { archive, name, alone } => {
-                self.entry_read(process, thread, (archive, name), alone)
-            }
-            Marker::Alone(file) => self.reads_alone(process, thread, file),
-            Marker::Class(class) => self.class_loaded(process, class),
-            Marker::ClassCalled { number, shared } => self.class_called(process, number, shared),
-            Marker::Discover(exceptions) => drop(process.discovers.replace(exceptions)),
-            Marker::CacheFolder(folder) => {
-                self.folder(folder).into_iter().for_each(|folder| self.files.leave_out(folder))
-            }
-            Marker::Expect(test) => self.expect(process, *test, time),
             Marker::Verdict(name, outcome) => self.verdict(process, &name, outcome, time),
-            Marker::Evidence(detail) => {
-                process.evidence.borrow_mut().get_or_insert_with(|| Evidence::new(detail).into());
+            Marker::GivesEvidence(detail) => {
+                plugins
+                    .narrowing
+                    .entry(process)
+                    .or_insert_with(|| Narrowing::begin(run, process, detail));
             }
-            Marker::Testimony(testimony) => self.hear(process, testimony),
+            Marker::Evidence(evidence) => {
+                if let Some(narrowing) = plugins.narrowing.get_mut(&process) {
+                    narrowing.take(run, evidence);
+                }
+            }
             Marker::BecomeTest(name) => {
-                self.drop_evidence(process);
-                let attempt = self.attempt(process, name, time);
-                self.begin_process_tests(id, process, vec![attempt]);
+                self.end_plugin(process);
+                let attempt = Attempt::new(&self.run, process, name, time);
+                self.tests.begin_process(&mut self.run, process, vec![attempt]);
             }
-            Marker::Deselected(runner) => self.notes.extend([Note::new(Note::DESELECTED, runner)]),
+            Marker::Deselected(runner) => {
+                _ = self.command.notes.insert(Note::new(Note::DESELECTED, runner))
+            }
             Marker::Begin { kind, name, shared, definition } => {
-                self.release(process);
-                self.settle_stretch(process);
-                if kind == ScopeKind::Test {
-                    Self::keep_unarmed_calls(process);
-                }
-                let is_shared =
-                    shared || process.evidence.borrow().is_none() && !process.names_its_code.get();
-                let (scope, born) = (self.begin(process, kind, &name, is_shared), self.tick());
+                let scope = self.begin_scope(by, kind, name, shared, time);
                 if !definition.is_empty() {
-                    let note =
-                        self.ledger.remark(Remark::Note(Note::new(Note::DEFINITION, definition)));
-                    self.ledger.add(scope, note);
+                    let note = self.run.ledger.note(Note::DEFINITION, definition);
+                    self.run.ledger.add(scope, note);
                 }
-                let open = OpenScope {
-                    scope,
-                    kind,
-                    name,
-                    thread,
-                    began: time,
-                    born,
-                    is_shared,
-                    users: None,
-                };
-                process.open.borrow_mut().push(open);
             }
             Marker::End(kind, name, outcome) => {
-                self.release(process);
-                self.settle_stretch(process);
-                let mut open = process.open.borrow_mut();
+                self.end_stretch(process);
+                let open = &mut self.run.processes[process].plugin.open;
                 let place = open.iter().rposition(|open| open.kind == kind && open.name == name);
                 let ended =
                     open.remove(place.ok_or("it ends a scope that this process has not begun")?);
-                drop(open);
-                self.end(process, ended, outcome, time);
+                self.end_scope(process, ended, outcome, time);
             }
             Marker::Use(kind, name) => {
                 // A scope that never began here has touched nothing here.
-                let used = process.named.borrow().get(&(kind, name)).copied();
-                if let Some(used) = used {
-                    self.charge(process, Item::Use(used, Relation::Declared));
+                if let Some(used) =
+                    plugins.scopes.get(&process).and_then(|it| it.get(&(kind, name)))
+                {
+                    run.charge(process, Item::Use(*used, Relation::Declared));
                 }
             }
         }
         Ok(())
     }
 
-    fn folder(&mut self, path: BString) -> Option<NodeId> {
-        let lookup = Lookup { base: BString::default(), name: path, follow: true };
-        let folder =
-            lookup.name.starts_with(b"/").then(|| self.files.resolve(&lookup, None, false));
-        self.files.effects.clear();
-        folder
+    /// Call this before the open scopes change.
+    fn end_stretch(&mut self, process: ProcessId) {
+        self.tell_observers(Moment::Release(process));
+        if let Some(narrowing) = self.plugins.narrowing.get_mut(&process) {
+            narrowing.end_stretch(&mut self.run);
+        }
     }
 
-    fn begin(
+    fn begin_scope(
         &mut self,
-        process: &Rc<Process>,
+        by: Actor,
         kind: ScopeKind,
-        name: &TestName,
-        is_shared: bool,
+        name: TestName,
+        shared: bool,
+        began: Duration,
     ) -> ScopeId {
-        let scope = match kind {
-            ScopeKind::Test => {
-                let scope = self.begin_test(process, name);
-                if let Some((test, _)) = &*process.stands_for.borrow() {
-                    self.describe(scope, test);
-                }
-                scope
+        self.end_stretch(by.process);
+        let scope = if kind == ScopeKind::Test {
+            self.tell_observers(Moment::TestBegins(by.process));
+            let scope = self.tests.begin(&mut self.run, by.process, &name);
+            if let Some((test, _)) = self.plugins.expected.cases_of(by.process) {
+                describe(&mut self.run, &self.tests, scope, test);
             }
-            _ => {
-                let scope = self.ledger.scope(kind, name.label());
-                process.named.borrow_mut().insert((kind, name.clone()), scope);
-                scope
-            }
+            scope
+        } else {
+            let scope = self.run.ledger.scope(kind, name.label());
+            self.plugins.scopes.entry(by.process).or_default().insert((kind, name.clone()), scope);
+            scope
         };
-        for outer in process.open.borrow().iter() {
+        let processes_before = self.run.processes.count();
+        let (process, ledger) = (&mut self.run.processes[by.process], &mut self.run.ledger);
+        for outer in &process.plugin.open {
             match (outer.kind, kind) {
                 (ScopeKind::Test, ScopeKind::Test) => {}
                 (ScopeKind::Test, _) => {
-                    self.ledger.add(outer.scope, Item::Use(scope, Relation::Declared))
+                    ledger.add(outer.scope, Item::Use(scope, Relation::Declared))
                 }
                 (_, ScopeKind::Test) => {
-                    self.ledger.add(scope, Item::Use(outer.scope, Relation::Declared))
+                    ledger.add(scope, Item::Use(outer.scope, Relation::Declared))
                 }
                 _ => {}
             }
         }
+        let is_shared = shared || !process.gives_evidence() && !process.plugin.reports_code;
         let on_floor = Item::Use(scope, Relation::Floor);
         if is_shared {
             process.remember(on_floor)
         } else {
             process.spare(on_floor)
         }
+        let thread = by.thread;
+        let open = OpenScope {
+            scope,
+            kind,
+            name,
+            thread,
+            began,
+            processes_before,
+            is_shared,
+            users: None,
+        };
+        process.plugin.open.push(open);
         scope
     }
 
-    pub(super) fn end(
+    fn verdict(&mut self, runner: ProcessId, name: &TestName, outcome: Outcome, time: Duration) {
+        let Some(test) = self.plugins.expected.named(runner, name) else { return };
+        match (self.tests.scope(name), test.judge) {
+            (_, Judge::Disabled) | (None, Judge::Cases) => {}
+            (Some(_), _) => self.tests.judge(&mut self.run, name, outcome),
+            (None, _) => self.record_unseen(runner, &test, outcome, time),
+        }
+    }
+
+    /// If it ran at all, it ran as a child of its runner, which has taken over what it touched.
+    fn record_unseen(
         &mut self,
-        process: &Rc<Process>,
-        open: OpenScope,
-        outcome: Option<Outcome>,
+        runner: ProcessId,
+        test: &Expected,
+        outcome: Outcome,
         time: Duration,
     ) {
-        if open.kind != ScopeKind::Test {
-            return self.ledger.close(open.scope, &self.files.tree);
-        }
-        let attempt = Attempt { born: open.born, ..self.attempt(process, open.name, open.began) };
-        self.end_test(process, attempt, outcome, time);
+        let attempt = Attempt::new(&self.run, runner, test.name.clone(), time);
+        self.record_late(runner, attempt, Some(test), Some(outcome), time);
     }
 }

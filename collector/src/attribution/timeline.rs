@@ -11,23 +11,28 @@ use crate::ledger::{Item, Ledger};
 pub struct Timeline {
     pub items: IndexSet<Item>,
     /// The scopes that stand for prefixes of `items`, by length.
-    sealed: Vec<(usize, ScopeId)>,
+    scopes: Vec<(usize, ScopeId)>,
 }
 
 impl Timeline {
-    /// A scope for the first `length` items. `launcher` gives one for what came before them all.
-    pub fn seal(
+    /// Whether a scope stands for the first `length` items or fewer. It has all that came before them.
+    pub fn has_scope_within(&self, length: usize) -> bool {
+        self.scopes.first().is_some_and(|(known, _)| *known <= length)
+    }
+
+    /// A scope for the first `length` items. `launcher` is that of what came before them all.
+    pub fn scope(
         &mut self,
         length: usize,
         name: &BString,
-        launcher: impl FnOnce(&mut Ledger) -> Option<ScopeId>,
+        launcher: Option<ScopeId>,
         ledger: &mut Ledger,
         tree: &Tree,
     ) -> Option<ScopeId> {
-        let place = self.sealed.partition_point(|(sealed, _)| *sealed <= length);
+        let place = self.scopes.partition_point(|(known, _)| *known <= length);
         let (start, before) = match place.checked_sub(1) {
-            Some(last) => (self.sealed[last].0, Some((self.sealed[last].1, Relation::Floor))),
-            None => (0, launcher(ledger).map(|scope| (scope, Relation::Launcher))),
+            Some(last) => (self.scopes[last].0, Some((self.scopes[last].1, Relation::Floor))),
+            None => (0, launcher.map(|scope| (scope, Relation::Launcher))),
         };
         if start == length {
             return before.map(|(scope, _)| scope);
@@ -35,7 +40,7 @@ impl Timeline {
         let scope = ledger.scope(ScopeKind::Process, name.clone());
         let before = before.map(|(scope, relation)| Item::Use(scope, relation));
         ledger.send(scope, self.items[start..length].iter().copied().chain(before).collect(), tree);
-        self.sealed.insert(place, (length, scope));
+        self.scopes.insert(place, (length, scope));
         Some(scope)
     }
 }

@@ -5,14 +5,16 @@
 
 use std::os::unix::ffi::OsStringExt;
 
-use bstr::ByteSlice;
+use bstr::{BString, ByteSlice};
 use rtrace_model::AccessKind;
 use rtrace_tracer::{Inode, Lookup, Place, View};
 
-use super::Files;
+use super::effects::{Access, Effect};
+use super::state::Files;
 use super::tree::{NodeId, State, TOP};
 use super::zone::Zone;
-use crate::ledger::Seen;
+use crate::observation::Seen;
+use crate::rules;
 
 /// As in the kernel.
 const LINK_LIMIT: usize = 40;
@@ -39,6 +41,34 @@ impl Files {
         Cursor { node: self.node(path, view), in_view: view.map_or(Vec::new(), |_| path.into()) }
     }
 
+    /// As `resolve`, for a call that leaves no descriptor to tell the true path.
+    pub(super) fn named(&mut self, lookup: &Lookup, view: Option<&View>, missing: bool) -> NodeId {
+        if passes_magic_link(&lookup.name) {
+            let message = "a path through /proc/PID or /dev/fd was used";
+            self.effects.push(Effect::Gap("unresolved-path", message));
+        }
+        self.resolve(lookup, view, missing)
+    }
+
+    /// A path's file, and the symlinks on the way to it. None of them counts as touched.
+    pub fn nodes_of(&mut self, path: BString) -> (NodeId, Vec<NodeId>) {
+        let before = self.effects.len();
+        let file = self.resolve(
+            &Lookup { base: BString::default(), name: path, follow: true },
+            None,
+            false,
+        );
+        let links = self.effects.drain(before..).filter_map(|effect| match effect {
+            Effect::Access(Access::Touch(touch)) => Some(touch.node),
+            _ => None,
+        });
+        (file, links.collect())
+    }
+
+    pub fn node_of(&mut self, path: BString) -> NodeId {
+        self.nodes_of(path).0
+    }
+
     /// Records the symlinks on the way. `missing` says that the kernel found nothing at the end.
     pub fn resolve(&mut self, lookup: &Lookup, view: Option<&View>, missing: bool) -> NodeId {
         let root = view.map_or(b"".as_slice(), |view| &view.root);
@@ -54,6 +84,8 @@ impl Files {
                 // A way to the root from outside belongs to this machine, not to the project.
                 if self.tree[link].zone == Zone::Project || !self.tree[cursor.node].leads_to_root {
                     self.depend(link, AccessKind::Link, seen);
+                } else {
+                    self.left_out.note(link, &rules::WAY_TO_ROOT);
                 }
             }
             if left == 0 {
@@ -154,7 +186,7 @@ pub fn spells(lookup: &Lookup, path: &[u8]) -> bool {
 }
 
 /// Whether a name goes on past a link such as `/proc/self/cwd`, whose target only the process knew.
-pub fn passes_magic_link(name: &[u8]) -> bool {
+fn passes_magic_link(name: &[u8]) -> bool {
     if !name.starts_with(b"/proc/") && !name.starts_with(b"/dev/fd/") {
         return false;
     }

@@ -5,11 +5,13 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
 use bstr::{BString, ByteSlice};
-use hashbrown::{DefaultHashBuilder, HashTable};
-use rtrace_runners::caches;
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
+use rtrace_model::AllConventions;
 
 use super::zone::{self, Zone};
-use crate::{Baseline, Settings};
+use crate::hashing::Baseline;
+use crate::rules::{self, Rule};
+use crate::settings::Settings;
 
 pub type NodeId = u32;
 pub const TOP: NodeId = 0;
@@ -42,6 +44,9 @@ pub struct Tree {
     by_name: HashTable<NodeId>,
     hasher: DefaultHashBuilder,
     baseline: Baseline,
+    pub(super) conventions: AllConventions,
+    /// For the topmost paths of each place that does not count fully, the rule that says so.
+    rules: HashMap<NodeId, &'static Rule>,
     pub root: NodeId,
     /// Stand-ins for the places that only another mount namespace has.
     pub transient: NodeId,
@@ -80,12 +85,14 @@ impl Node {
 }
 
 impl Tree {
-    pub fn new(settings: &Settings, baseline: Baseline) -> Self {
+    pub(super) fn new(settings: &Settings, baseline: Baseline) -> Self {
         let mut tree = Self {
             nodes: vec![Node::new(TOP, b"", Zone::Outside, TOP)],
             by_name: HashTable::new(),
             hasher: DefaultHashBuilder::default(),
             baseline,
+            conventions: settings.conventions,
+            rules: HashMap::new(),
             root: TOP,
             transient: TOP,
             hidden: TOP,
@@ -94,21 +101,26 @@ impl Tree {
         let own_temporary =
             std::env::temp_dir().canonicalize().ok().filter(|own| own.parent().is_some());
         let temporary = zone::TEMPORARY.iter().map(PathBuf::from).chain(own_temporary);
-        let volatile = zone::VOLATILE
-            .iter()
-            .map(PathBuf::from)
-            .chain(settings.excluded.clone())
-            .chain([root.join(".rtrace")]);
-        let mut zones: Vec<(PathBuf, Zone)> = (temporary.map(|path| (path, Zone::Temporary)))
-            .chain(volatile.map(|path| (path, Zone::Volatile)))
-            .chain(settings.project.git_folders().into_iter().map(|path| (path, Zone::Git)))
-            .chain([(root.clone(), Zone::Project)])
-            .collect();
+        let paths = |paths: &[&str]| Vec::from_iter(paths.iter().map(PathBuf::from));
+        let own = settings.excluded.iter().cloned().chain([root.join(".rtrace")]);
+        let places = [
+            (temporary.collect(), Zone::Temporary, Some(&rules::TEMPORARY)),
+            (paths(zone::KERNEL), Zone::Volatile, Some(&rules::KERNEL)),
+            (paths(zone::MACHINE), Zone::Volatile, Some(&rules::MACHINE)),
+            (own.collect(), Zone::Volatile, Some(&rules::RTRACE)),
+            (settings.project.git_folders(), Zone::Git, Some(&rules::GIT)),
+            (vec![root.clone()], Zone::Project, None),
+        ];
+        let mut places =
+            Vec::from_iter(places.into_iter().flat_map(|(paths, zone, rule)| {
+                paths.into_iter().map(move |path| (path, zone, rule))
+            }));
         // A node takes its parent's zone when it is made, so the outer ones come first.
-        zones.sort_by_key(|(path, _)| path.components().count());
-        for (path, zone) in zones {
+        places.sort_by_key(|(path, ..)| path.components().count());
+        for (path, zone, rule) in places {
             let node = tree.below(TOP, path.as_os_str().as_bytes());
             tree[node].zone = zone;
+            tree.rules.extend(rule.map(|rule| (node, rule)));
         }
         tree.root = tree.below(TOP, root.as_os_str().as_bytes());
         for node in tree.ancestors(tree.root).collect::<Vec<_>>() {
@@ -118,12 +130,40 @@ impl Tree {
         tree.transient = tree.child(TOP, b"\0transient");
         tree.hidden = tree.child(TOP, b"\0hidden");
         for (node, zone) in [(tree.transient, Zone::Transient), (tree.hidden, Zone::Hidden)] {
-            tree[node].zone = zone;
+            tree.leave_out(node, zone, &rules::TEMPORARY);
         }
         tree
     }
 
-    pub fn known_child(&self, parent: NodeId, name: &[u8]) -> Option<NodeId> {
+    pub(super) fn leave_out(&mut self, node: NodeId, zone: Zone, rule: &'static Rule) {
+        self[node].zone = zone;
+        self.rules.insert(node, rule);
+    }
+
+    /// For a path that does not count because of where it is: the rule, the topmost path to which
+    /// that applies, and whether it applies to all below that one.
+    pub(super) fn rule_of(&self, node: NodeId) -> (&'static Rule, NodeId, bool) {
+        let zone = self[node].zone;
+        if zone == Zone::Outside {
+            let is_on_way =
+                self[node].leads_to_root || matches!(self[node].state, State::Symlink(_));
+            return if is_on_way {
+                (&rules::WAY_TO_ROOT, node, false)
+            } else {
+                (&rules::OUTSIDE, TOP, true)
+            };
+        }
+        let top =
+            self.ancestors(node).take_while(|it| self[*it].zone == zone).last().unwrap_or(node);
+        let of_caches = if self[self[top].parent].holds_cache {
+            &rules::RUNNER_CACHE
+        } else {
+            &rules::TOOL_CACHE
+        };
+        (self.rules.get(&top).copied().unwrap_or(of_caches), top, true)
+    }
+
+    fn known_child(&self, parent: NodeId, name: &[u8]) -> Option<NodeId> {
         let is_it = |node: &NodeId| self[*node].parent == parent && *self[*node].name == *name;
         self.by_name.find(self.hasher.hash_one((parent, name)), is_it).copied()
     }
@@ -146,11 +186,12 @@ impl Tree {
     /// As its folder's, unless one of the two is a tool's cache. What git tracks never is.
     fn zone_of_new(&self, node: NodeId) -> Zone {
         let (name, folder) = (&self[node].name, &self[self[node].parent]);
+        let conventions = self.conventions;
         let is_cache = || {
-            caches::has_cache_name(name)
-                && (caches::is_bytecode_folder(name) || caches::is_cache(&self.os_path(node)))
+            conventions.is_cache_folder(name)
+                || conventions.has_cache_name(name) && conventions.is_cache(&self.os_path(node))
         };
-        let around = match caches::is_bytecode_folder(&folder.name) {
+        let around = match conventions.is_cache_folder(&folder.name) {
             true => self[folder.parent].zone,
             false => folder.zone,
         };
@@ -164,9 +205,7 @@ impl Tree {
 
     /// Whether git tracked it, or a file below it, at the start.
     pub fn is_tracked(&self, node: NodeId) -> bool {
-        self.root != TOP
-            && self.ancestors(node).any(|folder| folder == self.root)
-            && self.baseline.tracks(&self.short_path(node))
+        self.root != TOP && self.is_in_root(node) && self.baseline.tracks(&self.short_path(node))
     }
 
     /// For a path with no symlink, `.` or `..` in it.
@@ -200,6 +239,16 @@ impl Tree {
             end -= name.len() + 1;
         }
         path.into()
+    }
+
+    /// Whether it is the root, or below it.
+    pub fn is_in_root(&self, node: NodeId) -> bool {
+        self.ancestors(node).any(|folder| folder == self.root)
+    }
+
+    /// The node at an absolute path, if the run has named it.
+    pub fn known(&self, names: &[&[u8]]) -> Option<NodeId> {
+        names.iter().try_fold(TOP, |at, name| self.known_child(at, name))
     }
 
     /// From the root, for a path inside it.

@@ -1,49 +1,19 @@
 //! The run's own changes: who made each file, and where a moved one came from.
 
-use std::rc::Rc;
-
-use rtrace_model::{AccessKind, Need, ScopeId};
+use rtrace_model::{AccessKind, Need};
 use rtrace_tracer::{Descriptor, Inode, Opening};
 
+use super::effects::{Effect, Touch};
+use super::state::{Files, Made};
 use super::tree::{NodeId, State};
 use super::zone::Zone;
-use super::{Effect, Files, Touch};
-use crate::attribution::Maker;
-use crate::ledger::Seen;
-
-#[derive(Clone, Default)]
-pub struct Made {
-    pub makers: Vec<Maker>,
-    /// Nothing of what was here before the run is left.
-    pub whole: bool,
-    pub is_file: bool,
-    /// Its state when it was first opened for update. If that still holds, nobody wrote.
-    pub before: Option<Inode>,
-    /// Had a file been here before the run, its content would have been kept.
-    pub began_empty: bool,
-    /// It has no name, so only its maker and that one's children can reach it.
-    pub is_unnamed: bool,
-    /// It could be made only because the run had found the name free.
-    pub was_free: bool,
-    /// For a new folder, the scopes that made it.
-    pub folder_makers: Rc<[ScopeId]>,
-    /// For a folder from before the run, where it was.
-    pub moved_from: Option<NodeId>,
-}
+use crate::makers::Maker;
+use crate::observation::Seen;
 
 impl Files {
     fn note_write(&mut self, node: NodeId, created: bool, need: Option<Need>) {
-        if self.counts_fully(node) {
-            self.created.extend(created.then_some(node));
-            let (kind, seen) = (AccessKind::Write, Seen::Written { created, need });
-            self.effects.push(Effect::Touch(Touch {
-                node,
-                kind,
-                seen,
-                generated: false,
-                now_at: None,
-            }));
-        }
+        self.created.extend((created && self.counts_fully(node)).then_some(node));
+        self.record(Touch::new(node, AccessKind::Write, Seen::Written { created, need }));
     }
 
     /// The name now stands for something else, or for nothing.
@@ -115,19 +85,10 @@ impl Files {
             Some(need).filter(|_| is_as_found && !opening.exclusive),
         );
         if matches!(self.tree[node].zone, Zone::Project | Zone::Outside) {
-            self.effects.push(Effect::Lasting);
+            self.effects.push(Effect::MadeLastingFile);
         }
         if file.readable {
             self.read_what_began_empty(node);
-        }
-    }
-
-    /// The reader of such a file would see something else if the project gained one there.
-    pub(super) fn read_what_began_empty(&mut self, node: NodeId) {
-        if self.counts_fully(node) && self.made.get(&node).is_some_and(|made| made.began_empty) {
-            let (kind, seen) = (AccessKind::Absent, Seen::Nothing);
-            let touch = Touch { node, kind, seen, generated: false, now_at: None };
-            self.effects.push(Effect::Touch(touch));
         }
     }
 
@@ -141,7 +102,7 @@ impl Files {
             is_file: true,
             ..Made::default()
         });
-        if made.is_file && !made.makers.iter().rev().take(8).any(|known| known.is(by)) {
+        if made.is_file && !made.makers.iter().rev().take(8).any(|known| known == by) {
             made.makers.push(by.clone());
         }
         self.note_write(node, false, None);
@@ -238,7 +199,7 @@ impl Files {
 
     fn put(&mut self, node: NodeId, (state, made): (State, Made), need: Option<Need>) {
         let lasting = made.is_file && matches!(self.tree[node].zone, Zone::Project | Zone::Outside);
-        self.effects.extend(lasting.then_some(Effect::Lasting));
+        self.effects.extend(lasting.then_some(Effect::MadeLastingFile));
         self.reset(node, state, Some(made));
         self.note_write(node, true, need);
     }
@@ -262,26 +223,8 @@ impl Files {
         self.reset(node, State::Unprobed, None);
     }
 
-    /// Where a file was before the run moved one of its folders.
-    pub(super) fn original(&mut self, node: NodeId) -> Option<NodeId> {
-        if !self.any_folder_moved {
-            return None;
-        }
-        let mut below = Vec::new();
-        let folder = self.tree.ancestors(node).find_map(|ancestor| {
-            let moved_from = self.made.get(&ancestor).and_then(|made| made.moved_from);
-            below.extend(moved_from.is_none().then(|| self.tree[ancestor].name.clone()));
-            moved_from
-        })?;
-        Some(below.iter().rev().fold(folder, |folder, name| self.tree.child(folder, name)))
-    }
-
-    pub fn was_made(&self, node: NodeId) -> bool {
-        self.made.get(&node).is_some_and(|made| made.whole)
-    }
-
     /// The names that the run made and has not left behind.
-    pub fn scratch(&self) -> Vec<NodeId> {
+    pub(crate) fn scratch(&self) -> Vec<NodeId> {
         let mut gone =
             Vec::from_iter(self.created.iter().copied().filter(|it| !self.made.contains_key(it)));
         gone.sort_unstable();
@@ -289,7 +232,7 @@ impl Files {
     }
 
     /// The regular files that the run made, and who made them.
-    pub fn outputs(&self) -> Vec<(NodeId, Vec<Maker>)> {
+    pub(crate) fn outputs(&self) -> Vec<(NodeId, Vec<Maker>)> {
         let lasting = |node: NodeId| self.tree[node].zone.can_be_probed();
         let made =
             self.made.iter().filter(|(node, made)| made.whole && made.is_file && lasting(**node));

@@ -1,4 +1,4 @@
-//! Which paths count. `docs/recording.md` lists the volatile ones.
+//! Which paths count. `docs/recording.md` lists those that do not.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Zone {
@@ -18,11 +18,10 @@ pub enum Zone {
 
 pub const TEMPORARY: &[&str] = &["/tmp", "/var/tmp", "/dev/shm", "/run", "/var/run"];
 
-/// They differ between two machines, or two minutes, for reasons that are not the project's.
-pub const VOLATILE: &[&str] = &[
-    "/proc",
-    "/sys",
-    "/dev",
+pub const KERNEL: &[&str] = &["/proc", "/sys", "/dev"];
+
+/// They differ between two machines for reasons that are not the project's.
+pub const MACHINE: &[&str] = &[
     "/etc/hosts",
     "/etc/hostname",
     "/etc/resolv.conf",

@@ -106,6 +106,18 @@ pub struct Ending {
     /// The project's files at the start, if a test talked to a server outside the run, or used a
     /// file whose origin is inferred.
     pub tracked: Option<Snapshot>,
+    pub left_out: Vec<LeftOut>,
+}
+
+/// The paths that one rule kept out of some manifest. They serve only to explain that.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeftOut {
+    pub rule: String,
+    pub reason: String,
+    /// Each path also stands for all that is below it.
+    pub covers_folders: bool,
+    /// In their stored form, with NUL between them.
+    pub paths: BString,
 }
 
 /// Identifies a test within its suite.

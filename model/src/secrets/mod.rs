@@ -16,7 +16,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 pub use self::key::{KEY_VARIABLE, Key};
 pub use self::shapes::is_secret_name;
 use self::shapes::{is_trivial, secrets_in};
-pub use self::variables::{Standing, compare_variables, record_variables};
+pub use self::variables::{VariableChange, compare_variables, record_variables};
 
 const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 const MASK: &[u8] = b"***";
@@ -69,6 +69,13 @@ pub fn is_secret_file(path: &Path, size: u64, mode: u32) -> bool {
 pub struct Known(Vec<Vec<u8>>);
 
 impl Known {
+    /// Those of a command and of the environment.
+    pub fn of(command: &[BString]) -> Self {
+        let mut known = Self::of_environment();
+        known.add_from(command);
+        known
+    }
+
     pub fn of_environment() -> Self {
         let mut known = Self::default();
         for (name, value) in std::env::vars_os() {

@@ -29,7 +29,7 @@ const SETTINGS_FILES: [&str; 9] = [
 
 /// How a variable compares with what a recording had.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+pub enum VariableChange {
     Changed,
     NewlySet,
     Unset,
@@ -123,18 +123,23 @@ pub fn record_variables(project: &Project, salt: u64, is_large: bool) -> Vec<Var
 }
 
 /// The variables of this process that may not be as the recording had them.
-pub fn compare_variables(project: &Project, recording: &Recording) -> BTreeMap<BString, Standing> {
+pub fn compare_variables(
+    project: &Project,
+    recording: &Recording,
+) -> BTreeMap<BString, VariableChange> {
     let (mut now, mut differing) = (current(project), BTreeMap::new());
     for Variable { name, digest: then, key } in &recording.variables {
         let standing = match now.remove(name) {
-            None => Standing::Unset,
+            None => VariableChange::Unset,
             Some(value) if digest(recording.id, name, &value, key.is_some()) == *then => continue,
-            Some(_) if key.is_some_and(|key| key != Key::get().name()) => Standing::Unverifiable,
-            Some(_) => Standing::Changed,
+            Some(_) if key.is_some_and(|key| key != Key::get().name()) => {
+                VariableChange::Unverifiable
+            }
+            Some(_) => VariableChange::Changed,
         };
         differing.insert(name.clone(), standing);
     }
-    differing.extend(now.into_keys().map(|name| (name, Standing::NewlySet)));
+    differing.extend(now.into_keys().map(|name| (name, VariableChange::NewlySet)));
     differing
 }
 

@@ -83,6 +83,11 @@ impl Builder {
         next(&mut self.facts)
     }
 
+    /// The number that the next fact will get.
+    pub fn next_fact(&self) -> FactId {
+        self.facts
+    }
+
     pub fn scope(&mut self, kind: ScopeKind, name: BString) -> ScopeId {
         let name = self.secrets.hide(&name).as_bstr().into();
         let (number, contents) = (next(&mut self.scopes), Contents::default());
@@ -137,12 +142,18 @@ impl Builder {
         replaces: bool,
         notes: Vec<Note>,
         tracked: Option<Snapshot>,
+        mut left_out: Vec<LeftOut>,
     ) {
+        for LeftOut { paths, .. } in &mut left_out {
+            *paths = bstr::join("\0", paths.split_str("\0").map(|it| self.secrets.hide(it))).into();
+        }
         let all: Vec<FactId> = (0..self.facts).collect();
         self.encoder.push(&Record::Set(set::encode(&all).as_bstr()));
         let touched = next(&mut self.sets);
-        self.encoder
-            .push(&Record::End(0, Ending { interrupted, replaces, touched, notes, tracked }));
+        self.encoder.push(&Record::End(
+            0,
+            Ending { interrupted, replaces, touched, notes, tracked, left_out },
+        ));
     }
 
     pub fn take_frames(&mut self) -> Vec<Frame> {

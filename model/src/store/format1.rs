@@ -330,7 +330,14 @@ impl From<Relation> for records::Relation {
 
 impl From<Ending> for records::Ending {
     fn from(Ending { interrupted, replaces, touched, notes }: Ending) -> Self {
-        Self { interrupted, replaces, touched, notes: convert_notes(notes), tracked: None }
+        Self {
+            interrupted,
+            replaces,
+            touched,
+            notes: convert_notes(notes),
+            tracked: None,
+            left_out: Vec::new(),
+        }
     }
 }
 

@@ -1,10 +1,12 @@
 //! Reads the outcomes in JUnit XML, and finds the index's tests for them.
 
+mod case;
 mod names;
 
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
+pub use self::case::Case;
 pub use self::names::Names;
 
 pub const SIZE_LIMIT: u64 = 256 << 20;
@@ -19,17 +21,6 @@ pub enum Error {
     Doctype,
     #[error("it is not JUnit XML, whose top element is testsuites or testsuite")]
     Foreign,
-}
-
-#[derive(Debug, Default, PartialEq, Eq)]
-pub struct Case {
-    pub name: String,
-    class: String,
-    file: String,
-    suite: String,
-    /// Both hold for a test that passed on a retry, and neither for one that was skipped.
-    pub passed: bool,
-    pub failed: bool,
 }
 
 pub fn read(bytes: &[u8]) -> Result<Vec<Case>, Error> {
@@ -90,7 +81,7 @@ fn attributes(element: &BytesStart) -> Result<Case, quick_xml::Error> {
             "name" => case.name = value,
             "classname" => case.class = value,
             "file" => case.file = value,
-            // CTest and GoogleTest.
+            // Some runners say so here, and not with an element.
             "status" => {
                 case.passed = !matches!(value.to_lowercase().as_str(), "notrun" | "disabled")
             }

@@ -2,35 +2,28 @@
 
 use bstr::ByteSlice;
 use hashbrown::HashMap;
-use rtrace_model::{TestEntry, TestName};
+use rtrace_model::{AllConventions, TestEntry, TestName};
 
-use super::Case;
+use super::case::Case;
 
 pub struct Names<'a>(HashMap<String, Vec<&'a TestName>>);
 
-/// Such as `tests.test_a.Cart.test_b[x]` for pytest's `tests/test_a.py::Cart::test_b[x]`.
-fn dotted(id: &str) -> Option<String> {
-    let (file, rest) = id.split_once("::")?;
-    let (names, parameters) = rest.split_at(rest.find('[').unwrap_or(rest.len()));
-    let module = file.strip_suffix(".py").unwrap_or(file).replace('/', ".");
-    Some(format!("{module}.{}{parameters}", names.replace("::", ".")))
-}
-
-/// Surefire and Gradle write a method's parameters in several ways.
+/// Reports write a method's parameters in several ways.
 fn method(name: &str) -> &str {
     name.split(['(', '{', '[']).next().unwrap_or(name)
 }
 
 impl<'a> Names<'a> {
-    pub fn of(tests: &'a [TestEntry]) -> Self {
+    pub fn of(tests: &'a [TestEntry], conventions: AllConventions) -> Self {
         let mut names: HashMap<String, Vec<_>> = HashMap::new();
         for TestEntry { name, .. } in tests {
             let (unit, id) = (name.unit.to_str_lossy(), name.id.to_str_lossy());
-            let of_java =
-                id.split_once('#').map(|(class, name)| format!("{class}.{}", method(name)));
             let with_unit =
                 (!unit.is_empty()).then(|| [format!("{unit}.{id}"), format!("{unit} {id}")]);
-            let spellings = [dotted(&id), of_java, Some(id.to_string())].into_iter().flatten();
+            let spellings = conventions
+                .each()
+                .filter_map(|it| (it.name_in_reports)(&id))
+                .chain([id.to_string()]);
             spellings
                 .chain(with_unit.into_iter().flatten())
                 .for_each(|it| names.entry(it).or_default().push(name));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bstr::{BStr, BString, ByteSlice};
-use rtrace_model::Project;
+use rtrace_model::{AllConventions, Project};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -166,9 +166,14 @@ impl Changes {
     }
 
     /// Each text of a source file that a recording must agree with. `None` if it could be any.
-    pub(super) fn versions(&self, project: &Project, path: &BStr) -> Option<Vec<Vec<u8>>> {
+    pub(super) fn versions(
+        &self,
+        project: &Project,
+        conventions: AllConventions,
+        path: &BStr,
+    ) -> Option<Vec<Vec<u8>>> {
         let blob = |name: &str| project.git(&["cat-file", "blob", name], b"").ok();
-        let now = || rtrace_syntax::read(&project.locate(path));
+        let now = || conventions.read_source(&project.locate(path));
         match (self.named.get(path), self.drifted.get(path)) {
             _ if !self.compares_tree => None,
             (None, None) => Some(vec![now()?]),

@@ -5,13 +5,13 @@ use bstr::{BString, ByteSlice};
 use hashbrown::HashSet;
 use rtrace_model::{AccessKind, Fact, Fingerprint, Need, Project, split_path};
 
-use super::Question;
-use super::compare::{ADDED, Difference, IN_THE_WAY, LINKED, REMOVED};
-use super::tree::Standing;
+use super::difference::{ADDED, Difference, IN_THE_WAY, LINKED, REMOVED};
+use super::question::Question;
+use super::status::PathStatus;
 
 pub struct Excuses<'a, 'b> {
     pub question: Question<'a>,
-    pub standing: &'b Standing<'a>,
+    pub status: &'b PathStatus<'a>,
     /// Those of the paths in question that git ignores.
     pub ignored: HashSet<BString>,
 }
@@ -19,48 +19,44 @@ pub struct Excuses<'a, 'b> {
 impl Excuses<'_, '_> {
     /// `path` is the fact's own.
     pub fn cover(&self, fact: &Fact, path: &[u8], difference: &Difference) -> bool {
-        let (standing, changed) = (self.standing, difference.path.as_slice());
+        let (status, changed) = (self.status, difference.path.as_slice());
         match (fact.kind, difference.what) {
             // Such as a link to a build folder, or to packages, on another disk.
-            (_, LINKED) => !standing.is_tracked(changed),
+            (_, LINKED) => !status.is_tracked(changed),
             (AccessKind::List, _) if changed != path => self.cover_member(fact, path, difference),
             (AccessKind::Absent, ADDED) if self.is_cache(path) || self.is_cache(changed) => true,
             (AccessKind::Absent, ADDED) if changed != path => false,
             (AccessKind::Absent, ADDED) if fact.need == Some(Need::Free) => {
-                self.is_leftover(path) || standing.is_built(path)
+                self.is_leftover(path) || status.is_built(path)
             }
-            (AccessKind::Absent, ADDED) => self.is_leftover(path) || standing.is_product(path),
-            (AccessKind::Write, IN_THE_WAY) => self.is_leftover(path) || standing.is_built(path),
+            (AccessKind::Absent, ADDED) => self.is_leftover(path) || status.is_product(path),
+            (AccessKind::Write, IN_THE_WAY) => self.is_leftover(path) || status.is_built(path),
             _ if fact.was_tracked || changed != path => false,
             (AccessKind::Stat, REMOVED) if fact.need == Some(Need::Folder) => {
-                standing.is_in_build(path)
+                status.is_in_build(path)
             }
             (AccessKind::Stat | AccessKind::List, REMOVED) => {
-                let is_object =
-                    [".o", ".a", ".obj", ".lo"].iter().any(|end| path.ends_with_str(end));
-                standing.is_product(path) || is_object && self.is_ignored(path)
+                let is_object = self.question.conventions.names(|it| it.objects, path);
+                status.is_product(path) || is_object && self.is_ignored(path)
             }
-            (AccessKind::Stat, _) if difference.is_about_a_look() => standing.is_product(path),
+            (AccessKind::Stat, _) if difference.is_about_a_look() => status.is_product(path),
             _ => false,
         }
     }
 
     fn cover_member(&self, fact: &Fact, folder: &[u8], difference: &Difference) -> bool {
-        let (standing, member) = (self.standing, difference.path.as_slice());
+        let (status, member) = (self.status, difference.path.as_slice());
         let Fingerprint::Members(names) = &fact.fingerprint else { return false };
         let place = names.binary_search_by(|name| name.as_slice().cmp(split_path(member).1));
         let was_tracked =
             place.is_ok_and(|at| fact.members.get(at).is_some_and(|it| it.was_tracked));
         if was_tracked || fact.need == Some(Need::EveryMember) {
-            return !was_tracked && standing.was_left(member) && self.is_ignored(member);
+            return !was_tracked && status.was_left(member) && self.is_ignored(member);
         }
         // In a folder that git ignores whole, such as downloaded cases, members do count.
         let is_noise =
-            self.is_ignored(member) && (!self.is_ignored(folder) || standing.is_product(folder));
-        is_noise
-            || self.is_cache(member)
-            || standing.was_left(member)
-            || standing.is_product(member)
+            self.is_ignored(member) && (!self.is_ignored(folder) || status.is_product(folder));
+        is_noise || self.is_cache(member) || status.was_left(member) || status.is_product(member)
     }
 
     fn is_ignored(&self, path: &[u8]) -> bool {
@@ -68,12 +64,12 @@ impl Excuses<'_, '_> {
     }
 
     fn is_cache(&self, path: &[u8]) -> bool {
-        (self.question.is_cache)(&self.question.project.locate(path))
-            && !self.standing.is_tracked(path)
+        self.question.conventions.is_left_out_of_listings(&self.question.project.locate(path))
+            && !self.status.is_tracked(path)
     }
 
     /// The suite itself leaves it there, in a place that is meant for that.
     fn is_leftover(&self, path: &[u8]) -> bool {
-        self.standing.was_left(path) && (self.is_ignored(path) || !Project::is_inside(path))
+        self.status.was_left(path) && (self.is_ignored(path) || !Project::is_inside(path))
     }
 }

@@ -3,10 +3,10 @@
 use hashbrown::HashMap;
 use rtrace_model::{Fact, FactId, GitAnswer, Graph};
 
-use super::Question;
 use super::changes::Edit;
-use super::compare::{CHANGED, Difference};
-use super::tree::Standing;
+use super::difference::{CHANGED, Difference};
+use super::question::Question;
+use super::status::PathStatus;
 
 pub fn answer_of(graph: &Graph, fact: &Fact) -> Option<GitAnswer> {
     GitAnswer::named(fact.part.as_deref().filter(|_| graph.path(fact.path) == GitAnswer::PATH)?)
@@ -15,7 +15,7 @@ pub fn answer_of(graph: &Graph, fact: &Fact) -> Option<GitAnswer> {
 pub fn compare(
     graph: &Graph,
     question: Question,
-    standing: &Standing,
+    status: &PathStatus,
     facts: &[FactId],
 ) -> Vec<(FactId, Difference)> {
     let (changes, mut now) = (question.changes, HashMap::new());
@@ -23,7 +23,7 @@ pub fn compare(
         GitAnswer::Names => changes
             .named
             .iter()
-            .any(|(path, edit)| *edit == Edit::Removed || !standing.is_tracked(path)),
+            .any(|(path, edit)| *edit == Edit::Removed || !status.is_tracked(path)),
         GitAnswer::Files => !changes.named.is_empty(),
         _ => false,
     };

@@ -4,22 +4,22 @@
 use std::os::unix::ffi::OsStrExt;
 
 use bstr::BString;
-use rtrace_model::{Project, Recording, hash_file};
+use rtrace_model::{AllConventions, Project, Recording, hash_file};
 
-use super::Changes;
+use super::question::Question;
 use crate::config::{Config, Paths, Pattern};
 
 fn key(pattern: &Pattern) -> String {
     format!("input {}", pattern.text)
 }
 
-fn digest(pattern: &Pattern, project: &Project) -> BString {
+fn digest(pattern: &Pattern, project: &Project, conventions: AllConventions) -> BString {
     let start = project.locate(pattern.fixed_folder().as_bytes());
     let walk = walkdir::WalkDir::new(start).sort_by_file_name().into_iter();
     let is_own =
-        |name: &std::ffi::OsStr| [".git", ".rtrace", "__pycache__"].iter().any(|own| name == *own);
+        |name: &[u8]| matches!(name, b".git" | b".rtrace") || conventions.is_cache_folder(name);
     let mut digest = blake3::Hasher::new();
-    for entry in walk.filter_entry(|entry| !is_own(entry.file_name())).flatten() {
+    for entry in walk.filter_entry(|entry| !is_own(entry.file_name().as_bytes())).flatten() {
         let stored = project.shorten(entry.path().as_os_str().as_bytes());
         if !entry.file_type().is_dir() && pattern.matches(&stored) {
             let hash = entry.path().canonicalize().and_then(|path| hash_file(&path));
@@ -30,11 +30,15 @@ fn digest(pattern: &Pattern, project: &Project) -> BString {
 }
 
 /// The entries for a recording's context.
-pub fn context(config: &Config, project: &Project) -> Vec<(String, BString)> {
+pub fn context(
+    config: &Config,
+    project: &Project,
+    conventions: AllConventions,
+) -> Vec<(String, BString)> {
     let lists =
         config.test.iter().map(|test| &test.inputs).chain(config.service.iter().map(|s| &s.inputs));
     let patterns = lists.chain([&config.select_all]).flat_map(Paths::patterns);
-    patterns.map(|pattern| (key(pattern), digest(pattern, project))).collect()
+    patterns.map(|pattern| (key(pattern), digest(pattern, project, conventions))).collect()
 }
 
 pub(super) struct Input {
@@ -47,7 +51,10 @@ pub(super) struct Input {
 }
 
 impl Input {
-    pub fn all(paths: &Paths, project: &Project, changes: &Changes) -> Vec<Self> {
+    pub fn all(
+        paths: &Paths,
+        Question { project, conventions, changes, .. }: Question,
+    ) -> Vec<Self> {
         let input = |pattern: &Pattern| {
             // A changed folder, or submodule, may hold files that match.
             let touches = |path: &&BString| {
@@ -58,7 +65,7 @@ impl Input {
                 key: key(pattern),
                 pattern: pattern.text.as_str().into(),
                 named: changes.named.keys().chain(changes.drifted.keys()).find(touches).cloned(),
-                digest: changes.compares_tree().then(|| digest(pattern, project)),
+                digest: changes.compares_tree().then(|| digest(pattern, project, conventions)),
             }
         };
         paths.patterns().iter().map(input).collect()

@@ -6,7 +6,8 @@ use bstr::{BStr, BString};
 use hashbrown::HashMap;
 use rtrace_model::{Graph, Note, PathId, Relation, ScopeId, ScopeKind, Use};
 
-use super::{Code, Reason, Verdicts};
+use super::reason::{Code, Reason};
+use super::selector::Verdicts;
 
 /// For each test, those that must run before it, each with the file that it writes if there is one.
 /// All are positions in [`Graph::tests`].

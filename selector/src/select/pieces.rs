@@ -5,23 +5,24 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::{BStr, BString, ByteSlice};
-use rtrace_model::{Code, Digest, Fact, FactId, Graph, PathId, split_path};
-use rtrace_syntax::{Outline, Piece, REFLECTION};
+use rtrace_model::{
+    AllConventions, Code, Digest, Fact, FactId, Form, Graph, Language, Outline, PathId, Piece,
+};
 
-use super::Question;
-use super::compare::{CHANGED, Difference};
+use super::difference::{CHANGED, Difference};
+use super::question::Question;
 
 /// A file that was run as code.
-struct Source<'a> {
+struct CodeFile<'a> {
     path: &'a BStr,
     facts: Vec<(FactId, &'a Code)>,
 }
 
 pub fn narrow(graph: &Graph, question: Question, differences: &mut BTreeMap<FactId, Difference>) {
-    let mut sources: BTreeMap<PathId, Source> = BTreeMap::new();
+    let mut sources: BTreeMap<PathId, CodeFile> = BTreeMap::new();
     for (fact, id) in graph.facts.iter().zip(0..) {
         if let Some(code) = &fact.code {
-            let new = || Source { path: graph.path(fact.path), facts: Vec::new() };
+            let new = || CodeFile { path: graph.path(fact.path), facts: Vec::new() };
             sources.entry(fact.path).or_insert_with(new).facts.push((id, code));
         }
     }
@@ -29,22 +30,22 @@ pub fn narrow(graph: &Graph, question: Question, differences: &mut BTreeMap<Fact
     for source in sources.values() {
         edits.extend(source.narrow(question, differences));
     }
-    mark_edits_of_bodies(graph, &sources, differences);
+    mark_edits_of_bodies(graph, question.conventions, &sources, differences);
     if edits.is_empty() {
         return;
     }
-    let readers = Vec::from_iter(
-        sources.values().filter(|source| rtrace_syntax::is_script(source.path)).map(|source| {
-            Reader {
-                source,
-                text: question
-                    .changes
-                    .versions(question.project, source.path)
-                    .and_then(|mut it| it.pop()),
-                outline: OnceCell::new(),
-            }
-        }),
-    );
+    let readers = Vec::from_iter(sources.values().filter_map(|source| {
+        let language =
+            question.conventions.language(source.path).filter(|it| it.form() == Form::Script)?;
+        let text = question.versions(source.path).and_then(|mut it| it.pop());
+        Some(Reader {
+            source,
+            conventions: question.conventions,
+            language,
+            text,
+            outline: OnceCell::new(),
+        })
+    }));
     for mut edit in edits {
         while readers.iter().fold(false, |grew, reader| edit.follow_imports(reader) | grew) {}
         readers.iter().for_each(|reader| edit.mark_users(reader, differences));
@@ -54,10 +55,11 @@ pub fn narrow(graph: &Graph, question: Question, differences: &mut BTreeMap<Fact
 /// Call this once the differences of the pieces that are the same have been dropped.
 fn mark_edits_of_bodies(
     graph: &Graph,
-    sources: &BTreeMap<PathId, Source>,
+    conventions: AllConventions,
+    sources: &BTreeMap<PathId, CodeFile>,
     differences: &mut BTreeMap<FactId, Difference>,
 ) {
-    let has_same_top = |whole: &Fact, source: &Source| {
+    let has_same_top = |whole: &Fact, source: &CodeFile| {
         let is_it = |(id, code): &&(FactId, &Code)| {
             matches!(code, Code::TopLevel { .. })
                 && graph.fact(*id).fingerprint.hash() == whole.fingerprint.hash()
@@ -69,7 +71,7 @@ fn mark_edits_of_bodies(
         let whole = graph.fact(**id);
         whole.code.is_none()
             && difference.is_edit_of(graph.path(whole.path))
-            && rtrace_syntax::is_native(&difference.path)
+            && conventions.form(&difference.path) == Some(Form::MachineCode)
             && sources.get(&whole.path).is_some_and(|source| has_same_top(whole, source))
     };
     for id in Vec::from_iter(differences.iter().filter(is_in_bodies).map(|(id, _)| *id)) {
@@ -77,7 +79,7 @@ fn mark_edits_of_bodies(
     }
 }
 
-impl Source<'_> {
+impl CodeFile<'_> {
     /// Drops the differences of the pieces that are the same. Returns the declarations that are not.
     fn narrow(
         &self,
@@ -88,10 +90,10 @@ impl Source<'_> {
             |id: &FactId| differences.get(id).is_some_and(|it| it.is_edit_of(self.path));
         let edited = Vec::from_iter(self.facts.iter().filter(|(id, _)| is_edited(id)));
         edited.first()?;
-        let texts = question.changes.versions(question.project, self.path)?;
-        let outlines = texts.iter().map(|text| Outline::of(self.path, text));
+        let texts = question.versions(self.path)?;
+        let outlines = texts.iter().map(|text| question.conventions.outline(self.path, text));
         let outlines = outlines.collect::<Option<Vec<_>>>()?;
-        let mut edit = Edit::of(self.path);
+        let mut edit = Edit::of(self.path, question.conventions.language(self.path)?);
         for (id, code) in edited {
             if let Code::TopLevel { declarations, .. } = code {
                 outlines.iter().for_each(|now| edit.compare(declarations, now));
@@ -122,14 +124,18 @@ fn holds(then: &Code, now: &Outline) -> bool {
 
 /// A source as it is now. Most never need to be parsed.
 struct Reader<'a> {
-    source: &'a Source<'a>,
+    source: &'a CodeFile<'a>,
+    conventions: AllConventions,
+    language: &'static dyn Language,
     text: Option<Vec<u8>>,
     outline: OnceCell<Option<Outline>>,
 }
 
 impl Reader<'_> {
     fn outline(&self) -> Option<&Outline> {
-        self.outline.get_or_init(|| Outline::of(self.source.path, self.text.as_ref()?)).as_ref()
+        self.outline
+            .get_or_init(|| self.conventions.outline(self.source.path, self.text.as_ref()?))
+            .as_ref()
     }
 }
 
@@ -147,9 +153,9 @@ struct Edit {
 }
 
 impl Edit {
-    fn of(path: &BStr) -> Self {
+    fn of(path: &BStr, language: &dyn Language) -> Self {
         let none = BTreeSet::new;
-        let holders = module_names(path).collect();
+        let holders = BTreeSet::from_iter(language.module_names(path));
         Self { path: path.into(), declared: none(), names: none(), unsteady: none(), holders }
     }
 
@@ -167,7 +173,7 @@ impl Edit {
 
     fn may_concern(&self, reader: &Reader) -> bool {
         let words = self.names.iter().chain(&self.holders).map(String::as_str);
-        let mut words = words.chain(REFLECTION.iter().copied());
+        let mut words = words.chain(reader.language.reflection().iter().copied());
         reader.text.as_ref().is_none_or(|text| words.any(|word| text.contains_str(word)))
     }
 
@@ -178,7 +184,7 @@ impl Edit {
         for (theirs, here) in outline.into_iter().flat_map(|outline| &outline.imports) {
             if self.names.contains(theirs) {
                 self.names.insert(here.clone());
-                self.holders.extend(module_names(reader.source.path));
+                self.holders.extend(reader.language.module_names(reader.source.path));
             }
             if self.holders.contains(theirs) {
                 self.holders.insert(here.clone());
@@ -222,12 +228,4 @@ impl Edit {
             }
         }
     }
-}
-
-/// The last name of the module in this file, and those of the packages that may be around it.
-fn module_names(path: &[u8]) -> impl Iterator<Item = String> {
-    let (folder, file) = split_path(path);
-    let stem = file.split_str(".").next().filter(|stem| !stem.starts_with(b"__"));
-    let names = folder.split_str("/").filter(|name| *name != b".").chain(stem);
-    names.map(|name| name.to_str_lossy().into())
 }

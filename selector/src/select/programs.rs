@@ -5,29 +5,19 @@ use bstr::ByteSlice;
 use hashbrown::HashSet;
 use rtrace_model::*;
 
-/// What compilers and linkers hand each other.
-const COMPILED: &[u8] =
-    b"*.o|*.a|*.obj|*.lo|*.s|*.bc|*.gch|*.pch|*.rlib|*.rmeta|*.d|linker-arguments";
-
-fn is_compiled(path: &[u8]) -> bool {
-    let (folder, name) = split_path(path);
-    let is_scratch = |name: &[u8], start: &[u8]| {
-        let random = name.strip_prefix(start).and_then(|rest| rest.split_str(".").next());
-        random.is_some_and(|random| random.len() == 6)
-    };
-    name_matches(name, Some(COMPILED))
-        || is_scratch(name, b"cc") && !Project::is_inside(path)
-        || is_scratch(split_path(folder).1, b"rustc")
-}
-
 fn is_library(path: &[u8]) -> bool {
     path.ends_with(b".so") || split_path(path).1.contains_str(".so.")
 }
 
 /// The scopes of the programs that a change to bodies in `source` does not pass through.
 /// `holders` are the scopes that hold the whole source.
-pub fn shields(graph: &Graph, source: PathId, holders: &[ScopeId]) -> HashSet<ScopeId> {
-    let is_compiled = |path| is_compiled(graph.path(path));
+pub fn shields(
+    graph: &Graph,
+    conventions: AllConventions,
+    source: PathId,
+    holders: &[ScopeId],
+) -> HashSet<ScopeId> {
+    let is_compiled = |path| conventions.each().any(|it| (it.is_intermediate)(graph.path(path)));
     let holds = |scope, path, wanted: fn(&Fact) -> bool| {
         graph.facts_of(scope).map(|id| graph.fact(id)).any(|fact| fact.path == path && wanted(fact))
     };

@@ -1,16 +1,13 @@
 //! Checks inferred origins against a fresh build. `docs/origins.md` states the rule.
 
 use std::cell::{OnceCell, RefCell};
-use std::collections::BTreeMap;
 
 use bstr::{BStr, BString, ByteSlice};
 use hashbrown::{HashMap, HashSet};
 use rtrace_model::*;
-use rtrace_syntax::Outline;
 
-use super::Question;
-use super::built::new_files;
-use super::compare::Difference;
+use super::compare::Comparison;
+use super::question::Question;
 
 /// A fact about a file whose origin is inferred.
 struct Output {
@@ -18,10 +15,10 @@ struct Output {
     entries: Option<Digest>,
 }
 
-pub struct Rebuilt<'a> {
+pub struct Rebuilt<'a, 'b> {
     graph: &'a Graph,
     question: Question<'a>,
-    differences: &'a BTreeMap<FactId, Difference>,
+    comparison: &'b Comparison<'a>,
     outputs: HashMap<FactId, Output>,
     hashes: RefCell<HashMap<BString, Option<[u8; 32]>>>,
     witnesses: RefCell<HashMap<BString, Option<[u8; 32]>>>,
@@ -55,16 +52,12 @@ fn outputs(graph: &Graph) -> HashMap<FactId, Output> {
     graph.facts.iter().zip(0..).filter_map(output).collect()
 }
 
-impl<'a> Rebuilt<'a> {
-    pub fn new(
-        graph: &'a Graph,
-        question: Question<'a>,
-        differences: &'a BTreeMap<FactId, Difference>,
-    ) -> Self {
+impl<'a, 'b> Rebuilt<'a, 'b> {
+    pub fn new(graph: &'a Graph, question: Question<'a>, comparison: &'b Comparison<'a>) -> Self {
         Self {
             graph,
             question,
-            differences,
+            comparison,
             outputs: outputs(graph),
             hashes: RefCell::default(),
             witnesses: RefCell::default(),
@@ -102,18 +95,22 @@ impl<'a> Rebuilt<'a> {
     }
 
     fn witness(&self, path: &BStr) -> Option<[u8; 32]> {
-        let read = || Inference::digest(&self.question.project.locate(path));
+        let read =
+            || Inference::digest(&self.question.project.locate(path), self.question.conventions);
         *self.witnesses.borrow_mut().entry_ref(path).or_insert_with(read)
     }
 
     fn differs(&self, id: FactId) -> bool {
         let (fact, path) = (self.graph.fact(id), self.path(id));
         let has_same_entries = |then: Digest| {
-            if path.ends_with(b".ninja") {
+            let conventions = self.question.conventions;
+            if conventions.unsteady_lines(path).is_some() {
                 return self.witness(path).is_some_and(|now| now.starts_with(&then));
             }
-            let read =
-                || Outline::of(path, &rtrace_syntax::read(&self.question.project.locate(path))?);
+            let read = || {
+                conventions
+                    .outline(path, &conventions.read_source(&self.question.project.locate(path))?)
+            };
             let mut archives = self.archives.borrow_mut();
             let now = archives.entry(fact.path).or_insert_with(read).as_ref();
             now.is_some_and(|now| now.digest_of_entries(fact.part.as_deref()) == then)
@@ -147,7 +144,7 @@ impl<'a> Rebuilt<'a> {
     fn edited(&self) -> &[Option<Hop>] {
         self.edited.get_or_init(|| {
             let graph = self.graph;
-            let is_edit = |(fact, id): (&Fact, FactId)| match self.differences.get(&id) {
+            let is_edit = |(fact, id): (&Fact, FactId)| match self.comparison.differences.get(&id) {
                 Some(difference) => !difference.only_for_a_look,
                 // An edit in another piece, or in a comment, moves lines.
                 None => fact.code.is_some() && self.differs(id),
@@ -166,13 +163,13 @@ impl<'a> Rebuilt<'a> {
             let pieces = graph.facts.iter().filter(|fact| fact.code.is_some());
             let code = HashSet::<&BStr>::from_iter(pieces.map(|fact| graph.path(fact.path)));
             let is_edited_code = |path: &BString| {
-                (rtrace_syntax::is_native(path) || path.ends_with(b".java"))
+                self.question.conventions.is_compiled_source(path)
                     && code.contains(path.as_bstr())
                     && project.locate(path).exists()
             };
             let then = recording.ending.as_ref()?.tracked.as_ref()?;
-            let is_it = then.differences(&Snapshot::of(project)?).all(is_edited_code);
-            Some(is_it && new_files(graph, project, recording).is_empty())
+            let is_it = then.differences(self.comparison.status.snapshot()?).all(is_edited_code);
+            Some(is_it && self.comparison.status.new_files(recording).is_empty())
         };
         *self.only_code.borrow_mut().entry(id).or_insert_with(|| find() == Some(true))
     }

@@ -8,8 +8,10 @@ use bstr::{BStr, BString, ByteSlice};
 use hashbrown::HashSet;
 use rtrace_model::*;
 
-use super::tree::Standing;
-use super::{Code, Reason, Selection};
+use super::question::Question;
+use super::reason::{Code, Reason};
+use super::selector::Selector;
+use super::status::{PathStatus, folders};
 use crate::config::{Config, Pattern, ServiceInputs};
 
 /// The usual ports of PostgreSQL, MySQL, SQL Server, Oracle, MongoDB, Cassandra, Redis, memcached,
@@ -59,14 +61,13 @@ pub fn undeclared<'a>(
     servers
 }
 
-impl Selection<'_> {
-    pub(super) fn by_outside_servers(&mut self, standing: &Standing) {
+impl Selector<'_> {
+    pub(super) fn by_outside_servers(&mut self, status: &PathStatus) {
         let (graph, question) = (self.graph, self.question);
         let servers = undeclared(graph, question.project, question.config);
         if servers.is_empty() {
             return;
         }
-        let now = question.changes.compares_tree().then(|| Snapshot::of(question.project));
         let used = used_paths(graph);
         let mut changes = BTreeMap::new();
         for (address, scopes) in servers {
@@ -78,12 +79,7 @@ impl Selection<'_> {
             let mut reasons = BTreeMap::new();
             let mut reason = |recording: RecordingId| {
                 let changed = changes.entry(recording).or_insert_with(|| {
-                    changed_files(
-                        question,
-                        standing,
-                        &graph.recordings[recording as usize],
-                        now.as_ref(),
-                    )
+                    changed_files(question, status, &graph.recordings[recording as usize])
                 });
                 let server = format!("the server at {address}, which rtrace.toml does not declare");
                 let Some(changed) = changed else {
@@ -121,19 +117,17 @@ fn used_paths(graph: &Graph) -> HashSet<&BStr> {
 }
 
 /// The project's files that are not prose and have changed since a recording. `None` if that cannot be told.
-/// `now` is `None` where the working tree is not in question.
 fn changed_files(
-    question: super::Question,
-    standing: &Standing,
+    question: Question,
+    status: &PathStatus,
     recording: &Recording,
-    now: Option<&Option<Snapshot>>,
 ) -> Option<BTreeSet<BString>> {
     let (project, changes) = (question.project, question.changes);
     let mut changed =
         BTreeSet::from_iter(changes.named.keys().chain(changes.drifted.keys()).cloned());
-    if let Some(now) = now {
+    if changes.compares_tree() {
         let then = recording.ending.as_ref()?.tracked.as_ref()?;
-        changed.extend(then.differences(now.as_ref()?).cloned());
+        changed.extend(then.differences(status.snapshot()?).cloned());
         let untracked =
             project.git_paths(&["ls-files", "-z", "--others", "--exclude-standard"], b"").ok()?;
         let is_new = |path: &BString| {
@@ -141,12 +135,12 @@ fn changed_files(
             let is_cache = || {
                 [path.as_slice()]
                     .into_iter()
-                    .chain(super::tree::folders(path))
-                    .any(|it| (question.is_cache)(&project.locate(it)))
+                    .chain(folders(path))
+                    .any(|it| question.conventions.is_left_out_of_listings(&project.locate(it)))
             };
             found.is_ok_and(|it| {
                 (it.ctime() as u64) * 1_000_000_000 + it.ctime_nsec() as u64 > recording.started
-            }) && !standing.was_written(path)
+            }) && !status.was_written(path)
                 && !is_cache()
         };
         changed.extend(untracked.into_iter().filter(is_new));

@@ -10,12 +10,12 @@ use bstr::ByteSlice;
 use hashbrown::HashMap;
 use rtrace_model::*;
 
-use super::Question;
-use super::compare::{
+use super::difference::{
     ADDED, CHANGED, DRIFTED, Difference, EMPTINESS, IN_THE_WAY, LINKED, MODE, REMOVED, RETYPED,
     looks_different,
 };
-use super::tree::folders;
+use super::question::Question;
+use super::status::folders;
 use super::verified::{Proof, Verified};
 
 pub fn compare_in_parallel(

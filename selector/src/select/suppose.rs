@@ -10,11 +10,13 @@ use bstr::ByteSlice;
 use hashbrown::HashMap;
 use rtrace_model::{Fact, FactId, FileType, Fingerprint, Graph, Need, member_matches, split_path};
 
-use super::Question;
 use super::changes::Edit;
-use super::compare::{ADDED, CHANGED, Difference, IN_THE_WAY, REMOVED, RETYPED, looks_different};
+use super::difference::{
+    ADDED, CHANGED, Difference, IN_THE_WAY, REMOVED, RETYPED, looks_different,
+};
+use super::question::Question;
 use super::state::is_in_the_way;
-use super::tree::folders;
+use super::status::folders;
 
 const FEW: usize = 16;
 

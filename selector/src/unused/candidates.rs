@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bstr::{BString, ByteSlice};
 use hashbrown::HashSet;
-use rtrace_model::{Project, Recording, in_parallel, split_path};
+use rtrace_model::{AllConventions, Project, Recording, in_parallel, split_path};
 
 /// All files in these are data, also those that look like code.
 const FIXTURE_FOLDERS: &str = "fixture fixtures testdata testfiles testinputs testresources \
@@ -15,10 +15,8 @@ const FIXTURE_FOLDERS: &str = "fixture fixtures testdata testfiles testinputs te
 /// These hold data beside code.
 const MIXED_FOLDERS: &str = "test tests testing testsuite spec specs e2e data";
 const DATA_EXTENSIONS: &str = "csv tsv jsonl ndjson parquet golden snap expected";
-const CODE_EXTENSIONS: &str = "py pyi rs go c h cc cpp cxx hpp hh java kt scala groovy js jsx mjs \
-    cjs ts tsx rb php pl pm t cs swift lua ex exs hs zig sh bash bats cmake mk am gradle bzl bazel";
 /// By what comes before the extension.
-const HOUSEKEEPING: &str = "readme license licence copying makefile cmakelists meson build cargo";
+const HOUSEKEEPING: &str = "readme license licence copying";
 
 pub struct Candidate {
     pub path: BString,
@@ -29,8 +27,13 @@ pub struct Candidate {
 /// The files and symlinks of the project, sorted. `untracked` adds the new ones that git does not
 /// ignore.
 /// Where there is no git, every file counts as tracked.
-pub fn list(project: &Project, untracked: bool) -> io::Result<Vec<Candidate>> {
-    let mut paths = if project.has_git() { project.tracked()? } else { walk(project)? };
+pub fn list(
+    project: &Project,
+    conventions: AllConventions,
+    untracked: bool,
+) -> io::Result<Vec<Candidate>> {
+    let mut paths =
+        if project.has_git() { project.tracked()? } else { walk(project, conventions)? };
     if untracked && project.has_git() {
         paths.extend(project.git_paths(&["ls-files", "-z", "-o", "--exclude-standard"], b"")?);
     }
@@ -49,7 +52,7 @@ pub fn list(project: &Project, untracked: bool) -> io::Result<Vec<Candidate>> {
     Ok(parts.into_iter().flatten().collect())
 }
 
-fn walk(project: &Project) -> io::Result<Vec<BString>> {
+fn walk(project: &Project, conventions: AllConventions) -> io::Result<Vec<BString>> {
     let (mut files, mut folders) = (Vec::new(), vec![project.root.clone()]);
     while let Some(folder) = folders.pop() {
         let named = |error: io::Error| io::Error::other(format!("{}: {error}", folder.display()));
@@ -58,12 +61,8 @@ fn walk(project: &Project) -> io::Result<Vec<BString>> {
             let path = entry.path();
             if !entry.file_type().map_err(named)?.is_dir() {
                 files.push(project.shorten(path.as_os_str().as_bytes()));
-            } else if !is_one_of(
-                entry.file_name().as_bytes(),
-                ".rtrace .hg .svn __pycache__ node_modules",
-            ) && !["CACHEDIR.TAG", "pyvenv.cfg"]
-                .iter()
-                .any(|sign| path.join(sign).exists())
+            } else if !is_one_of(entry.file_name().as_bytes(), ".rtrace .hg .svn")
+                && !conventions.is_tools_folder(&path)
             {
                 folders.push(path);
             }
@@ -77,7 +76,7 @@ fn is_one_of(name: &[u8], words: &str) -> bool {
 }
 
 /// For a fixture or data file, the outermost folder that marks it as one, or else its own.
-pub fn fixture_folder(path: &[u8]) -> Option<&[u8]> {
+pub fn fixture_folder(path: &[u8], conventions: AllConventions) -> Option<&[u8]> {
     let (folder, name) = split_path(path);
     let (stem, extension) = name.rsplit_once_str(".").unwrap_or((name, b""));
     let outermost = |names: &str| {
@@ -87,10 +86,12 @@ pub fn fixture_folder(path: &[u8]) -> Option<&[u8]> {
         };
         super::folders_of(path).filter(is_named).last()
     };
-    if name.starts_with(b".git") || name == b".keep" || is_one_of(stem, HOUSEKEEPING) {
+    let is_script = conventions.names(|it| it.build_scripts, &stem.to_ascii_lowercase());
+    if is_script || name.starts_with(b".git") || name == b".keep" || is_one_of(stem, HOUSEKEEPING) {
         return None;
     }
-    let mixed = outermost(MIXED_FOLDERS).filter(|_| !is_one_of(extension, CODE_EXTENSIONS));
+    let mixed = outermost(MIXED_FOLDERS)
+        .filter(|_| !conventions.names(|it| it.code, &name.to_ascii_lowercase()));
     let by_extension = || is_one_of(extension, DATA_EXTENSIONS).then_some(folder);
     mixed.or_else(|| outermost(FIXTURE_FOLDERS)).or_else(by_extension)
 }

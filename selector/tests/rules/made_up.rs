@@ -16,10 +16,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use bstr::ByteSlice;
+use rtrace_ecosystems::conventions;
 use rtrace_model::*;
 use rtrace_selector::config::Config;
 use rtrace_selector::select::inputs;
-use rtrace_syntax::Outline;
 
 struct Recorder<'a> {
     project: &'a Project,
@@ -37,8 +37,11 @@ pub fn record(project: &Project, text: &str, index: &Path) -> Graph {
     let (run, scopes): (Vec<_>, Vec<_>) = lines.partition(|(head, _)| *head == "run");
     // The run started before any file was made.
     let (mut recording, mut notes) = (Recording::new(1, 1, "default".into()), Vec::new());
-    recording.context = inputs::context(&Config::read(&project.root).unwrap(), project);
-    notes.extend(project.tracked_digest().map(|it| Note::new(Note::TRACKED_FILES, it)));
+    recording.context =
+        inputs::context(&Config::read(&project.root).unwrap(), project, conventions());
+    notes.extend(
+        Snapshot::of(project).map(|it| it.digest()).map(|it| Note::new(Note::TRACKED_FILES, it)),
+    );
     for item in run.iter().flat_map(|(_, list)| items(list)) {
         match item[..] {
             ["format-1"] => recording.format = 1,
@@ -56,7 +59,7 @@ pub fn record(project: &Project, text: &str, index: &Path) -> Graph {
     let (builder, facts) = (Builder::new(recording), HashMap::new());
     let mut recorder = Recorder { project, builder, scopes: HashMap::new(), facts };
     scopes.into_iter().for_each(|(head, list)| recorder.add_scope(head, list));
-    recorder.builder.end(false, false, notes, Snapshot::of(project));
+    recorder.builder.end(false, false, notes, Snapshot::of(project), Vec::new());
     let mut journal = Journal::open(index, 1).unwrap();
     recorder.builder.take_frames().iter().for_each(|frame| journal.append(frame).unwrap());
     journal.close().unwrap();
@@ -98,7 +101,8 @@ impl<'a> Recorder<'a> {
                     contents.notes.push(it.note());
                 }
                 ["witness", path] => {
-                    let hash = Inference::digest(&self.project.root.join(path)).unwrap();
+                    let hash =
+                        Inference::digest(&self.project.root.join(path), conventions()).unwrap();
                     contents.notes.push(Inference::Witness { path: path.into(), hash }.note());
                 }
                 [access, path, ref words @ ..] => facts.push(self.fact(access, path, words)),
@@ -152,7 +156,8 @@ impl<'a> Recorder<'a> {
             _ => Fingerprint::Absent,
         };
         (fact.part, fact.was_tracked) = (part.map(Into::into), kind == Stat && is_tracked(&stored));
-        let outline = || Outline::of(stored.as_bytes(), &std::fs::read(&place).unwrap()).unwrap();
+        let outline =
+            || conventions().outline(stored.as_bytes(), &std::fs::read(&place).unwrap()).unwrap();
         words.iter().for_each(|word| refine(&mut fact, word, outline));
         *self.facts.entry(fact).or_insert_with_key(|fact| self.builder.fact(fact.clone()))
     }

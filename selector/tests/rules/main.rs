@@ -77,7 +77,7 @@ fn selected(project: &Project, mut graph: Graph, flags: &str) -> String {
         built: has("--built"),
         cautious: has("--cautious"),
         ignore_outside: value("--outside") == Some("ignore"),
-        is_cache: |path| path.ends_with("__pycache__"),
+        conventions: rtrace_ecosystems::conventions(),
         all_reasons: false,
     };
     let verdicts = graph.tests.iter().zip(select(&graph, question).0);

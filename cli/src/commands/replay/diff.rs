@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use bstr::{BStr, BString, ByteSlice};
+use rtrace_ecosystems::conventions;
 use rtrace_model::{Code, Digest, split_path};
+use rtrace_model::{Function, Outline};
 use rtrace_selector::replay::{Diff, Edit};
-use rtrace_syntax::{Function, Outline};
 
 use super::git::Repository;
 use super::tokens::{self, Line};
@@ -38,7 +39,7 @@ struct Source {
 
 impl Source {
     fn of(path: &[u8], text: Vec<u8>) -> Option<Self> {
-        Some(Self { outline: Outline::of(path, &text)?, text })
+        Some(Self { outline: conventions().outline(path, &text)?, text })
     }
 
     /// The lines of each function, less those of the functions in it. `None` has the rest.
@@ -114,7 +115,7 @@ impl GitDiff {
 
     fn source(&self, path: &BStr) -> Option<Rc<Source>> {
         let read = || {
-            let text = rtrace_syntax::read(&self.git.top.join(path.to_path().ok()?))?;
+            let text = conventions().read_source(&self.git.top.join(path.to_path().ok()?))?;
             Source::of(path, text).map(Rc::new)
         };
         self.parsed.borrow_mut().entry(path.into()).or_insert_with(read).clone()

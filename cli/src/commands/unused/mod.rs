@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use bstr::{BStr, BString, ByteSlice};
 use clap::Args;
+use rtrace_ecosystems::conventions;
 use rtrace_model::{Graph, Project, Recording};
 use rtrace_selector::config::Config;
 use rtrace_selector::unused::candidates::{Candidate, fixture_folder};
@@ -92,8 +93,9 @@ impl Unused {
     /// Keeps the files that were asked about, and returns where they are.
     fn narrow(&self, workspace: &Workspace, files: &mut Vec<Candidate>) -> Result<Vec<BString>> {
         if self.paths.is_empty() {
-            files.retain(|file| fixture_folder(&file.path).is_some());
-            let found: BTreeSet<_> = files.iter().filter_map(|f| fixture_folder(&f.path)).collect();
+            files.retain(|file| fixture_folder(&file.path, conventions()).is_some());
+            let found: BTreeSet<_> =
+                files.iter().filter_map(|f| fixture_folder(&f.path, conventions())).collect();
             if found.is_empty() {
                 bail!(
                     "found no tracked fixture or data files in folders such as tests, fixtures or \

@@ -1,6 +1,6 @@
 //! The variables that have a rule of their own.
 
-use rtrace_model::name_matches;
+use rtrace_model::{AllConventions, is_named};
 
 /// A shell keeps these for itself, and they say nothing that the working folder does not.
 const NOISE: &str = "_ SHLVL OLDPWD";
@@ -26,18 +26,8 @@ const OF_JOB: &str = "\
     SSH_* TMUX TMUX_PANE STY WINDOW WINDOWID TERM_SESSION_ID ITERM_* KITTY_* WT_SESSION VSCODE_* GPG_TTY \
     XDG_SESSION_* XDG_VTNR DBUS_SESSION_BUS_ADDRESS SUDO_* MAIL";
 
-/// The loader, the C library, shells, runners and build tools put these names together as they run,
-/// or read them in a process that no test inherits from.
-const OF_TOOLS: &str = "\
-    LD_* MALLOC_* LC_* LANG LANGUAGE TZ GLIBC_TUNABLES BASH_FUNC_* GIT_CONFIG_* \
-    PYTHON* PYTEST_* TOX_* UV_* NODE_* npm_config_* NPM_CONFIG_* YARN_* \
-    JAVA_* _JAVA_OPTIONS JDK_* MAVEN_* GRADLE_* ORG_GRADLE_PROJECT_* \
-    GTEST_* CTEST_* CARGO_* NEXTEST_* RUST_* RUSTC* RUSTDOC* RUSTFLAGS RUSTUP_TOOLCHAIN \
-    CGO_* GOFLAGS GODEBUG GOEXPERIMENT GOARCH GOOS GOAMD64 GOWORK GOTOOLCHAIN GOROOT GOPATH GOENV GO111MODULE \
-    GOMAXPROCS GOGC GOMEMLIMIT GOTRACEBACK GORACE GOFIPS140 CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS PKG_CONFIG*";
-
 fn is_in(patterns: &str, name: &[u8]) -> bool {
-    patterns.split_whitespace().any(|pattern| name_matches(name, Some(pattern.as_bytes())))
+    patterns.split_whitespace().any(|pattern| is_named(name, pattern))
 }
 
 pub fn is_noise(name: &[u8]) -> bool {
@@ -49,7 +39,10 @@ pub fn is_of_job(name: &[u8]) -> bool {
     is_in(OF_JOB, name) && !matches!(name, b"GITHUB_ACTIONS" | b"GITLAB_CI")
 }
 
-pub fn is_of_tools(name: &[u8]) -> bool {
+/// The loader, shells, runners and build tools put these names together as they run, or read them in
+/// a process that no test inherits from.
+pub fn is_of_tools(name: &[u8], conventions: AllConventions) -> bool {
     // A token for a registry says nothing of how tests run.
-    is_in(OF_TOOLS, name) && !rtrace_model::secrets::is_secret_name(name)
+    conventions.each().any(|it| is_named(name, it.variables))
+        && !rtrace_model::secrets::is_secret_name(name)
 }

@@ -8,28 +8,13 @@ use std::path::Path;
 use aho_corasick::AhoCorasick;
 use bstr::{BStr, ByteSlice};
 use regex::bytes::{Regex, RegexBuilder};
+use rtrace_model::AllConventions;
 
 /// Files are searched a piece at a time. No name is longer than the overlap.
 const PIECE: usize = 8 << 20;
 const OVERLAP: usize = 1024;
 /// A larger archive, or an entry that unpacks to more, counts as naming every variable.
 const ARCHIVE_LIMIT: u64 = 512 << 20;
-
-/// Code that reads a variable whose name it does not spell out, or all of them.
-const ANY_VARIABLE: &str = r#"(?mx)
-    \b(getenv|secure_getenv|Getenv|LookupEnv|env::var|env::var_os|environb?\.get|ENV\.fetch)\(\s*
-        ([^"'\s] | "[^"]*"\s*[+%.] | '[^']*'\s*[+%.])
-  | \b(environb?|process\.env|ENV)\[\s*([^"'\s] | "[^"]*"\s*[+%] | '[^']*'\s*[+%])
-  | \$ENV\{\$ | %ENV\b | \bENV\.(each|select|keys|to_h)
-  | \b(in|of)\s+(os\.environ|process\.env)\s*[:)\]}]|\bin\s+os\.environ\s+if\b
-  | \benviron\.(items|keys|values)\( | Object\.(keys|entries|values)\(process\.env
-  | \benv::vars | \bos\.Environ\( | \bExpandEnv\( | \bAutomaticEnv\( | \bexpandvars\( | \*\*\s*(environ|envp)\b | \*\s*envp\[
-  | \bin\s+ENVIRON\b | \bENVIRON\[\s*[^"\s] | /proc/\S+/environ | \$\{! | \bcompgen\s+-[ev] | \benvsubst\b | \beval\b.*\\\$ | \bprintenv\s+"?\$
-  | (^|[;&|`]|\$\()[\ \t]*(/usr/bin/)?(env|printenv|set|export\s+-p|declare\s+-[px])([\ \t]+-0)?[\ \t]*([|>`]|\)\s*"?\s*$)
-"#;
-
-/// Go and Rust leave these in a program.
-const SIGNS_OF_PACKING: [&str; 4] = ["/rustc/", "library/std/", "runtime.goexit", "Go buildinf"];
 
 /// What stands around a name in a file.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,7 +32,9 @@ pub struct Search {
     exact: AhoCorasick,
     /// For each name, the other ways in which a project's code may spell it.
     spellings: Vec<Option<Regex>>,
+    /// For code that reads a variable whose name it does not spell out, or all of them.
     any_variable: Option<Regex>,
+    conventions: AllConventions,
 }
 
 fn regex(pattern: &str) -> Option<Regex> {
@@ -72,7 +59,9 @@ fn spellings(name: &[u8], is_of_job: bool) -> String {
 }
 
 impl Search {
-    pub fn new(names: &[(&BStr, bool)]) -> Self {
+    pub fn new(names: &[(&BStr, bool)], conventions: AllConventions) -> Self {
+        let computed =
+            conventions.each().map(|it| it.computed_variables).filter(|it| !it.is_empty());
         let is_of_job = Vec::from_iter(names.iter().map(|(_, is_of_job)| *is_of_job));
         let spelled = |(name, is_of_job): &(&BStr, bool)| {
             Some(spellings(name, *is_of_job)).filter(|it| !it.is_empty()).and_then(|it| regex(&it))
@@ -81,10 +70,12 @@ impl Search {
             exact: AhoCorasick::new(names.iter().map(|(name, _)| name))
                 .expect("an environment is small"),
             spellings: names.iter().map(spelled).collect(),
-            any_variable: is_of_job
-                .contains(&false)
-                .then(|| regex(ANY_VARIABLE).expect("the pattern is valid")),
+            any_variable: is_of_job.contains(&false).then(|| {
+                regex(&format!("(?mx){}", Vec::from_iter(computed).join("|")))
+                    .expect("the pattern is valid")
+            }),
             is_of_job,
+            conventions,
         }
     }
 
@@ -121,13 +112,15 @@ impl Search {
         }
         let is_text = !bytes[..bytes.len().min(8000)].contains(&0);
         let form = if is_text { Form::Text } else { Form::Packed };
-        // In a C program of the machine's, each string ends with NUL.
-        let (mut as_c, mut is_c) = (BTreeSet::new(), !is_own && bytes.starts_with(b"\x7fELF"));
+        // In most of the machine's programs, each string ends with NUL.
+        let (mut as_ended, mut has_ends) =
+            (BTreeSet::new(), !is_own && bytes.starts_with(b"\x7fELF"));
         while is_own || self.any_variable.is_some() {
             self.in_bytes(&bytes, form, is_own, found);
-            is_c &= !SIGNS_OF_PACKING.iter().any(|sign| bytes.contains_str(sign));
-            if is_c {
-                self.in_bytes(&bytes, Form::Ended, is_own, &mut as_c);
+            let mut signs = self.conventions.each().flat_map(|it| it.signs_of_packed_strings);
+            has_ends &= !signs.any(|sign| bytes.contains_str(sign));
+            if has_ends {
+                self.in_bytes(&bytes, Form::Ended, is_own, &mut as_ended);
             }
             if bytes.len() < PIECE {
                 break;
@@ -135,8 +128,8 @@ impl Search {
             bytes.drain(..bytes.len() - OVERLAP);
             (&file).take((PIECE - OVERLAP) as u64).read_to_end(&mut bytes).ok()?;
         }
-        if is_c {
-            *found = as_c;
+        if has_ends {
+            *found = as_ended;
         }
         Some(())
     }
@@ -197,7 +190,9 @@ mod tests {
     use super::*;
 
     fn reads(name: &str, is_of_job: bool, text: &str) -> bool {
-        !Search::new(&[(name.into(), is_of_job)]).in_script(text.as_bytes()).is_empty()
+        !Search::new(&[(name.into(), is_of_job)], rtrace_ecosystems::conventions())
+            .in_script(text.as_bytes())
+            .is_empty()
     }
 
     #[test]

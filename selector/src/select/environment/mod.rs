@@ -9,20 +9,22 @@ mod mentions;
 use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::{BStr, BString, ByteSlice};
-use rtrace_model::secrets::{self, Standing};
+use rtrace_model::secrets::{self, VariableChange};
 use rtrace_model::*;
 
 use self::mentions::Search;
-use super::{Code, Reach, Reason, Selection, tree};
+use super::reason::{Code, Reason};
+use super::selector::{Reach, Selector};
+use super::status::PathStatus;
 
-type Differing = BTreeMap<BString, Standing>;
+type Differing = BTreeMap<BString, VariableChange>;
 
-fn describe(name: &BStr, standing: Standing) -> String {
-    match standing {
-        Standing::Changed => format!("${name} has another value than when it was recorded"),
-        Standing::NewlySet => format!("${name} is set, and was not when it was recorded"),
-        Standing::Unset => format!("${name} is not set, and was when it was recorded"),
-        Standing::Unverifiable => {
+fn describe(name: &BStr, change: VariableChange) -> String {
+    match change {
+        VariableChange::Changed => format!("${name} has another value than when it was recorded"),
+        VariableChange::NewlySet => format!("${name} is set, and was not when it was recorded"),
+        VariableChange::Unset => format!("${name} is not set, and was when it was recorded"),
+        VariableChange::Unverifiable => {
             format!(
                 "${name} may be a secret, and was recorded under another {}",
                 secrets::KEY_VARIABLE
@@ -31,8 +33,8 @@ fn describe(name: &BStr, standing: Standing) -> String {
     }
 }
 
-impl Selection<'_> {
-    pub(super) fn by_environment(&mut self, standing: &tree::Standing) {
+impl Selector<'_> {
+    pub(super) fn by_environment(&mut self, status: &PathStatus) {
         let (graph, question) = (self.graph, self.question);
         let mut differing: BTreeMap<RecordingId, Differing> = BTreeMap::new();
         for test in graph.tests.iter().filter(|test| !graph.recording(test).is_outdated()) {
@@ -48,8 +50,8 @@ impl Selection<'_> {
         let is_declared =
             |name: &[u8]| question.config.environment.iter().any(|it| it.as_bytes() == name);
         let reason = |name: &BStr, test: &TestEntry| {
-            let standing = differing.get(&test.recording)?.get(name)?;
-            Some(Reason::new(Code::Environment, describe(name, *standing)))
+            let change = differing.get(&test.recording)?.get(name)?;
+            Some(Reason::new(Code::Environment, describe(name, *change)))
         };
         let names = BTreeSet::from_iter(
             differing.values().flat_map(Differing::keys).map(|it| it.as_bstr()),
@@ -58,7 +60,7 @@ impl Selection<'_> {
         for name in names {
             if is_declared(name) {
                 self.add(|test| Some(Reason::new(Code::Context, reason(name, test)?.cause)));
-            } else if kinds::is_of_tools(name) && !is_of_job(name) {
+            } else if kinds::is_of_tools(name, question.conventions) && !is_of_job(name) {
                 self.add(|test| reason(name, test));
             } else if !kinds::is_noise(name) {
                 searched.push((name, is_of_job(name)));
@@ -90,7 +92,7 @@ impl Selection<'_> {
             });
         }
         // As in `sh -c 'test "$MODE" = fast'`.
-        let search = Search::new(&searched);
+        let search = Search::new(&searched, question.conventions);
         for id in differing.keys().copied() {
             for name in search.in_script(&bstr::join("\n", &graph.recordings[id as usize].command))
             {
@@ -105,7 +107,7 @@ impl Selection<'_> {
             tests.any(|(test, reasons)| reasons.is_empty() && reason(name, test).is_some())
         };
         searched.retain(|(name, _)| is_open(name));
-        for ((name, _), facts) in searched.iter().zip(self.mentions(&searched, standing)) {
+        for ((name, _), facts) in searched.iter().zip(self.mentions(&searched, status)) {
             let known = Vec::from_iter(self.verdicts.iter().map(Vec::len));
             self.by_facts(&facts, Reach::All, |fact, test| {
                 let path = graph.path(graph.fact(fact).path);
@@ -123,7 +125,7 @@ impl Selection<'_> {
     }
 
     /// For each name, with whether it is one of a job's own, the facts about the files that could name it.
-    fn mentions(&self, names: &[(&BStr, bool)], standing: &tree::Standing) -> Vec<Vec<FactId>> {
+    fn mentions(&self, names: &[(&BStr, bool)], status: &PathStatus) -> Vec<Vec<FactId>> {
         let (graph, project) = (self.graph, self.question.project);
         let mut found = vec![Vec::new(); names.len()];
         if names.is_empty() {
@@ -139,10 +141,11 @@ impl Selection<'_> {
         }
         let has_others = names.iter().any(|(_, is_of_job)| !is_of_job);
         let files = by_path.iter().filter_map(|(path, facts)| {
-            let is_own = standing.is_own(graph.path(*path));
+            let is_own = status.is_own(graph.path(*path));
             (has_others || is_own).then_some((*path, is_own, facts))
         });
-        let (files, search) = (Vec::from_iter(files), Search::new(names));
+        let (files, search) =
+            (Vec::from_iter(files), Search::new(names, self.question.conventions));
         let parts = in_parallel(&files, |files| {
             let search = |(path, is_own, facts): &(PathId, bool, &Vec<FactId>)| {
                 let is_program =

@@ -1,0 +1,60 @@
+//! The JVM: the JUnit Platform, Maven and Gradle, and the way from a class back to its sources.
+
+mod archive;
+mod builds;
+mod classes;
+pub mod junit;
+mod jvms;
+mod layout;
+mod messages;
+mod origins;
+mod outline;
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use rtrace_model::Conventions;
+
+use crate::shared::caches::{cache, is_beside, is_in, is_in_temporary_folder};
+use crate::shared::ecosystem::Ecosystem;
+
+pub const ECOSYSTEM: Ecosystem = Ecosystem {
+    runners: &[&junit::Junit],
+    tool: jvms::tool,
+    observers: || vec![Box::<builds::Builds>::default(), Box::<classes::Classes>::default()],
+    source_maps: || vec![Box::<origins::Outputs>::default()],
+    conventions: Conventions {
+        languages: &[&outline::JAVA, &archive::Jar],
+        other_sources: "*.kt|*.scala|*.groovy",
+        code: "*.java|*.kt|*.scala|*.groovy|*.gradle",
+        caches: &[
+            cache!("hsperfdata_*|.attach_pid*|.java_pid*", is_in_temporary_folder),
+            cache!(".surefire-*|.attach_pid*", |path| is_beside(path, "pom.xml")),
+            cache!("maven-status", |path| is_in(path, "target")),
+            cache!("_remote.repositories", |path| is_beside(path, "*.pom|*.jar")),
+            cache!("resolver-status.properties", |path| is_beside(path, "maven-metadata*")),
+        ],
+        // Gradle's downloads.
+        package_folders: "files-2.1",
+        // A JDK, Maven and Gradle.
+        environment_signs: &["lib/jrt-fs.jar", "bin/m2.conf", "init.d/readme.txt"],
+        is_package: is_in_maven_repository,
+        compiled: "*.jar|*.war|*.class",
+        variables: "JAVA_*|_JAVA_OPTIONS|JDK_*|MAVEN_*|GRADLE_*|ORG_GRADLE_PROJECT_*",
+        name_in_reports: junit::name_in_reports,
+        ..Conventions::NONE
+    },
+    ..Ecosystem::EMPTY
+};
+
+/// As in `…/junit/4.13/junit-4.13.jar`, wherever the repository is.
+fn is_in_maven_repository(path: &Path) -> bool {
+    let mut names = path.iter().rev().map(OsStrExt::as_bytes);
+    let (Some(file), Some(version), Some(name)) = (names.next(), names.next(), names.next()) else {
+        return false;
+    };
+    let stem = [name, b"-", version].concat();
+    let descriptor = || [&stem, b".pom".as_slice()].concat();
+    file.starts_with(&stem) && path.with_file_name(OsStr::from_bytes(&descriptor())).exists()
+}

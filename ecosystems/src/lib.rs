@@ -1,0 +1,27 @@
+//! What rtrace knows of each language, test runner and build tool. This crate is internal to rtrace
+//! and has no stable API.
+//!
+//! Each ecosystem has a folder, and imports only from `shared`. `list` hands them to the rest of
+//! rtrace.
+
+#[cfg(test)]
+mod command_tests;
+mod go;
+mod jvm;
+mod list;
+mod native;
+mod node;
+mod other;
+mod outcomes;
+mod python;
+mod rust;
+mod shared;
+mod shell;
+
+pub use crate::list::{
+    FOR_COLLECTOR, conventions, inject, kept_words, run_case, wrapper_of_this_process,
+};
+pub use crate::outcomes::Outcomes;
+pub use crate::shared::command::KeptWords;
+pub use crate::shared::injection::{Detail, Injection, RunOptions};
+pub use crate::shared::selection::{NewTests, Selection};

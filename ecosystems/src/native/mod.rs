@@ -1,0 +1,63 @@
+//! C and C++: CTest and GoogleTest, the functions of any native program, and what make, Ninja, CMake
+//! and Meson leave behind about a build.
+
+pub mod ctest;
+mod functions;
+mod gtest;
+mod origins;
+mod outline;
+mod plugin;
+mod tools;
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use bstr::ByteSlice;
+use rtrace_model::{Conventions, Project, is_named};
+
+use crate::shared::caches::{cache, is_beside};
+use crate::shared::ecosystem::Ecosystem;
+use crate::shared::paths::{file_name, is_scratch_name};
+use crate::shared::variables::computed_call;
+
+pub const ECOSYSTEM: Ecosystem = Ecosystem {
+    runners: &[&functions::Functions, &plugin::Preload, &ctest::CTest, &gtest::GoogleTest],
+    tool: tools::tool,
+    observers: || vec![Box::<tools::Builds>::default(), Box::<functions::Calls>::default()],
+    origin_sources: || vec![Box::<origins::Metadata>::default()],
+    source_maps: || vec![Box::<functions::Sources>::default()],
+    conventions: Conventions {
+        languages: &[&outline::CPP],
+        other_sources: "*.s|*.S|*.m|*.f90|*.cu|*.a",
+        code: "*.c|*.h|*.cc|*.cpp|*.cxx|*.hpp|*.hh|*.cmake|*.mk|*.am",
+        build_scripts: "makefile|cmakelists|meson",
+        caches: &[cache!(".ninja_deps|.ninja_log|.ninja_lock", |path| is_beside(path, "*.ninja"))],
+        build_signs: "CMakeCache.txt|.ninja_log",
+        is_build_of,
+        compiled: "*.a",
+        objects: "*.o|*.a|*.obj|*.lo",
+        updated_in_place: "*.a",
+        is_intermediate: |path| {
+            is_named(file_name(path), "*.o|*.a|*.obj|*.lo|*.s|*.bc|*.gch|*.pch|*.d")
+                || is_scratch_name(file_name(path), "cc") && !Project::is_inside(path)
+        },
+        // CMake writes these otherwise on its first run than on its later ones.
+        unsteady_lines: &[("*.ninja", &[": RERUN_CMAKE ", ": phony", "_PDB = "])],
+        variables: "LD_*|MALLOC_*|LC_*|LANG|LANGUAGE|TZ|GLIBC_TUNABLES|GTEST_*|CTEST_*|\
+            CC|CXX|CFLAGS|CXXFLAGS|CPPFLAGS|LDFLAGS|PKG_CONFIG*",
+        computed_variables: concat!(
+            computed_call!("getenv|secure_getenv"),
+            r"| \*\*\s*(environ|envp)\b | \*\s*envp\["
+        ),
+        ..Conventions::NONE
+    },
+    ..Ecosystem::EMPTY
+};
+
+/// A build folder of CMake, Meson or autoconf has a file that names its sources' folder.
+fn is_build_of(folder: &Path, root: &Path) -> bool {
+    ["CMakeCache.txt", "meson-info/meson-info.json", "config.status"].iter().any(|sign| {
+        std::fs::read(folder.join(sign))
+            .is_ok_and(|text| text.contains_str(root.as_os_str().as_bytes()))
+    })
+}

@@ -1,0 +1,247 @@
+//! From a linked program or library to the `.d` files of its objects, through its symbols.
+//!
+//! A `.d` file says nothing of the link. But a binary names each source that went into it, so it
+//! also shows when some object has no `.d` file, and the origin would be incomplete.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use bstr::ByteSlice;
+use hashbrown::{HashMap, HashSet};
+use object::read::elf::ElfFile64;
+use object::{Endianness, Object, ObjectSymbol, SymbolKind};
+use rtrace_collector::{Checkout, Inputs};
+
+use super::flags::{Flags, Reader};
+use super::headers::{Compilation, Headers, SearchPath};
+use super::makefiles::{Configuration, Makefiles, cmake_folder};
+use super::shell;
+use crate::shared::depfile;
+use crate::shared::paths::{has_name, join, text_of};
+
+/// The sources of the C runtime's own start-up objects.
+const RUNTIME: [&str; 10] = [
+    "",
+    "crtstuff.c",
+    "Scrt1.o",
+    "crt1.o",
+    "crti.o",
+    "crtn.o",
+    "init.c",
+    "abi-note.c",
+    "elf-init.c",
+    "static-reloc.c",
+];
+
+#[derive(Default)]
+struct Symbols {
+    sources: HashSet<Box<[u8]>>,
+    globals: HashSet<Box<[u8]>>,
+}
+
+fn symbols(path: &Path) -> Option<Symbols> {
+    let bytes = std::fs::read(path).ok()?;
+    let mut found = Symbols::default();
+    for symbol in ElfFile64::<Endianness>::parse(bytes.as_slice()).ok()?.symbols() {
+        let name = symbol.name_bytes().ok()?;
+        if symbol.kind() == SymbolKind::File {
+            found.sources.insert(
+                Path::new(OsStr::from_bytes(name))
+                    .file_name()
+                    .unwrap_or_default()
+                    .as_bytes()
+                    .into(),
+            );
+        } else if symbol.is_global()
+            && !symbol.is_undefined()
+            && !symbol.is_weak()
+            && name != b"main"
+        {
+            found.globals.insert(name.into());
+        }
+    }
+    Some(found)
+}
+
+/// One compilation.
+pub struct Compiled {
+    target: PathBuf,
+    /// Where the compiler ran.
+    folder: PathBuf,
+    /// The source, and then its headers.
+    inputs: Vec<PathBuf>,
+    symbols: Option<Symbols>,
+}
+
+impl Compiled {
+    pub fn read(depfile: &Path) -> Option<Self> {
+        let rule = depfile::read(depfile)?;
+        let target = rule.targets.first()?;
+        // Its paths start at the compiler's working folder, which it does not name.
+        let fits = |folder: &&Path| folder.join(&rule.inputs[0]).is_file();
+        let folders = || depfile.ancestors().skip(1).filter(fits);
+        let folder =
+            folders().find(|folder| folder.join(target).exists()).or_else(|| folders().next())?;
+        let (target, inputs) =
+            (join(folder, target), rule.inputs.iter().map(|input| join(folder, input)).collect());
+        let is_object = target.extension().is_some_and(|extension| extension == "o");
+        Some(Self {
+            symbols: is_object.then(|| symbols(&target)).flatten(),
+            target,
+            folder: folder.into(),
+            inputs,
+        })
+    }
+
+    fn source_name(&self) -> &[u8] {
+        self.inputs[0].file_name().unwrap_or_default().as_bytes()
+    }
+}
+
+/// The tracked archives and objects. They have no sources here, and are inputs as they are.
+struct Vendored(Vec<(PathBuf, Vec<u8>)>);
+
+impl Vendored {
+    fn read(checkout: &Checkout) -> Self {
+        let files = checkout.tracked_below(checkout.root()).filter(|it| has_name(it, b"*.a|*.o"));
+        Self(files.filter_map(|it| Some((it.clone(), std::fs::read(it).ok()?))).collect())
+    }
+
+    /// Whether one has this name in its symbols. Adds those that do.
+    fn accounts_for(&self, name: &[u8], inputs: &mut Inputs) -> bool {
+        let (name, known) = ([b"\0", name, b"\0"].concat(), inputs.sources.len());
+        let holders = self.0.iter().filter(|(_, bytes)| bytes.contains_str(&name));
+        inputs.sources.extend(holders.map(|(path, _)| path.clone()));
+        inputs.sources.len() > known
+    }
+}
+
+/// The compilations that went into a binary. `None` if some source has no `.d` file.
+fn linked<'a>(
+    binary: &Path,
+    names: &Symbols,
+    all: &'a [Compiled],
+    mut is_vendored: impl FnMut(&[u8]) -> bool,
+) -> Option<Vec<&'a Compiled>> {
+    let is_runtime = |name: &[u8]| RUNTIME.iter().any(|known| known.as_bytes() == name);
+    let sources: Vec<&[u8]> =
+        names.sources.iter().map(AsRef::as_ref).filter(|name| !is_runtime(name)).collect();
+    let described: HashSet<&[u8]> = all.iter().map(Compiled::source_name).collect();
+    let is_described = |name: &&[u8]| described.contains(name);
+    if !sources.iter().any(is_described)
+        || !sources.iter().all(|name| is_described(name) || is_vendored(name))
+    {
+        return None;
+    }
+    // Some linkers drop the name of a source that has no local symbol.
+    let shares_symbol = |object: &Symbols| !object.globals.is_disjoint(&names.globals);
+    let is_linked = |object: &&Compiled| {
+        object.target == binary
+            || names.sources.contains(object.source_name())
+            || object.symbols.as_ref().is_some_and(shares_symbol)
+    };
+    Some(all.iter().filter(is_linked).collect())
+}
+
+/// Whether the binary defines something that none of the objects does, as it would from an object
+/// with no source name. The runtime's and the linker's own names start with `_`.
+fn has_strangers(
+    names: &Symbols,
+    objects: &[&Compiled],
+    mut is_vendored: impl FnMut(&[u8]) -> bool,
+) -> bool {
+    let known = objects.iter().map(|it| it.symbols.as_ref()).collect::<Option<Vec<_>>>();
+    let is_stranger = |name: &[u8]| {
+        let is_plain = (!name.starts_with(b"_") || name.starts_with(b"_Z"))
+            && !name.contains(&b'@')
+            && !matches!(name, b"atexit" | b"data_start" | b"etext" | b"edata" | b"end");
+        name.starts_with(b"_binary_")
+            || is_plain
+                && known.as_ref().is_some_and(|all| !all.iter().any(|it| it.globals.contains(name)))
+    };
+    names.globals.iter().any(|name| is_stranger(name) && !is_vendored(name))
+}
+
+/// The builds that left `.d` files.
+#[derive(Default)]
+pub struct Builds {
+    /// By the top of the tree that was searched.
+    compiled: HashMap<PathBuf, Rc<[Compiled]>>,
+    vendored: Option<Vendored>,
+    pub makefiles: Makefiles,
+}
+
+impl Builds {
+    pub fn inputs(
+        &mut self,
+        binary: &Path,
+        checkout: &Checkout,
+        headers: &mut Headers,
+    ) -> Option<Inputs> {
+        let names = symbols(binary)?;
+        let cmake = cmake_folder(binary);
+        // A build outside the root has its `.d` files near its programs.
+        let top = if binary.starts_with(checkout.root()) { checkout.root() } else { cmake? };
+        let find = || {
+            let files = checkout.walk(top).filter(|it| it.file_type().is_file());
+            files
+                .filter(|it| has_name(it.path(), b"*.d"))
+                .filter_map(|it| Compiled::read(it.path()))
+                .collect()
+        };
+        let all = self.compiled.entry_ref(top).or_insert_with(find).clone();
+        let (vendored, mut inputs) =
+            (self.vendored.get_or_insert_with(|| Vendored::read(checkout)), Inputs::default());
+        let objects =
+            linked(binary, &names, &all, |name| vendored.accounts_for(name, &mut inputs))?;
+        if has_strangers(&names, &objects, |name| vendored.accounts_for(name, &mut inputs)) {
+            inputs.add_opaque_step(checkout, "");
+        }
+        let near = objects.iter().map(|it| it.folder.as_path()).chain(binary.parent());
+        let Configuration { inputs: shared, search, .. } =
+            self.makefiles.around(binary, near, checkout);
+        inputs.configuration = Some(shared.clone());
+        for object in objects {
+            let mut search = search.clone();
+            if cmake.is_none()
+                || add_cmake_target(object, checkout, &mut search, &mut inputs).is_none()
+            {
+                (inputs.has_unknown_flags, search.is_unordered) = (true, true);
+                // The flags may have come from make's own command line.
+                let own = object.inputs.iter().filter(|it| it.starts_with(checkout.root()));
+                let above = own.flat_map(|header| header.ancestors().skip(1).take(2));
+                search.plain.extend(BTreeSet::from_iter(above).into_iter().map(Into::into));
+            }
+            inputs.sources.extend(object.inputs.iter().cloned());
+            let Compiled { folder, inputs: listed, .. } = object;
+            headers.add(&Compilation { checkout, folder, search: &search, listed }, &mut inputs);
+        }
+        Some(inputs)
+    }
+}
+
+/// CMake's makefiles keep each target's flags and link command in `CMakeFiles/TARGET.dir`.
+fn add_cmake_target(
+    object: &Compiled,
+    checkout: &Checkout,
+    search: &mut SearchPath,
+    inputs: &mut Inputs,
+) -> Option<()> {
+    let target = object.target.ancestors().find(|it| it.join("flags.make").exists())?;
+    let folder = target.parent()?.parent()?;
+    let reader = Reader { checkout, folder, is_output: &|path| !checkout.owns(path) };
+    let mut flags = Flags::default();
+    for file in ["flags.make", "link.txt"].map(|name| target.join(name)) {
+        let text = text_of(&file).unwrap_or_default();
+        // The flags of single sources are in comments.
+        let text = text.replace(';', " ").replace('#', "");
+        reader.read(&shell::commands(&text).concat(), &mut flags, inputs);
+        inputs.witnesses.push(file);
+    }
+    reader.find_libraries(&mut flags, inputs);
+    *search = flags.search;
+    Some(())
+}

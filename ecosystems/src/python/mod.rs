@@ -1,0 +1,70 @@
+//! Python: pytest and unittest, and the plugin that gives evidence for both.
+
+mod bytecode;
+mod command;
+mod hook;
+mod launchers;
+mod outline;
+pub mod pytest;
+pub mod unittest;
+
+use std::path::Path;
+
+use bstr::ByteSlice;
+use rtrace_collector::Tool;
+use rtrace_model::{Cache, Conventions};
+
+use crate::shared::caches::{cache, is_beside, is_directly_in, is_in};
+use crate::shared::ecosystem::Ecosystem;
+use crate::shared::paths::runs_one_of;
+use crate::shared::variables::{computed_call, computed_key};
+
+pub const ECOSYSTEM: Ecosystem = Ecosystem {
+    runners: &[&pytest::Pytest, &unittest::Unittest, &hook::Hook, &command::Interpreter],
+    launchers: launchers::LAUNCHERS,
+    tool: |exec| Tool {
+        downloads: runs_one_of(exec, "uv|pip|pip3*|poetry|pdm|conda|micromamba"),
+        ..Tool::default()
+    },
+    observers: || vec![Box::new(bytecode::Bytecode)],
+    conventions: Conventions {
+        languages: &[&outline::Python],
+        code: "*.py|*.pyi",
+        caches: CACHES,
+        cache_folders: "__pycache__",
+        shared_files: "*.pyc",
+        package_folders: "site-packages|dist-packages",
+        environment_signs: &["pyvenv.cfg", "conda-meta"],
+        variables: "PYTHON*|PYTEST_*|TOX_*|UV_*",
+        computed_variables: concat!(
+            computed_call!(r"getenv|environb?\.get"),
+            "|",
+            computed_key!("environb?"),
+            r"| \b(in|of)\s+os\.environ\s*[:)\]}] | \bin\s+os\.environ\s+if\b
+              | \benviron\.(items|keys|values)\( | \bexpandvars\("
+        ),
+        name_in_reports: pytest::name_in_reports,
+        ..Conventions::NONE
+    },
+    ..Ecosystem::EMPTY
+};
+
+const CACHES: &[Cache] = &[
+    Cache {
+        // Python writes `m.cpython-313.pyc.1234`, and then renames it.
+        has_name: |name| {
+            name.ends_with(b".pyc") || name.ends_with(b".pyo") || name.contains_str(".pyc.")
+        },
+        is_at: |path| is_in(path, "__pycache__"),
+    },
+    cache!(".hypothesis|.testmondata*|.coverage|.coverage.*|.coverage-*", is_where_tools_start),
+    cache!(".pytest_cache|pytest-cache-files-*|.mypy_cache|.ruff_cache", |path| {
+        is_where_tools_start(path) || !path.exists() || path.join("CACHEDIR.TAG").exists()
+    }),
+];
+
+/// In the working folder, or where the tools find their settings.
+fn is_where_tools_start(path: &Path) -> bool {
+    const SETTINGS: &str = "rtrace.toml|pyproject.toml|setup.py|setup.cfg|pytest.ini|pytest.toml|tox.ini|.coveragerc|.git";
+    is_directly_in(path, ".".as_ref()) || is_beside(path, SETTINGS)
+}

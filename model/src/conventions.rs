@@ -1,0 +1,205 @@
+//! What the names of files and variables mean in each ecosystem. The collector and the selector
+//! ask here, and know no language or tool themselves.
+
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use crate::fingerprint::is_named;
+use crate::language::{Form, Language};
+use crate::outline::Outline;
+use crate::project::split_path;
+
+/// A larger file is judged as a whole.
+const SOURCE_LIMIT: u64 = 4 << 20;
+const ARCHIVE_LIMIT: u64 = 64 << 20;
+
+/// Files in which a tool keeps notes for itself. `docs/recording.md` lists them.
+pub struct Cache {
+    pub has_name: fn(&[u8]) -> bool,
+    /// Whether the tool puts such a file at this absolute path. A name alone proves nothing.
+    pub is_at: fn(&Path) -> bool,
+}
+
+/// One ecosystem's conventions. A text is a pattern for [`is_named`], unless it says otherwise.
+pub struct Conventions {
+    /// The files that can be cut into functions.
+    pub languages: &'static [&'static dyn Language],
+    /// What else a build may hand to a compiler, once it exists.
+    pub other_sources: &'static str,
+    /// Files that are code rather than a test's data, in lower case.
+    pub code: &'static str,
+    /// The same for build scripts, by what comes before the extension.
+    pub build_scripts: &'static str,
+
+    pub caches: &'static [Cache],
+    /// Folders that come and go with the caches in them.
+    pub cache_folders: &'static str,
+    /// Files that tests write for each other by design.
+    pub shared_files: &'static str,
+
+    /// Folders that hold installed packages.
+    pub package_folders: &'static str,
+    /// A folder that holds one of these paths is an environment of installed packages.
+    pub environment_signs: &'static [&'static str],
+    /// Whether a package manager put the file at this absolute path, in any other way.
+    pub is_package: fn(&Path) -> bool,
+
+    /// Files that stand at the top of a build folder.
+    pub build_signs: &'static str,
+    /// Whether the first folder holds a build of the project in the second.
+    pub is_build_of: fn(&Path, &Path) -> bool,
+    /// Files that a build writes for itself, and that are an input of it all the same.
+    pub lock_files: &'static str,
+    /// Compiled code, beside ELF files.
+    pub compiled: &'static str,
+    /// Compiled code that a clean build folder lacks.
+    pub objects: &'static str,
+    /// Archives that a build reads only to update them.
+    pub updated_in_place: &'static str,
+    /// Whether compilers and linkers only hand the file at this stored path to each other.
+    pub is_intermediate: fn(&[u8]) -> bool,
+    /// Generated files, each with signs of the lines that differ between two builds of the same.
+    pub unsteady_lines: &'static [(&'static str, &'static [&'static str])],
+
+    /// The variables that its tools read in ways that no search of a test's files would find.
+    pub variables: &'static str,
+    /// A verbose regular expression for code that reads a variable without spelling out its name.
+    pub computed_variables: &'static str,
+    /// Texts in a compiled program whose strings have nothing between them.
+    pub signs_of_packed_strings: &'static [&'static str],
+
+    /// Parts of the socket paths, and the ports, of daemons that do a build's or a test's work.
+    pub daemon_sockets: &'static [&'static str],
+    pub daemon_ports: &'static [u16],
+
+    /// A test's ID as its runner spells it in JUnit XML.
+    pub name_in_reports: fn(&str) -> Option<String>,
+}
+
+impl Conventions {
+    pub const NONE: Self = Self {
+        languages: &[],
+        other_sources: "",
+        code: "",
+        build_scripts: "",
+        caches: &[],
+        cache_folders: "",
+        shared_files: "",
+        package_folders: "",
+        environment_signs: &[],
+        is_package: |_| false,
+        build_signs: "",
+        is_build_of: |_, _| false,
+        lock_files: "",
+        compiled: "",
+        objects: "",
+        updated_in_place: "",
+        is_intermediate: |_| false,
+        unsteady_lines: &[],
+        variables: "",
+        computed_variables: "",
+        signs_of_packed_strings: &[],
+        daemon_sockets: &[],
+        daemon_ports: &[],
+        name_in_reports: |_| None,
+    };
+}
+
+/// The conventions of every ecosystem, since a project may mix them.
+#[derive(Clone, Copy, Default)]
+pub struct AllConventions(pub &'static [&'static Conventions]);
+
+fn name_of(path: &Path) -> &[u8] {
+    path.file_name().unwrap_or_default().as_bytes()
+}
+
+impl AllConventions {
+    pub fn each(self) -> impl Iterator<Item = &'static Conventions> + Clone {
+        self.0.iter().copied()
+    }
+
+    /// Whether a path's last name matches that pattern of any ecosystem.
+    pub fn names(self, pattern: fn(&Conventions) -> &str, path: &[u8]) -> bool {
+        let name = split_path(path).1;
+        self.each().any(|it| is_named(name, pattern(it)))
+    }
+
+    pub fn language(self, path: &[u8]) -> Option<&'static dyn Language> {
+        let mut all = self.each().flat_map(|it| it.languages).copied();
+        all.find(|language| is_named(split_path(path).1, language.files()))
+    }
+
+    pub fn form(self, path: &[u8]) -> Option<Form> {
+        Some(self.language(path)?.form())
+    }
+
+    /// Whether it is a source that can be cut into functions, and that a compiler reads.
+    pub fn is_compiled_source(self, path: &[u8]) -> bool {
+        matches!(self.form(path), Some(Form::MachineCode | Form::Bytecode))
+    }
+
+    fn size_limit(self, path: &[u8]) -> Option<u64> {
+        Some(if self.form(path)? == Form::Archive { ARCHIVE_LIMIT } else { SOURCE_LIMIT })
+    }
+
+    /// The contents of a file, unless it can have no outline.
+    pub fn read_source(self, path: &Path) -> Option<Vec<u8>> {
+        let limit = self.size_limit(name_of(path))?;
+        path.metadata().ok().filter(|found| found.is_file() && found.len() <= limit)?;
+        std::fs::read(path).ok()
+    }
+
+    /// `None` for a file that can only be judged as a whole.
+    pub fn outline(self, path: &[u8], bytes: &[u8]) -> Option<Outline> {
+        self.size_limit(path).filter(|limit| bytes.len() as u64 <= *limit)?;
+        self.language(path)?.outline(bytes)
+    }
+
+    pub fn is_cache_folder(self, name: &[u8]) -> bool {
+        self.each().any(|it| is_named(name, it.cache_folders))
+    }
+
+    fn caches_named(self, name: &[u8]) -> impl Iterator<Item = &'static Cache> {
+        self.each().flat_map(|it| it.caches).filter(|cache| (cache.has_name)(name))
+    }
+
+    /// Whether any cache has this name. It is quick, and looks at no file.
+    pub fn has_cache_name(self, name: &[u8]) -> bool {
+        self.is_cache_folder(name) || self.caches_named(name).next().is_some()
+    }
+
+    /// Whether a tool keeps its own notes at this absolute path. One that git tracks is the
+    /// project's all the same, which is for the caller to check.
+    pub fn is_cache(self, path: &Path) -> bool {
+        self.caches_named(name_of(path)).any(|cache| (cache.is_at)(path))
+    }
+
+    /// Whether this member of a folder comes and goes with the tools, unless git tracks it.
+    pub fn is_left_out_of_listings(self, path: &Path) -> bool {
+        let name = name_of(path);
+        matches!(name, b".git" | b".rtrace") || self.is_cache_folder(name) || self.is_cache(path)
+    }
+
+    pub fn is_package_folder(self, name: &[u8]) -> bool {
+        self.each().any(|it| is_named(name, it.package_folders))
+    }
+
+    pub fn is_environment(self, folder: &Path) -> bool {
+        self.each().flat_map(|it| it.environment_signs).any(|sign| folder.join(sign).exists())
+    }
+
+    /// Whether a folder holds only what tools have made or installed, unless git tracks it.
+    pub fn is_tools_folder(self, folder: &Path) -> bool {
+        let name = name_of(folder);
+        self.is_cache_folder(name)
+            || self.is_package_folder(name)
+            || folder.join("CACHEDIR.TAG").exists()
+            || self.is_environment(folder)
+    }
+
+    /// Signs of the lines of a generated file that differ between two builds of the same.
+    pub fn unsteady_lines(self, path: &[u8]) -> Option<&'static [&'static str]> {
+        let mut all = self.each().flat_map(|it| it.unsteady_lines);
+        all.find(|(files, _)| is_named(split_path(path).1, files)).map(|(_, signs)| *signs)
+    }
+}

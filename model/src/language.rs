@@ -1,0 +1,37 @@
+//! What an ecosystem says of one kind of source file.
+
+use crate::outline::Outline;
+
+/// How the code in a file comes to run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    /// It runs as it is, and other files reach its declarations by name.
+    Script,
+    /// It is compiled into a program or library.
+    MachineCode,
+    /// It is compiled for a virtual machine.
+    Bytecode,
+    /// It packs other files. Its entries stand for functions, and their names for the top level.
+    Archive,
+}
+
+pub trait Language: Sync {
+    /// A pattern for the names of its files, as [`is_named`](crate::is_named) takes.
+    fn files(&self) -> &'static str;
+
+    fn form(&self) -> Form;
+
+    /// `None` for a file that can only be judged as a whole.
+    fn outline(&self, bytes: &[u8]) -> Option<Outline>;
+
+    /// For a script: words, one of which is in the text of any piece that
+    /// [reflects](crate::Piece::reflects).
+    fn reflection(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// For a script: the names by which other code may hold the file at this stored path.
+    fn module_names(&self, _path: &[u8]) -> Vec<String> {
+        Vec::new()
+    }
+}

@@ -1,0 +1,64 @@
+//! From the facts that no longer hold to the tests that they select.
+
+use std::collections::BTreeMap;
+
+use hashbrown::HashSet;
+use rtrace_model::*;
+
+use super::difference::{ADDED, Difference};
+use super::reason::{Code, Reason};
+use super::selector::{Reach, Selector};
+
+/// With more changed paths than this, a test's reasons name only the nearest.
+const EXPLAINED_PATHS: usize = 16;
+
+impl Selector<'_> {
+    pub(super) fn by_differences(&mut self, differences: &BTreeMap<FactId, Difference>) {
+        let graph = self.graph;
+        let looks = differences.iter().filter(|(_, it)| it.only_for_a_look && it.what != ADDED);
+        let shared = looks_of_shared_code(graph, looks.map(|(fact, _)| *fact).collect());
+        let mut groups: BTreeMap<(Reach, PathId), Vec<FactId>> = BTreeMap::new();
+        for (fact, difference) in differences {
+            let path = graph.fact(*fact).path;
+            let reach = match difference {
+                _ if self.question.cautious => Reach::All,
+                Difference { only_for_a_look: true, .. } if !shared.contains(fact) => {
+                    Reach::Lookers
+                }
+                Difference { only_in_bodies: true, .. } => Reach::UnwatchedUsers(path),
+                _ => Reach::All,
+            };
+            groups.entry((reach, path)).or_default().push(*fact);
+        }
+        if !self.question.all_reasons || groups.len() > EXPLAINED_PATHS {
+            for ((reach, _), facts) in std::mem::take(&mut groups) {
+                groups.entry((reach, 0)).or_default().extend(facts);
+            }
+        }
+        for ((reach, _), facts) in groups {
+            self.by_facts(&facts, reach, |fact, _| {
+                let Difference { path, what, detail, .. } = &differences[&fact];
+                Some(
+                    Reason::new(Code::Changed, format!("{path} {what}{detail}"))
+                        .about(path.clone()),
+                )
+            });
+        }
+    }
+}
+
+/// Those of some looks at data that a module on the floor made. It may keep the size.
+fn looks_of_shared_code(graph: &Graph, mut looks: HashSet<FactId>) -> HashSet<FactId> {
+    if looks.is_empty() {
+        return looks;
+    }
+    let sources: HashSet<_> =
+        graph.facts.iter().filter(|it| it.code.is_some()).map(|it| it.path).collect();
+    looks.retain(|fact| !sources.contains(&graph.fact(*fact).path));
+    let is_process = |scope: &&Scope| scope.kind == ScopeKind::Process;
+    let timelines = graph.scopes.iter().filter(is_process).flat_map(|scope| &scope.contents.uses);
+    let shared = timelines.filter(|used| {
+        used.relation == Relation::Floor && graph.scope(used.scope).kind == ScopeKind::Module
+    });
+    shared.flat_map(|used| graph.facts_of(used.scope)).filter(|fact| looks.contains(fact)).collect()
+}
