@@ -72,6 +72,7 @@ const PYTEST_PLUGINS: &[&str] = &[
 /// What `target/tools/node` holds.
 const NODE_PACKAGES: &[&str] = &[
     "@types/node@20", //
+    "bats@1.13.0",
     "c8@12.0.0",
     "eslint@9",
     "@eslint/js@9",

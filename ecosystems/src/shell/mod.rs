@@ -1,5 +1,6 @@
 //! Shell scripts: `rtrace case`, and the small programs that scripts and makefiles run.
 
+mod bats;
 mod case;
 mod launchers;
 mod utilities;
@@ -13,7 +14,7 @@ use crate::shared::ecosystem::Ecosystem;
 use crate::shared::paths::tool_name;
 
 pub const ECOSYSTEM: Ecosystem = Ecosystem {
-    runners: &[&case::Case, &utilities::Remove],
+    runners: &[&case::Case, &bats::Bats, &utilities::Remove],
     launchers: launchers::LAUNCHERS,
     tool: |exec| Tool { is_step: tool_name(exec) == "cp", ..Tool::default() },
     observers: || vec![Box::new(utilities::PrintedVariables)],

@@ -19,29 +19,28 @@ mod with_tools {
         let project = Sandbox::new();
         native::create_programs(project.write("rtrace.toml", super::super::SETTINGS));
         project
-            .files(&["py.txt", "js.txt", "sh.txt"])
+            .files(&["py.txt", "js.txt", "pl.txt"])
             .write(".gitignore", "build/\n__pycache__/\n");
         project.write("test_py.py", "def test(): open('py.txt').close()\n");
         project.write("js.test.js", "require('fs').readFileSync('js.txt');\n");
-        project.write("sh.bats", "@test 'reads' {\n  cat sh.txt\n}\n");
-        let lines =
-            ["ctest --test-dir build", "pytest -q", "node --test js.test.js", "bats sh.bats"];
+        project.write("pl.t", "open(my $f, '<', 'pl.txt') or die; print \"1..1\\nok\\n\";\n");
+        let lines = ["ctest --test-dir build", "pytest -q", "node --test js.test.js", "prove pl.t"];
         project.write("Makefile", format!("check:\n\t{}\n", lines.join("\n\t"))).commit();
         project.sh("cmake -S . -B build -G Ninja; cmake --build build");
         project.sh("RAN=.. rtrace run -- make check").says("rtrace case FILE");
         let all = [
-            "bats",
             "ctest bystander",
             "ctest reader",
             "ctest user",
             "js.test.js",
+            "prove",
             "test_py.py::test",
         ];
         assert_eq!(tests(&project), all);
         project.selects_nothing();
         assert_eq!(project.selected_after("echo >> py.txt"), ["test_py.py::test"]);
         assert_eq!(project.selected_after("echo >> js.txt"), ["js.test.js"]);
-        assert_eq!(project.selected_after("echo >> sh.txt"), ["bats"]);
+        assert_eq!(project.selected_after("echo >> pl.txt"), ["prove"]);
         assert_eq!(project.selected_after("echo >> price.h"), ["ctest user"]);
     }
 

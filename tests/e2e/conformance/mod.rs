@@ -13,6 +13,7 @@ mod mixed;
 mod native;
 mod node;
 mod python;
+mod shell;
 
 /// Makes the test `with_tools::NAME` for each row.
 macro_rules! rows {
@@ -44,6 +45,8 @@ rows! {
     jest: node::JEST,
     jest_with_workers: node::JEST_WITH_WORKERS,
     node_test: node::NODE,
+    bats: shell::BATS,
+    newest_bats: shell::NEWEST_BATS,
 }
 
 /// Only the runs of the tests have this variable, and the questions between them do not.

@@ -119,7 +119,7 @@ const TOOLS: &[Need] = &[
     Need {
         what: "Node.js 20 or later, and npm",
         check: "node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)'; jest --version",
-        tests: "::safety::plugins:: ::mixed:: with_tools::jest with_tools::node_",
+        tests: "::safety::plugins:: ::mixed:: with_tools::jest with_tools::node_ ::newest_bats::",
     },
     Need {
         what: "Node.js 26, which comes through micromamba",
@@ -175,7 +175,8 @@ const TOOLS: &[Need] = &[
         tests: "with_tools::cargo_ with_tools::nextest ::recording::nextest:: with_tools::a_rust_
                 with_tools::rust_",
     },
-    Need { what: "bats", check: "bats --version", tests: "::mixed::" },
+    Need { what: "bats", check: "bats --version", tests: "with_tools::bats ::conformance::shell::" },
+    Need { what: "Perl's prove", check: "prove --version", tests: "::mixed::" },
     Need {
         what: "PostgreSQL 15 and SQLite, with their headers",
         check: "test -x /usr/lib/postgresql/15/bin/initdb
