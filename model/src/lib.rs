@@ -4,6 +4,7 @@
 mod conventions;
 mod error;
 mod fingerprint;
+mod git_answer;
 mod graph;
 mod history;
 mod inference;
@@ -25,6 +26,7 @@ pub use crate::fingerprint::{
     FileType, Fingerprint, files_hashed, hash_file, is_named, member_matches, members,
     name_matches, within_hash_limit,
 };
+pub use crate::git_answer::GitAnswer;
 pub use crate::graph::{Graph, Hop, Route};
 pub use crate::history::{History, Lesson};
 pub use crate::inference::Inference;
@@ -34,6 +36,6 @@ pub use crate::parallel::in_parallel;
 pub use crate::project::{Project, join_path, split_path};
 pub use crate::prose::is_prose;
 pub use crate::records::*;
-pub use crate::repository::{GitAnswer, Snapshot};
+pub use crate::repository::Snapshot;
 pub use crate::set::FactSet;
 pub use crate::store::{Builder, Frame, Journal, merge};

@@ -4,10 +4,10 @@ use bstr::{BString, ByteSlice};
 use libc::*;
 use rtrace_tracer_ebpf::{Field, flag};
 
-use crate::decode::{Decoder, descriptor};
+use crate::decoder_state::{Decoder, descriptor};
+use crate::event::{Action, Address, Created, Found, Inode, Lookup, Opening, Target};
 use crate::stream::Record;
 use crate::syscalls::{Operation, STAT_FIELDS, STATX_FIELDS, Syscall};
-use crate::{Action, Address, Created, Found, Inode, Lookup, Opening, Target};
 
 /// The errors from here on only ask the kernel to run the call again.
 pub const FIRST_RESTART: i32 = 512;

@@ -1,4 +1,4 @@
-//! Records in, events out. Holds what spans records: exec pieces, mount tables, working folders.
+//! Records in, events out.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
@@ -6,51 +6,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bstr::{BString, ByteSlice};
-use hashbrown::HashMap;
 use rtrace_tracer_ebpf::{Field, MARKER_PREFIX, blind, flag, kind};
 
 use crate::calls::Call;
-use crate::sockets::Sockets;
+use crate::decoder_state::{Decoder, Process, descriptor};
+use crate::event::{Action, Blind, Disturbance, Event, Exec, Lookup, Opening};
 use crate::stream::{Chunk, Record};
 use crate::syscalls::{self, Operation};
-use crate::view::{Mount, Mounts, View, below, is_mounted_twice};
-use crate::{Action, Blind, Descriptor, Disturbance, Event, Exec, File, Inode, Lookup, Opening};
-
-#[derive(Default)]
-pub struct Decoder {
-    /// rtrace's own root, as the backend names it. Not empty in a chroot.
-    own_root: BString,
-    own_mounts: Mounts,
-    /// Whether a path needs translating even where the mounts are rtrace's own.
-    has_aliases: bool,
-    /// Only namespaces whose mounts differ from rtrace's at the start.
-    namespaces: HashMap<u32, Mounts>,
-    pending_mounts: HashMap<u32, Vec<Mount>>,
-    processes: HashMap<u32, Process>,
-    pub sockets: Sockets,
-    lost: u32,
-}
-
-#[derive(Default)]
-pub struct Process {
-    /// Needed for `chdir`, which has changed it by the time it returns.
-    pub folder: BString,
-    arguments: Vec<u8>,
-    environment: Vec<u8>,
-    streams: Vec<Descriptor>,
-}
+use crate::view::{Mount, View, below};
 
 impl Decoder {
-    /// `first` is a record of the command from before its exec, when it still sees what rtrace does.
-    pub fn new(first: &Record, own_mounts: Vec<Mount>) -> Self {
-        let (own_root, sockets) = (first.path(Field::Root), Sockets::new());
-        Self { own_root, own_mounts: own_mounts.into(), sockets, ..Self::default() }
-    }
-
-    pub fn follow_other_mounts_of(&mut self, folder: &[u8]) {
-        self.has_aliases = is_mounted_twice(&self.own_mounts, folder);
-    }
-
     pub fn decode(&mut self, chunk: &Chunk, events: &mut Vec<Event>) {
         for record in chunk.records() {
             match record {
@@ -58,28 +23,6 @@ impl Decoder {
                 None => events.push(lost(1)),
             }
         }
-    }
-
-    pub fn path(&self, record: &Record, field: Field) -> BString {
-        let path = record.path(field);
-        match below(&path, &self.own_root) {
-            Some(rest) if rest.len() < path.len() => rest.into(),
-            _ => path,
-        }
-    }
-
-    pub fn file(&self, record: &Record) -> File {
-        let inode = record.header.inode;
-        let changed = (inode.changed_seconds, inode.changed_nanoseconds.into());
-        let named = !record.has(flag::NAMELESS) && inode.mode != 0;
-        File {
-            path: named.then(|| self.path(record, Field::File)),
-            inode: Inode::new(inode.number, inode.size, changed, inode.mode),
-        }
-    }
-
-    pub fn process(&mut self, id: u32) -> &mut Process {
-        self.processes.entry(id).or_default()
     }
 
     fn decode_record(&mut self, record: &Record, events: &mut Vec<Event>) {
@@ -221,15 +164,6 @@ impl Decoder {
 
 pub fn lost(count: u64) -> Event {
     Event { process: 0, thread: 0, view: None, action: Action::Lost(count) }
-}
-
-pub fn descriptor(file: File, open_flags: i32) -> Descriptor {
-    let mode = open_flags & (libc::O_ACCMODE | libc::O_PATH);
-    Descriptor {
-        file,
-        readable: mode == libc::O_RDONLY || mode == libc::O_RDWR,
-        writable: mode == libc::O_WRONLY || mode == libc::O_RDWR,
-    }
 }
 
 #[cfg(test)]

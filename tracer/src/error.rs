@@ -1,11 +1,13 @@
 use std::ffi::OsString;
 use std::io;
 
+use crate::ebpf::btf::BTF_PATH;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("eBPF needs privileges that this process lacks")]
     NoPrivilege,
-    #[error("the kernel's type information ({path}) cannot be read: {0}", path = crate::BTF_PATH)]
+    #[error("the kernel's type information ({path}) cannot be read: {0}", path = BTF_PATH)]
     NoBtf(String),
     #[error("the kernel refused the probes: {0}")]
     Refused(String),

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bstr::BString;
 
-use crate::View;
+use crate::view::View;
 
 #[derive(Debug, Clone)]
 pub struct Event {

@@ -15,14 +15,11 @@ use nix::sys::socket::{getsockopt, sockopt};
 use nix::unistd::Pid;
 
 use crate::ebpf::Probes;
-use crate::error::During;
+use crate::error::{During, Error};
+use crate::helper_command::{CLOSER, LOADER, PTRACE, WAKER, command};
 use crate::stream::Chunk;
-use crate::{Error, drop_privileges, job, ptrace, sys};
-
-const LOADER: &str = "__load-probes";
-const PTRACE: &str = "__ptrace";
-const CLOSER: &str = "__close";
-pub const WAKER: &str = "__wake";
+use crate::sys::privilege::drop_privileges;
+use crate::{job, ptrace, sys};
 
 /// Does a helper's work and exits, if this process was started as one. Call it first in `main`.
 pub fn serve_if_helper() {
@@ -36,14 +33,6 @@ pub fn serve_if_helper() {
         _ => return,
     };
     std::process::exit(i32::from(served.is_err()));
-}
-
-/// The command that starts a helper, with no output.
-pub fn command(name: &str) -> Command {
-    let mut helper = Command::new("/proc/self/exe");
-    std::os::unix::process::CommandExt::arg0(&mut helper, "rtrace").arg(name);
-    helper.stdout(Stdio::null()).stderr(Stdio::null()).current_dir("/");
-    helper
 }
 
 /// A helper's first words: a number, or why it cannot work.
@@ -101,15 +90,6 @@ fn serve_probes(name: &str, ring_bytes: &str) -> io::Result<()> {
         }
         Err(error) => greet(&socket, Err(error.to_string())),
     }
-}
-
-/// Spares this process the wait for a descriptor that is slow to close.
-pub fn close_elsewhere(descriptor: OwnedFd) {
-    let mut helper = command(CLOSER);
-    let child = helper.stdin(Stdio::piped()).stdout(descriptor).spawn();
-    // The helper exits when its input ends, and by then its copy must be the last.
-    drop(helper);
-    drop(child);
 }
 
 fn serve_closer() -> io::Result<()> {

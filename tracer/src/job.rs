@@ -10,7 +10,7 @@ use nix::sys::signal::{Signal, kill, raise};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::{Pid, getppid};
 
-use crate::helper;
+use crate::helper_command;
 use crate::ptrace::Task;
 
 const WAKER_MILLISECONDS: u8 = 20;
@@ -56,7 +56,7 @@ pub fn stop_with(command: Pid) {
     if Pid::this().as_raw() == 1 {
         return;
     }
-    let mut waker = helper::command(helper::WAKER);
+    let mut waker = helper_command::command(helper_command::WAKER);
     waker.arg(command.to_string()).process_group(0).stdin(Stdio::piped());
     let Ok(_waker) = waker.spawn() else { return };
     let _ = raise(Signal::SIGSTOP);

@@ -7,15 +7,20 @@
 compile_error!("rtrace runs on Linux on x86-64");
 
 mod calls;
+mod clock;
+mod command;
 mod decode;
+mod decoder_state;
 mod ebpf;
 mod error;
 mod event;
 mod helper;
+mod helper_command;
 mod job;
 mod machine;
 mod ptrace;
 mod session;
+mod socket_calls;
 mod sockets;
 mod stream;
 mod sys;
@@ -23,15 +28,14 @@ mod syscalls;
 mod untraced;
 mod view;
 
+pub use command::Command;
+pub use ebpf::btf::BTF_PATH;
 pub use error::Error;
 pub use event::*;
 pub use helper::serve_if_helper;
 pub use machine::Machine;
-pub use session::{Backend, Command, Ended, Events, Options, Ready, Running, Tracer};
+pub use session::{Backend, Ended, Events, Options, Ready, Running, Tracer};
 pub use sys::privilege::drop_privileges;
 pub use sys::signals::die_by;
 pub use untraced::Untraced;
 pub use view::{Place, View};
-
-/// Where the probes find the kernel's struct layouts.
-pub const BTF_PATH: &str = "/sys/kernel/btf/vmlinux";

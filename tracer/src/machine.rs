@@ -1,11 +1,10 @@
 //! The facts that explain why a backend does not work. None comes from a file of the user's.
 
 use std::io::{self, Read};
-use std::time::Duration;
 
 use caps::{CapSet, Capability};
 
-use crate::BTF_PATH;
+use crate::ebpf::btf::BTF_PATH;
 use crate::ptrace::status_in;
 
 #[derive(Debug)]
@@ -50,11 +49,6 @@ impl Machine {
 
 pub(crate) fn has_proc() -> bool {
     std::fs::exists("/proc/self/mountinfo").unwrap_or(false)
-}
-
-/// The clock that the probes read.
-pub(crate) fn now() -> Duration {
-    nix::time::ClockId::CLOCK_MONOTONIC.now().map_or(Duration::ZERO, Duration::from)
 }
 
 fn suffices_for_probes(set: CapSet) -> bool {

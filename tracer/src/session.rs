@@ -15,14 +15,17 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use nix::unistd::Pid;
 use rtrace_tracer_ebpf::{Field, Header, kind};
 
-use crate::decode::{self, Decoder};
+use crate::command::Command;
+use crate::decoder_state::{Decoder, descriptor};
 use crate::ebpf::Probes;
-use crate::error::During;
+use crate::error::{During, Error};
+use crate::event::{Action, Event, File};
 use crate::helper::{self, PtraceHelper};
 use crate::stream::Chunk;
 use crate::sys::child::{Enrolment, Parked};
+use crate::sys::privilege::drop_privileges;
 use crate::sys::signals::{self, Inherited};
-use crate::{Action, Error, Event, File, drop_privileges, machine, sys, view};
+use crate::{clock, machine, sys, view};
 
 /// With full chunks, the queue to the collector holds 128 MiB.
 const QUEUED_CHUNKS: usize = 2048;
@@ -42,13 +45,6 @@ pub struct Options {
     pub sudo: bool,
     /// A power of two, and at least a page.
     pub ring_bytes: u32,
-}
-
-#[derive(Debug, Clone)]
-pub struct Command {
-    /// The program, and then its arguments.
-    pub arguments: Vec<OsString>,
-    pub environment: Vec<(OsString, OsString)>,
 }
 
 enum Attached {
@@ -233,7 +229,7 @@ fn inherited_descriptors(process: u32) -> impl Iterator<Item = Event> {
         let path = std::fs::read_link(&link).ok()?.into_os_string().into_vec();
         let inode = (&std::fs::metadata(&link).ok()?).into();
         let file = File { path: path.starts_with(b"/").then(|| path.into()), inode };
-        let action = Action::Inherit(decode::descriptor(file, flags));
+        let action = Action::Inherit(descriptor(file, flags));
         Some(Event { process, thread: process, view: None, action })
     })
 }
@@ -288,7 +284,7 @@ impl Events {
             // The tracer does not see the end of a command that it has let go.
             Err(RecvTimeoutError::Disconnected) => {
                 let action = match self.ending.as_ref()?.recv_timeout(patience) {
-                    Ok(status) => Action::Exit { status, time: machine::now() },
+                    Ok(status) => Action::Exit { status, time: clock::now() },
                     Err(RecvTimeoutError::Timeout) => return Some(events),
                     Err(RecvTimeoutError::Disconnected) => return None,
                 };

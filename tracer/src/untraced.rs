@@ -2,10 +2,11 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::error::During;
+use crate::command::Command;
+use crate::error::{During, Error};
+use crate::session::Ended;
 use crate::sys::child::{Enrolment, Parked};
 use crate::sys::signals::{self, Inherited};
-use crate::{Command, Ended, Error};
 
 pub struct Untraced(Inherited);
 

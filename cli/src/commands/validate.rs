@@ -15,7 +15,8 @@ use crate::alarm::OnFailure;
 use crate::exit::Exit;
 use crate::history;
 use crate::output::{self, Format, count, print_json, say, shown};
-use crate::plan::{Request, Selecting, duration};
+use crate::plan::duration;
+use crate::plan::flags::{Request, Selecting};
 use crate::recorder::{Outside, Tracing};
 use crate::workspace::{Location, Workspace};
 

@@ -1,7 +1,7 @@
 //! A verdict on each test, and what the user and the runners are told of it.
 
 mod changed;
-mod flags;
+pub mod flags;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -14,7 +14,6 @@ use rtrace_selector::order::Ranked;
 use rtrace_selector::select::{self, Change, Code, Reason, Verdicts};
 pub use rtrace_selector::words::duration;
 
-pub use self::flags::{Request, Selecting};
 use crate::output::{count, say, shown};
 use crate::summary::some_of;
 use crate::workspace::Workspace;

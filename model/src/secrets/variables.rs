@@ -5,7 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
 use bstr::{BString, ByteSlice};
 
-use super::Key;
+use super::key::Key;
 use super::shapes::{is_one_of, is_random, is_secret_name, is_trivial, last_word, passwords_in};
 use crate::project::Project;
 use crate::records::{Recording, Variable};

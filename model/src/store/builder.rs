@@ -6,12 +6,14 @@ use std::time::Duration;
 use bstr::{BString, ByteSlice};
 use hashbrown::HashMap;
 
+use super::container::Frame;
+use super::record::Record;
 use super::sharing::Sharing;
-use super::{Frame, Record};
+use crate::fingerprint::Fingerprint;
 use crate::records::*;
 use crate::repository::Snapshot;
 use crate::secrets::Known;
-use crate::{Fingerprint, set};
+use crate::set;
 
 /// Records are cut into frames of about this size.
 const FRAME_BYTES: usize = 1 << 20;

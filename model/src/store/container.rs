@@ -10,7 +10,7 @@ use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 use zstd::bulk::Decompressor;
 
-use crate::Error;
+use crate::error::Error;
 use crate::records::FORMAT;
 
 const MAGIC: &[u8; 8] = b"\x89rtrace\n";

@@ -176,8 +176,8 @@ pub struct Migration {
 }
 
 impl Migration {
-    pub fn convert<'a>(&mut self, record: Record<'a>) -> super::Record<'a> {
-        use super::Record as New;
+    pub fn convert<'a>(&mut self, record: Record<'a>) -> super::record::Record<'a> {
+        use super::record::Record as New;
         match record {
             Record::Path(path) => New::Path(path),
             Record::Fact(fact) => New::Fact(fact.into()),

@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use super::builder::Encoder;
 use super::container::{self, Byte, Frame, Frames, HEADER_BYTES, Lock};
-use super::{Record, rewrite};
-use crate::Error;
+use super::record::Record;
+use super::rewrite;
+use crate::error::Error;
 use crate::graph::Graph;
 use crate::history::History;
 use crate::records::FORMAT;

@@ -6,10 +6,11 @@ use std::path::Path;
 use bstr::{BStr, BString, ByteSlice};
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
+use super::container;
 use super::format1::Migration;
+use super::record::Record;
 use super::unpack::{Piece, senseless, unpack};
-use super::{Record, container};
-use crate::Error;
+use crate::error::Error;
 use crate::graph::Graph;
 use crate::parallel::both;
 use crate::records::*;

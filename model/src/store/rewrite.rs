@@ -4,31 +4,15 @@
 
 use std::hash::Hash;
 use std::io;
-use std::path::{Path, PathBuf};
 
 use hashbrown::HashMap;
 
 use super::builder::Encoder;
-use super::container::{self, Byte, HEADER_BYTES, Lock};
-use super::{Journal, Record};
+use super::container::{self, HEADER_BYTES};
+use super::record::Record;
 use crate::graph::Graph;
 use crate::records::*;
-use crate::{Error, set};
-
-/// Replaces `output`, which may be one of the inputs, with their union.
-pub fn merge(inputs: &[PathBuf], output: &Path) -> Result<Graph, Error> {
-    let mut graph = Graph::open(inputs)?;
-    let journal = Journal::open(output, 0)?;
-    let failed = |error| Error::Write(output.into(), error);
-    let _alone = Lock::try_alone(&journal.file, Byte::Writers)
-        .ok_or_else(|| failed(io::Error::other("a run is writing to it")))?;
-    // A run may have added to it since it was read.
-    if inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == journal.path)) {
-        graph = Graph::open(inputs)?;
-    }
-    journal.replace(&graph).map_err(failed)?;
-    Ok(graph)
-}
+use crate::set;
 
 const UNUSED: u32 = u32::MAX;
 

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use zstd::bulk::Decompressor;
 
 use super::container::{Frames, HEADER_BYTES, Packed};
-use crate::Error;
+use crate::error::Error;
 
 /// Small frames are handed on together, up to about this size.
 const BATCH_BYTES: usize = 128 << 10;

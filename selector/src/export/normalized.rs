@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use rtrace_model::{FactId, Gap, Graph, Project, Relation, ScopeId, SetId};
 use serde::Serialize;
 
-use super::json_line;
+use super::jsonl::json_line;
 use crate::json::{Identity, SCHEMA, Text};
 use crate::manifest::State;
 use crate::walks::{sets_of, users_first};

@@ -5,8 +5,8 @@ use std::collections::BinaryHeap;
 
 use rtrace_model::{FactId, Graph};
 
+use super::ranked::{Grounds, Ranked, seconds};
 use super::reach::{Walker, is_part};
-use super::{Grounds, Ranked, seconds};
 use crate::select::Change;
 
 pub fn rank(graph: &Graph, tests: &[usize], change: &Change) -> Vec<Ranked> {

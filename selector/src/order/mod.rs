@@ -1,6 +1,7 @@
 //! In which order to run the selected tests. `docs/ordering.md` states the rules.
 
 mod coverage;
+mod ranked;
 mod reach;
 mod record;
 mod risk;
@@ -8,38 +9,15 @@ mod risk;
 use std::time::Duration;
 
 use hashbrown::HashMap;
-use rtrace_model::{Graph, TestEntry};
-use serde::Serialize;
+use rtrace_model::Graph;
 
+pub use self::ranked::{Grounds, Ranked};
 use crate::select::{Change, writers};
-
-/// No test is quicker than this, once the runner's own work for it is counted.
-const QUICKEST: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Order {
     Coverage,
     Risk { borrows: bool },
-}
-
-#[derive(Clone, Serialize)]
-pub struct Ranked {
-    /// A position in [`Graph::tests`].
-    #[serde(skip)]
-    pub test: usize,
-    pub score: f64,
-    pub grounds: Grounds,
-}
-
-#[derive(Clone, Serialize)]
-#[serde(untagged)]
-pub enum Grounds {
-    Coverage { new_changed: usize, new_parts: usize, seconds: f64 },
-    Risk(risk::Risk),
-}
-
-fn seconds(test: &TestEntry) -> f64 {
-    test.duration.max(QUICKEST).as_secs_f64()
 }
 
 /// `tests` are positions in [`Graph::tests`]. The best comes first, but after those whose files it reads.

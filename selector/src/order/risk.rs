@@ -5,11 +5,10 @@
 
 use hashbrown::HashMap;
 use rtrace_model::Graph;
-use serde::Serialize;
 
+use super::ranked::{Grounds, Ranked, Risk, seconds};
 use super::reach::{Walker, is_part};
 use super::record::{Record, records};
-use super::{Grounds, Ranked, seconds};
 use crate::select::Change;
 
 /// After this many runs, a test's own estimate counts for half.
@@ -21,25 +20,6 @@ const GUESS: f64 = 0.05;
 /// How much less that is for one that only shares a process with such a test.
 const REMOTE: f64 = 0.1;
 const FAILS_AGAIN: f64 = 0.5;
-
-#[derive(Clone, Serialize)]
-pub struct Risk {
-    chance: f64,
-    seconds: f64,
-    /// From its own runs with the riskiest of the changed files.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    file: Option<String>,
-    runs: u32,
-    failures: u32,
-    confidence: f64,
-    /// What similar tests say, or with none, a guess.
-    borrowed: f64,
-    /// `history` or `manifest`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    similar_by: Option<&'static str>,
-    failed_last: bool,
-    flaky: bool,
-}
 
 /// The sums of similarity times confidence, with and without the chance.
 #[derive(Clone, Copy, Default)]

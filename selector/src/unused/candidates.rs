@@ -84,7 +84,7 @@ pub fn fixture_folder(path: &[u8], conventions: AllConventions) -> Option<&[u8]>
             let letters = split_path(folder).1.iter().filter(|byte| !b"-_".contains(byte));
             is_one_of(&letters.copied().collect::<Vec<_>>(), names)
         };
-        super::folders_of(path).filter(is_named).last()
+        super::file::folders_of(path).filter(is_named).last()
     };
     let is_script = conventions.names(|it| it.build_scripts, &stem.to_ascii_lowercase());
     if is_script || name.starts_with(b".git") || name == b".keep" || is_one_of(stem, HOUSEKEEPING) {

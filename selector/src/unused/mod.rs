@@ -1,6 +1,7 @@
 //! Which files no test used, and how far that can be trusted.
 
 pub mod candidates;
+mod file;
 mod sweeps;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -11,36 +12,11 @@ use rtrace_model::{AccessKind, Graph, Need, Note, Outcome, Project, Recording, S
 use serde::Serialize;
 
 use self::candidates::{Candidate, Newness};
+pub use self::file::{File, Status, folders_of};
 pub use self::sweeps::Sweep;
 use crate::config::{Config, Paths};
 use crate::select::servers;
 use crate::walks::{Filtered, declared, sets_of};
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Status {
-    Used,
-    /// A recorded run used it, but no test depends on that: a harness that compares the last
-    /// test's output, or a build step.
-    OutsideTests,
-    /// Unused, and in the keep list.
-    Kept,
-    Unused,
-}
-
-pub struct File<'a> {
-    pub path: BString,
-    pub bytes: u64,
-    pub status: Status,
-    /// The suites that used it, sorted.
-    pub suites: Vec<&'a BStr>,
-    /// A test saw that it is there.
-    pub looked_at: bool,
-    /// It is unused, and was made or changed after the oldest recording.
-    pub newer: bool,
-    /// If it is unused, the skipped tests that looked at it, as positions in [`Graph::tests`].
-    pub skipped_tests: BTreeSet<usize>,
-}
 
 #[derive(Default, Clone, Copy, Serialize)]
 pub struct Totals {
@@ -77,15 +53,6 @@ pub fn recordings_of_tests(graph: &Graph) -> Vec<&Recording> {
     let ids: HashSet<_> = graph.tests.iter().map(|test| test.recording).collect();
     let live = graph.live_recordings().into_iter().filter(|id| ids.contains(id));
     live.map(|id| &graph.recordings[id as usize]).collect()
-}
-
-/// The folders above a path, innermost first, without the root.
-pub fn folders_of(path: &[u8]) -> impl Iterator<Item = &[u8]> {
-    (0..path.len())
-        .rev()
-        .filter(|at| path[*at] == b'/')
-        .map(|end| &path[..end])
-        .filter(|folder| *folder != b".")
 }
 
 impl<'a> Audit<'a> {

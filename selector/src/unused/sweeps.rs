@@ -6,7 +6,7 @@ use bstr::{BStr, ByteSlice};
 use hashbrown::{HashMap, HashSet};
 use rtrace_model::{AccessKind, Graph, PathId, Scope, is_use, split_path};
 
-use super::{File, folders_of};
+use super::file::{File, folders_of};
 use crate::walks::{Filtered, sets_of, users_first};
 
 /// Fewer files than this are no crawl.

@@ -6,6 +6,9 @@
 use bstr::ByteSlice;
 use hashbrown::HashMap;
 
+/// Where the probes find the kernel's struct layouts.
+pub const BTF_PATH: &str = "/sys/kernel/btf/vmlinux";
+
 const STRUCT: u32 = 4;
 const UNION: u32 = 5;
 const TYPEDEF: u32 = 8;

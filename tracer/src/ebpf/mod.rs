@@ -1,6 +1,6 @@
 //! The eBPF backend: loading the probes, and draining their ring.
 
-mod btf;
+pub mod btf;
 mod offsets;
 
 use std::fs::File;
@@ -18,9 +18,10 @@ use nix::poll::{PollFd, PollFlags, poll};
 use rtrace_tracer_ebpf::{Header, Settings, kind};
 use zerocopy::{FromBytes, IntoBytes};
 
-use crate::error::During;
+use self::btf::BTF_PATH;
+use crate::error::{During, Error};
 use crate::stream::{CHUNK_BYTES, Chunk, inode_of};
-use crate::{BTF_PATH, Error, helper, sys, syscalls};
+use crate::{helper_command, sys, syscalls};
 
 /// How long the ring may hold an event. Files are hashed sooner if this is short.
 const POLL_MILLISECONDS: u8 = 2;
@@ -110,7 +111,7 @@ impl Probes {
         let dlopen = self.dlopen.take();
         drop(self);
         if let Some(link) = dlopen {
-            helper::close_elsewhere(link);
+            helper_command::close_elsewhere(link);
         }
     }
 

@@ -3,7 +3,7 @@
 use rtrace_tracer_ebpf::{Offsets, WINDOW_BYTES};
 
 use super::btf::Btf;
-use crate::Error;
+use crate::error::Error;
 
 pub fn find(btf: &Btf) -> Result<Offsets, Error> {
     // Where a member has moved between kernels, its places are listed newest first.

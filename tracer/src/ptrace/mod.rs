@@ -4,19 +4,24 @@
 //! never be rid of one, and so could not be let go: its setuid programs would lose their privileges,
 //! and its file calls would fail under a debugger or with no tracer.
 
+mod exec_call;
 mod handover;
 mod io_uring;
 mod leak_check;
+mod letting_go;
 mod messages;
+mod next;
 mod outbox;
 mod privileged;
 mod programs;
 mod report;
 mod restarts;
 mod sockets;
+mod stand_in;
 mod stops;
 mod strays;
 mod task;
+mod tree;
 
 use std::io;
 use std::os::unix::net::UnixStream;
@@ -29,12 +34,14 @@ use rtrace_tracer_ebpf::{blind, kind};
 
 use self::handover::{Handovers, Purpose};
 use self::leak_check::LeakChecks;
+use self::next::{GO_ON, Next};
 use self::outbox::Outbox;
-use self::report::{Entered, Reporter};
+use self::report::Reporter;
 use self::restarts::Restarts;
 use self::stops::Stops;
 use self::strays::{Claim, Strays};
 pub use self::task::{Task, status_in};
+use self::tree::{Call, Tree};
 use crate::sys::tracee::{self, Entry, Resume, SyscallStop};
 use crate::syscalls;
 
@@ -82,43 +89,13 @@ pub fn follow(command: Pid, socket: UnixStream) -> io::Result<()> {
             tree.adopt_overdue();
         }
         if deadline.is_some() {
-            tree.give_up_overdue();
+            tree.handovers.give_up_overdue();
             tree.restarts.end_overdue();
         }
     }
     tree.reporter.outbox.finish();
     Ok(())
 }
-
-struct Tree {
-    command: Pid,
-    tasks: HashMap<Pid, Rc<Task>>,
-    calls: HashMap<Pid, Call>,
-    strays: Strays,
-    handovers: Handovers,
-    leak_checks: LeakChecks,
-    restarts: Restarts,
-    reporter: Reporter,
-}
-
-/// A syscall between its entry and its exit.
-struct Call {
-    entry: Entry,
-    /// Set if it is to be reported.
-    entered: Option<Box<Entered>>,
-    /// The flags of a clone that asked not to be traced.
-    untraced: Option<u64>,
-}
-
-/// What becomes of a task whose stop has been dealt with.
-#[derive(Clone, Copy)]
-enum Next {
-    Resume(Resume, i32),
-    /// It has been let go, or waits for another task to stop.
-    Settled,
-}
-
-const GO_ON: Next = Next::Resume(Resume::UntilSyscall, 0);
 
 impl Tree {
     fn handle(&mut self, id: Pid, status: i32) {
@@ -257,30 +234,6 @@ impl Tree {
                     self.handle(id, status);
                 }
             }
-        }
-    }
-
-    /// For a task that has ended or is traced no more.
-    fn forget(&mut self, id: Pid) {
-        self.tasks.remove(&id);
-        self.calls.remove(&id);
-        self.restarts.forget(id);
-        self.leak_checks.forget(id);
-        self.reporter.forget(id);
-        if let Some((asker, _)) = self.handovers.take_request(id) {
-            tracee::resume(asker, Resume::UntilSyscall, 0);
-        }
-        self.handovers.forget_asker(id);
-    }
-
-    fn ended(&mut self, task: &Task, status: i32) {
-        self.forget(task.id);
-        if task.id == task.process {
-            self.handovers.forget_process(task.id);
-            self.reporter.ended(task, status);
-        }
-        if task.id == self.command {
-            self.reporter.outbox.close();
         }
     }
 }

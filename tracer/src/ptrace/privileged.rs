@@ -14,7 +14,7 @@ use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::{AccessFlags, access};
 use procfs::process::Status;
 
-use super::programs::ExecCall;
+use super::exec_call::ExecCall;
 use super::task::Task;
 use crate::sys::tracee::{self, Entry};
 

@@ -333,7 +333,7 @@ impl Reporter {
 }
 
 fn now() -> u64 {
-    crate::machine::now().as_nanos() as u64
+    crate::clock::now().as_nanos() as u64
 }
 
 /// The link in `/proc/PID` at which `name` starts.

@@ -11,7 +11,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::{ForkResult, Pid, fork};
 
 use super::signals::Inherited;
-use crate::Command;
+use crate::command::Command;
 
 /// How the child comes under the tracer.
 pub enum Enrolment {

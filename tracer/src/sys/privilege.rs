@@ -11,8 +11,7 @@ use nix::unistd::{
     Gid, Uid, User, getegid, geteuid, getgid, getuid, initgroups, setgroups, setresgid, setresuid,
 };
 
-use crate::Error;
-use crate::error::During;
+use crate::error::{During, Error};
 
 /// Gives up, for good, whatever `sudo`, setuid or file capabilities lent to this process.
 /// Root who did not come through `sudo` stays root.

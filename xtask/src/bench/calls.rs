@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::{Rig, heading, three_digits};
+use super::rig::Rig;
+use super::table::{heading, three_digits};
 use crate::suites::{git, quietly};
 use crate::{shell, tools};
 
@@ -29,7 +30,7 @@ pub fn measure(rig: &Rig) -> Result<()> {
     git(&project, &["init", "-q"])?;
     heading(&[&["Work"], &WAYS[..]].concat());
     for (title, words, unit, scale) in ROWS.into_iter().filter(|row| rig.wants(row.0)) {
-        let rounds = if words.contains(&DISTINCT_PATHS) { 1 } else { rig.bench.rounds };
+        let rounds = if words.contains(&DISTINCT_PATHS) { 1 } else { rig.rounds };
         let medians = rig.medians(WAYS.len(), rounds, |way| {
             let (mut command, start): (_, &[&str]) = match WAYS[way] {
                 "Untraced" => (shell::command("env"), &[]),

@@ -2,19 +2,20 @@
 
 mod calls;
 mod order;
+mod rig;
 mod scale;
 mod suites;
+mod table;
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::Instant;
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
+use self::rig::Rig;
 use crate::shell::{self, Run};
-use crate::suites::{quietly, rtrace_binary};
+use crate::suites::rtrace_binary;
 
 /// Measure speed, size and order. Needs root and a quiet machine.
 #[derive(Args)]
@@ -47,13 +48,6 @@ enum Part {
     Order,
 }
 
-struct Rig {
-    bench: Bench,
-    rtrace: PathBuf,
-    workload: PathBuf,
-    index: PathBuf,
-}
-
 impl Bench {
     pub fn execute(self) -> Result<()> {
         ensure!(shell::is_root(), "the benchmark loads eBPF programs. Run it as root");
@@ -61,16 +55,16 @@ impl Bench {
         fs::create_dir_all(&folder)?;
         let rtrace = rtrace_binary(self.rtrace.as_deref())?;
         let rig = Rig {
-            bench: self,
+            only: self.only,
+            rounds: self.rounds,
+            again: self.again,
             rtrace,
             workload: folder.join("workload"),
             index: folder.join("index"),
         };
         let compile = ["-O2", "xtask/src/bench/workload.c", "-o"];
         shell::command("cc").args(compile).arg(&rig.workload).run()?;
-        for part in
-            if rig.bench.parts.is_empty() { Part::value_variants() } else { &rig.bench.parts }
-        {
+        for part in if self.parts.is_empty() { Part::value_variants() } else { &self.parts } {
             match part {
                 Part::Calls => calls::measure(&rig),
                 Part::Suites => suites::measure(&rig),
@@ -80,52 +74,4 @@ impl Bench {
         }
         Ok(())
     }
-}
-
-impl Rig {
-    fn rtrace(&self, project: &Path) -> Command {
-        let mut command = shell::command(&self.rtrace);
-        command.current_dir(project).env("RTRACE_INDEX", &self.index);
-        command
-    }
-
-    fn wants(&self, title: &str) -> bool {
-        title.contains(&self.bench.only)
-    }
-
-    /// The ways take turns within each round, so a slow spell of the machine hits them all.
-    fn medians(
-        &self,
-        ways: usize,
-        rounds: u32,
-        mut measure: impl FnMut(usize) -> Result<f64>,
-    ) -> Result<Vec<f64>> {
-        let mut samples = vec![Vec::new(); ways];
-        for _ in 0..rounds {
-            for (way, samples) in samples.iter_mut().enumerate() {
-                samples.push(measure(way)?);
-            }
-        }
-        Ok(samples.into_iter().map(median).collect())
-    }
-}
-
-fn median(mut samples: Vec<f64>) -> f64 {
-    samples.sort_by(f64::total_cmp);
-    samples.get(samples.len() / 2).copied().unwrap_or(f64::NAN)
-}
-
-/// In seconds. It must succeed.
-fn time(command: &mut Command) -> Result<f64> {
-    let start = Instant::now();
-    quietly(command).map(|_| start.elapsed().as_secs_f64())
-}
-
-fn heading(columns: &[&str]) {
-    println!("\n| {} |\n{}|", columns.join(" | "), "|---".repeat(columns.len()));
-}
-
-fn three_digits(value: f64) -> String {
-    let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
-    format!("{value:.decimals$}")
 }

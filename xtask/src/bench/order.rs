@@ -6,7 +6,8 @@ use std::fs;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::{Rig, heading, median, three_digits};
+use super::rig::{Rig, median};
+use super::table::{heading, three_digits};
 use crate::safety::{Change, Name, Safety, Subject, Truth};
 use crate::suites::{self, quietly};
 

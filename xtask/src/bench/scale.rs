@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Rig, heading, three_digits, time};
+use super::rig::{Rig, time};
+use super::table::{heading, three_digits};
 use crate::shell;
 use crate::suites::{git, quietly};
 
@@ -53,7 +54,7 @@ fn measure_at(rig: &Rig, tenths: usize) -> Result<Vec<(&'static str, String)>> {
     };
     let shards = Vec::from_iter((0..SHARDS).map(|shard| format!("shard-{shard}")));
     let mut rows = Vec::new();
-    if !rig.bench.again {
+    if !rig.again {
         // A part of the suite is enough for the time of an untraced test.
         let mut untraced = shell::command(&rig.workload);
         untraced.current_dir(&root).args(["suite", &tenths.to_string(), "0", &SHARDS.to_string()]);
@@ -113,11 +114,10 @@ fn measure_at(rig: &Rig, tenths: usize) -> Result<Vec<(&'static str, String)>> {
     fs::create_dir_all(root.join(".rtrace"))?;
     fs::write(root.join(".rtrace/.gitignore"), "*\n")?;
     quietly(rtrace("index").arg("select"))?;
-    let times =
-        rig.medians(questions.len() + 1, rig.bench.rounds, |way| match questions.get(way) {
-            Some((_, index, words)) => time(rtrace(index).args(words)),
-            None => time(shell::command("git").current_dir(&root).arg("status")),
-        })?;
+    let times = rig.medians(questions.len() + 1, rig.rounds, |way| match questions.get(way) {
+        Some((_, index, words)) => time(rtrace(index).args(words)),
+        None => time(shell::command("git").current_dir(&root).arg("status")),
+    })?;
     let titles = questions.iter().map(|it| it.0).chain(["`git status`"]);
     rows.extend(
         titles.zip(times).map(|(title, seconds)| (title, format!("{:.0} ms", seconds * 1e3))),

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Rig, heading, three_digits, time};
+use super::rig::{Rig, time};
+use super::table::{heading, three_digits};
 use crate::safety::own;
 use crate::shell::{self, Run};
 use crate::suites::{self, CJSON, COMMONS_CSV, TOMLKIT, git};
@@ -127,7 +128,7 @@ pub fn measure(rig: &Rig) -> Result<()> {
         };
         // This fills the caches of bytecode and of pages.
         run(0, &work.command)?;
-        let times = rig.medians(7, rig.bench.rounds, |way| match way {
+        let times = rig.medians(7, rig.rounds, |way| match way {
             6 => run(2, &["true".into()]),
             _ => run(way, &work.command),
         })?;

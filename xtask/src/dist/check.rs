@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Packages, VERSION};
+use super::packages::{Packages, VERSION};
 use crate::shell::{Run, cargo, command, empty_folder, registries, repository, target};
 use crate::{demo, tools};
 

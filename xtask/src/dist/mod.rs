@@ -1,16 +1,16 @@
 //! `cargo xtask dist`: a tarball and a Debian package.
 
 mod check;
+mod packages;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use self::packages::{Packages, VERSION};
 use crate::shell::{Run, cargo, command, empty_folder, repository, target};
 use crate::tools;
-
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Make a tarball and a .deb in target/dist, with the binary, man pages and shell completions.
 #[derive(clap::Args)]
@@ -18,11 +18,6 @@ pub struct Dist {
     /// Then try each way to install: these two, `cargo install`, and the packaged crates.
     #[arg(long)]
     check: bool,
-}
-
-struct Packages {
-    tarball: PathBuf,
-    deb: PathBuf,
 }
 
 impl Dist {

@@ -5,6 +5,7 @@
 mod change;
 mod cjson;
 mod commons_csv;
+mod name;
 pub mod own;
 mod python;
 mod subject;
@@ -18,7 +19,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::change::Change;
-pub use self::subject::{Name, Run, Subject};
+pub use self::name::Name;
+pub use self::subject::{Run, Subject, Truth};
 use self::trial::Trial;
 use crate::shell;
 use crate::suites;
@@ -54,12 +56,6 @@ pub struct Safety {
     /// Leave out pytest-testmon, which doubles the time
     #[arg(long)]
     no_peer: bool,
-}
-
-/// What happens after one change, found without rtrace.
-pub struct Truth {
-    pub full: Run,
-    testmon: Option<Run>,
 }
 
 impl Safety {

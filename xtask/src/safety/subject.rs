@@ -1,42 +1,14 @@
-//! A suite under trial: how to get it, and what its runner says without rtrace.
+//! A suite under trial: how to run it, and what its runner says without rtrace.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
-use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use super::{cjson, commons_csv, own, python};
 use crate::shell::{self, Run as _};
-use crate::suites::{self, git};
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Name {
-    Tomlkit,
-    Sqlparse,
-    Jinja,
-    CommonsCsv,
-    CjsonO0,
-    CjsonO2,
-    Rtrace,
-}
-
-impl Name {
-    /// Gets the suite into `parent`. `revision` is for rtrace's own.
-    pub fn fetch(self, revision: &str, parent: &Path) -> Result<Subject> {
-        match self {
-            Self::Tomlkit => python::fetch(&suites::TOMLKIT, parent),
-            Self::Sqlparse => python::fetch(&suites::SQLPARSE, parent),
-            Self::Jinja => python::fetch(&suites::JINJA, parent),
-            Self::CommonsCsv => commons_csv::fetch(parent),
-            Self::CjsonO0 => cjson::fetch("O0", parent),
-            Self::CjsonO2 => cjson::fetch("O2", parent),
-            Self::Rtrace => own::fetch(revision, parent),
-        }
-    }
-}
+use crate::suites::git;
 
 pub struct Subject {
     /// With its version.
@@ -77,6 +49,12 @@ impl Run {
     pub fn blocks(&self, test: &str) -> bool {
         self.broken || self.broken_files.contains(test.split("::").next().unwrap_or(test))
     }
+}
+
+/// What happens after one change, found without rtrace.
+pub struct Truth {
+    pub full: Run,
+    pub testmon: Option<Run>,
 }
 
 impl Subject {

@@ -8,9 +8,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::Truth;
 use super::change::Change;
-use super::subject::{Run, Subject};
+use super::subject::{Run, Subject, Truth};
 use crate::shell;
 use crate::suites::{self, quietly};
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{downloads, import, quietly};
+use super::checkout::{downloads, import, quietly};
 use crate::{shell, tools};
 
 pub struct DebianSuite {

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use bstr::BString;
 use rtrace_selector::unused::{Audit, File, Status, Totals, folders_of};
 
-use super::Findings;
+use super::findings::Findings;
 use crate::output::{count, say, shown};
 use crate::summary::some_of;
 

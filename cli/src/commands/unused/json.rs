@@ -7,7 +7,7 @@ use rtrace_selector::json::{Identity, SCHEMA, Text, with};
 use rtrace_selector::unused::{File, Status};
 use serde_json::{Value, json};
 
-use super::Findings;
+use super::findings::Findings;
 
 fn path(path: &[u8]) -> Value {
     json!(Text("path", path))

@@ -1,4 +1,5 @@
 mod explanation;
+mod findings;
 mod json;
 
 use std::collections::{BTreeSet, HashSet};
@@ -16,6 +17,7 @@ use rtrace_selector::config::Config;
 use rtrace_selector::unused::candidates::{Candidate, fixture_folder};
 use rtrace_selector::unused::{Audit, Status, folders_of, recordings_of_tests};
 
+use self::findings::Findings;
 use crate::exit::Exit;
 use crate::output::{Format, ListStyle, count, near_match, print_json, say, shown};
 use crate::progress;
@@ -35,17 +37,6 @@ pub struct Unused {
     only_used_by: Option<OsString>,
     #[command(flatten)]
     style: ListStyle,
-}
-
-/// An audit, with what it was made from.
-struct Findings<'a> {
-    workspace: &'a Workspace,
-    graph: &'a Graph,
-    audit: &'a Audit<'a>,
-    /// The paths that the user gave, or else the folders where fixtures were found.
-    places: Vec<BString>,
-    by_default: bool,
-    wholly_unused: Vec<&'a BStr>,
 }
 
 impl Unused {

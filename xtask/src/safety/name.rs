@@ -1,0 +1,36 @@
+//! The suites that can be tried, by name.
+
+use std::path::Path;
+
+use anyhow::Result;
+use clap::ValueEnum;
+
+use super::subject::Subject;
+use super::{cjson, commons_csv, own, python};
+use crate::suites;
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Name {
+    Tomlkit,
+    Sqlparse,
+    Jinja,
+    CommonsCsv,
+    CjsonO0,
+    CjsonO2,
+    Rtrace,
+}
+
+impl Name {
+    /// Gets the suite into `parent`. `revision` is for rtrace's own.
+    pub fn fetch(self, revision: &str, parent: &Path) -> Result<Subject> {
+        match self {
+            Self::Tomlkit => python::fetch(&suites::TOMLKIT, parent),
+            Self::Sqlparse => python::fetch(&suites::SQLPARSE, parent),
+            Self::Jinja => python::fetch(&suites::JINJA, parent),
+            Self::CommonsCsv => commons_csv::fetch(parent),
+            Self::CjsonO0 => cjson::fetch("O0", parent),
+            Self::CjsonO2 => cjson::fetch("O2", parent),
+            Self::Rtrace => own::fetch(revision, parent),
+        }
+    }
+}
