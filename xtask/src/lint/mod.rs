@@ -1,5 +1,8 @@
 //! `cargo xtask lint`: formatters, linters and type checkers, for every language here.
 
+mod imports;
+mod structure;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -20,6 +23,7 @@ pub struct Lint {
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 enum Check {
     Rustfmt,
+    Structure,
     Ruff,
     Mypy,
     Shellcheck,
@@ -47,6 +51,7 @@ impl Check {
         const DENY: [&str; 3] = ["--", "--deny", "warnings"];
         match self {
             Self::Rustfmt => cargo().args(["fmt", "--all", "--check"]).run(),
+            Self::Structure => structure::check(&files(&["*/src/*.rs"])?),
             Self::Ruff => {
                 let (ruff, sources) = (tools::python()?.join("ruff"), files(&["*.py"])?);
                 command(&ruff).args(["check", "--quiet"]).args(&sources).run()?;
