@@ -229,6 +229,7 @@ pub fn node() -> Result<PathBuf> {
         debian(&["nodejs", "npm"])?;
     }
     let prefix = once("node", NODE_PACKAGES, |prefix| {
+        ensure!(on_path("npm"), "install npm, which gets Jest and the linters for JavaScript");
         let flags = ["install", "--silent", "--no-audit", "--no-fund", "--prefix"];
         command("npm").args(flags).arg(prefix).args(NODE_PACKAGES).run()
     });
@@ -293,7 +294,7 @@ pub fn conda_forge(name: &str, version: &str) -> Result<PathBuf> {
 }
 
 fn micromamba(prefix: &Path, packages: &[&str]) -> Result<()> {
-    ensure!(on_path("micromamba"), "install micromamba, which gets {packages:?} from conda-forge");
+    ensure!(on_path("micromamba"), "install micromamba, which gets tools from conda-forge");
     command("micromamba")
         .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"])
         .arg("--prefix")

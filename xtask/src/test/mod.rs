@@ -133,11 +133,8 @@ fn report(left_out: &LeftOut, count: usize) -> Result<String> {
 
 /// A test that has been renamed would else lose its need unnoticed.
 fn check_needs_are_current(cases: &[Case]) -> Result<()> {
-    for part in needs::all().flat_map(Need::parts).map(|part| part.trim_start_matches('!')) {
-        ensure!(
-            cases.iter().any(|case| case.path.contains(part)),
-            "no test has `{part}` in its name. Correct xtask/src/test/needs.rs"
-        );
-    }
+    let parts = needs::all().flat_map(Need::parts).map(|part| part.trim_start_matches('!'));
+    let stale = Vec::from_iter(parts.filter(|part| !cases.iter().any(|it| it.path.contains(part))));
+    ensure!(stale.is_empty(), "xtask/src/test/needs.rs has {stale:?}, which is in no test's name");
     Ok(())
 }

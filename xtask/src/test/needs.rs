@@ -84,7 +84,7 @@ const BASICS: &[Need] = &[
     Need {
         what: "gcc",
         check: "echo 'int main() {}' | gcc -xc -",
-        tests: "e2e:: !::narrowing:: !::merging:: !::unused:: !::manuals:: !::selecting::
+        tests: "e2e:: !::narrowing:: !::merging:: !::unused:: !::manuals:: !::select_running::
                 !::recording::pytest:: !::safety::secrets::",
     },
     Need {
@@ -114,7 +114,7 @@ const TOOLS: &[Need] = &[
     Need {
         what: "several releases of Python, which come through micromamba",
         check: "for it in python-3.9 python-3.11 python-3.15 pytest-plugins; do test -f $TOOLS/$it/installed.txt; done",
-        tests: "::narrowing:: ::safety::plugins::",
+        tests: "with_tools::python_3_ ::safety::plugins::",
     },
     Need {
         what: "Node.js 20 or later, and npm",
@@ -129,14 +129,14 @@ const TOOLS: &[Need] = &[
     Need {
         what: "GNU make",
         check: "make --version",
-        tests: "with_tools::make ::safety::origins:: ::select_origins::with_tools:: ::mixed:: ::depot::
+        tests: "with_tools::make ::safety::origins:: ::select_origins::with_tools:: ::depot::
                 ::safety::commands::native:: with_tools::ctest with_tools::googletest
-                !::safety::origins::languages::",
+                ::a_traced_incremental_build_ !::safety::origins::languages::",
     },
     Need {
         what: "CMake 3.21 or later, and Ninja",
         check: "echo 'cmake_minimum_required(VERSION 3.21)' > it; cmake -P it; ninja --version",
-        tests: "with_tools::ninja with_tools::ctest with_tools::googletest ::mixed:: ::depot::
+        tests: "with_tools::ninja with_tools::ctest with_tools::googletest ::make_check_ ::depot::
                 ::safety::origins::native:: ::safety::origins::built:: ::safety::commands::native::",
     },
     Need { what: "Meson", check: "meson --version", tests: "with_tools::meson_" },
@@ -162,7 +162,7 @@ const TOOLS: &[Need] = &[
                 test -d $TOOLS/maven/org/jacoco; test -e /usr/share/java/junit-platform-console.jar",
         tests: "::compiled::classes:: ::safety::commands::java:: ::safety::origins::places:: ::depot::
                 with_tools::gradle with_tools::junit_ with_tools::maven_ with_tools::java_
-                ::plain_junit_4_ ::a_class_or_an_entry_",
+                ::plain_junit_4_ ::a_class_or_an_entry_ ::a_class_is_needed_",
     },
     Need {
         what: "Go, which comes through micromamba",
@@ -170,8 +170,9 @@ const TOOLS: &[Need] = &[
         tests: "with_tools::go_ with_tools::a_go_",
     },
     Need {
-        what: "cargo and nextest on the PATH",
-        check: "cargo nextest --version",
+        what: "cargo and nextest in a folder of the system, or a hidden one of your home",
+        check: r#"rtrace run -- rtrace case A -- cargo nextest --version
+                  selected=$(rtrace select --changed a); test -z "$selected""#,
         tests: "with_tools::cargo_ with_tools::nextest ::recording::nextest:: with_tools::a_rust_
                 with_tools::rust_",
     },
@@ -183,7 +184,7 @@ const TOOLS: &[Need] = &[
                 printf '#include <postgresql/libpq-fe.h>\\n#include <sqlite3.h>' | cc -E -",
         tests: "::depot::",
     },
-    Need { what: "Chromium", check: "chromium --version", tests: "::report::with_tools::" },
+    Need { what: "Chromium", check: "chromium --version", tests: "::report::with_tools:: ::page::with_tools::" },
     Need { what: "strace", check: "strace -V", tests: "strace_" },
     Need {
         what: "sudo and setcap",
@@ -199,9 +200,9 @@ mod tests {
     #[test]
     fn a_test_needs_what_its_name_says_and_every_tool_if_none_is_listed() {
         for (test, need, expected) in [
-            ("e2e::selecting::a::ebpf::", "root", true),
-            ("e2e::selecting::a::ptrace::", "root", false),
-            ("e2e::selecting::a::", "git", true),
+            ("e2e::merging::a::ebpf::", "root", true),
+            ("e2e::merging::a::ptrace::", "root", false),
+            ("e2e::merging::a::", "git", true),
             ("e2e::recording::markers::a::", "git", false),
             ("rtrace-model::set::a::", "git", false),
             ("e2e::report::with_tools::a::", "Chromium", true),
