@@ -13,6 +13,7 @@ mod merging;
 mod narrowing;
 mod ordering;
 mod published;
+mod reasons;
 mod recording;
 mod replay;
 mod report;

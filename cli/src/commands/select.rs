@@ -8,9 +8,8 @@ use anyhow::Result;
 use clap::Args;
 use rtrace_ecosystems::Outcomes;
 use rtrace_model::{TestEntry, TestName};
-use rtrace_selector::json::{self, Identity, SCHEMA};
+use rtrace_selector::json::{Identity, SCHEMA};
 use rtrace_selector::order::Ranked;
-use rtrace_selector::select::Reason;
 use rtrace_tracer::{Command, Untraced};
 use serde_json::json;
 
@@ -57,17 +56,17 @@ impl Select {
 
     pub fn execute(self, location: &Location) -> Result<Exit> {
         let workspace = location.open()?;
-        let all_reasons = self.explain || self.style.format == Format::Json;
         let request = Request {
             workspace: &workspace,
             command: &self.command,
             outside: self.outside,
-            all_reasons,
+            all_reasons: true,
         };
         if self.wraps() {
             return self.run(request);
         }
         let plan = self.selecting.plan(workspace.graph()?, request)?;
+        plan.say_causes();
         if self.style.format == Format::Json {
             print_json(&as_json(&plan))?;
         } else if self.explain {
@@ -165,8 +164,7 @@ fn as_json(plan: &Plan) -> serde_json::Value {
     };
     let selected = Vec::from_iter(plan.selected().map(|(test, reasons, ranked)| {
         let mut entry = entry(test, ranked);
-        let with_cause = |it: &Reason| json::with(it.json(), json!({"cause": it.cause}));
-        entry["reasons"] = reasons.iter().map(with_cause).collect();
+        entry["reasons"] = reasons.iter().map(|reason| json!(reason.json())).collect();
         entry
     }));
     let left_out =

@@ -163,6 +163,7 @@ impl Selecting {
         });
         match planned {
             Ok(plan) => {
+                plan.say_causes();
                 plan.summarise();
                 plan
             }

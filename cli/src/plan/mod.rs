@@ -1,20 +1,20 @@
 //! A verdict on each test, and what the user and the runners are told of it.
 
+mod causes;
 mod changed;
 pub mod flags;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use bstr::BString;
 use rtrace_ecosystems::{Detail, Injection, NewTests, Selection};
-use rtrace_model::secrets::KEY_VARIABLE;
-use rtrace_model::{Graph, Note, Outcome, Project, TestEntry, TestName};
+use rtrace_model::{Graph, Note, Outcome, TestEntry, TestName};
 use rtrace_selector::order::Ranked;
-use rtrace_selector::select::{self, Change, Code, Reason, Verdicts};
+use rtrace_selector::select::{self, Change, Reason, Verdicts};
 pub use rtrace_selector::words::duration;
 
-use crate::output::{count, say, shown};
+use crate::output::{count, say};
 use crate::summary::some_of;
 use crate::workspace::Workspace;
 
@@ -96,6 +96,10 @@ impl Plan {
         })
     }
 
+    pub fn say_causes(&self) {
+        causes::say_all(&self.verdicts);
+    }
+
     pub fn summarise(&self) {
         let (selected, all) =
             (self.tests().filter(|(_, reasons)| !reasons.is_empty()).count(), self.verdicts.len());
@@ -120,32 +124,6 @@ impl Plan {
                 some_of(tests().map(|test| test.name.label()))
             );
         }
-        let mut causes: BTreeMap<&str, (usize, &Reason)> = BTreeMap::new();
-        for reason in self.verdicts.iter().flatten() {
-            causes.entry(&reason.cause).or_insert((0, reason)).0 += 1;
-        }
-        // The first that applies explains the others.
-        let widest = causes
-            .into_values()
-            .max_by_key(|(tests, reason)| (reason.code == Code::Context, *tests));
-        let Some((tests, reason)) = widest.filter(|(tests, reason)| {
-            matches!(reason.code, Code::Context | Code::Outdated) || *tests * 2 > all && *tests > 1
-        }) else {
-            return;
-        };
-        let cure = match (reason.code, &reason.path) {
-            (Code::Changed, Some(path)) if !Project::is_inside(path) => {
-                ". Record again here, or on a machine like this one"
-            }
-            (Code::NoOrigin, _) => ". Record the build with `rtrace build -- CMD`",
-            (Code::Outdated, _) => ". Record the suite again with `rtrace run`",
-            (Code::Server, _) => ". Name its inputs under [[service]] there",
-            _ if reason.cause.contains(KEY_VARIABLE) => {
-                ". Give every job that shares this index the same long, random value for that"
-            }
-            _ => "",
-        };
-        say!("one cause selects {}: {}{cure}", count(tests, "test"), shown(&reason.cause));
     }
 
     /// After the command: what the runners made of the selection.

@@ -5,6 +5,8 @@ use hashbrown::{HashMap, HashSet};
 use rtrace_model::TestName;
 use serde::Deserialize;
 
+use crate::select::Place;
+
 #[derive(Default)]
 pub struct Answer {
     pub(super) skipped: HashSet<TestName>,
@@ -16,6 +18,7 @@ pub(super) struct Reason {
     pub code: String,
     pub path: Option<String>,
     pub cause: String,
+    pub piece: Option<Place>,
     pub message: String,
 }
 

@@ -2,17 +2,19 @@
 
 use hashbrown::HashSet;
 use indexmap::IndexMap;
-use rtrace_model::{Code, Graph, Project, Provenance, TestEntry};
+use rtrace_model::{Graph, Project, Provenance, TestEntry};
 
 use super::answer::Reason;
 use super::records::{Cause, Commit, Finding};
+use crate::select::Place;
 
 /// The causes in one commit. A test with several reasons gives each an equal part of its time.
 pub(super) fn of_commit<'a>(
     index: &Graph,
     needless: impl Iterator<Item = (&'a TestEntry, f64, &'a [Reason])>,
 ) -> Vec<Cause> {
-    let cures = Cures::of(index);
+    let untracked = index.facts.iter().filter(|fact| fact.source == Provenance::Untracked);
+    let untracked = untracked.map(|fact| &**index.path(fact.path)).collect();
     let mut causes: IndexMap<&str, Cause> = IndexMap::new();
     for (test, seconds, reasons) in needless {
         for reason in reasons {
@@ -20,7 +22,7 @@ pub(super) fn of_commit<'a>(
                 code: reason.code.clone(),
                 path: reason.path.clone(),
                 cause: reason.cause.clone(),
-                cure: cures.find(reason).map(String::from),
+                cure: cure(reason, &untracked).map(String::from),
                 commits: 1,
                 tests: 0,
                 seconds: 0.0,
@@ -60,48 +62,25 @@ fn costliest_first(causes: impl Iterator<Item = Cause>) -> Vec<Cause> {
 }
 
 /// Only what cannot make rtrace skip a test on less evidence, so never `ignore`.
-struct Cures<'a> {
-    /// The paths of the files that were run as code and cut into pieces.
-    code: HashSet<&'a [u8]>,
-    /// Those whose functions the index does not tell apart.
-    coarse: HashSet<&'a [u8]>,
-    untracked: HashSet<&'a [u8]>,
-}
-
-impl<'a> Cures<'a> {
-    fn of(index: &'a Graph) -> Self {
-        let (mut code, mut coarse, mut untracked) =
-            (HashSet::new(), HashSet::new(), HashSet::new());
-        for fact in &index.facts {
-            let path: &[u8] = index.path(fact.path);
-            code.extend(fact.code.is_some().then_some(path));
-            coarse.extend(matches!(fact.code.as_deref(), Some(Code::Bodies(_))).then_some(path));
-            untracked.extend((fact.source == Provenance::Untracked).then_some(path));
+fn cure(reason: &Reason, untracked: &HashSet<&[u8]>) -> Option<&'static str> {
+    let path = reason.path.as_deref().unwrap_or_default().as_bytes();
+    Some(match reason.code.as_str() {
+        "changed" if !Project::is_inside(path) || untracked.contains(path) => {
+            "Keep the setup and the tests from rewriting this file, or make it with `rtrace build -- CMD`"
         }
-        Self { code, coarse, untracked }
-    }
-
-    fn find(&self, reason: &Reason) -> Option<&'static str> {
-        let path = reason.path.as_deref().unwrap_or_default().as_bytes();
-        Some(match reason.code.as_str() {
-            "changed" if !Project::is_inside(path) || self.untracked.contains(path) => {
-                "Keep the setup and the tests from rewriting this file, or make it with `rtrace build -- CMD`"
-            }
-            "changed" if self.coarse.contains(path) => {
-                "Try --detail functions, which tells the functions of a file apart where it can"
-            }
-            "changed" if self.code.contains(path) => return None,
-            "no-origin" => "Build with `rtrace build -- CMD`, or add --built",
-            "server" => {
-                "Start the server inside the test command, or name its inputs under [[service]] in rtrace.toml"
-            }
-            "failed" => "Mend the test, since one that failed always runs",
-            "environment" => "Give the variable the same value in every run",
-            "gap" => "Close the gap. `rtrace run` names it, and says how",
-            "always-run" | "select-all" | "input" => {
-                "Make the pattern in rtrace.toml no wider than it has to be"
-            }
-            _ => return None,
-        })
-    }
+        "changed" if reason.piece == Some(Place::AllFunctions) => {
+            "Try --detail functions, which tells the functions of a file apart where it can"
+        }
+        "no-origin" => "Build with `rtrace build -- CMD`, or add --built",
+        "server" => {
+            "Start the server inside the test command, or name its inputs under [[service]] in rtrace.toml"
+        }
+        "failed" => "Mend the test, since one that failed always runs",
+        "environment" => "Give the variable the same value in every run",
+        "gap" => "Close the gap. `rtrace run` names it, and says how",
+        "always-run" | "select-all" | "input" => {
+            "Make the pattern in rtrace.toml no wider than it has to be"
+        }
+        _ => return None,
+    })
 }

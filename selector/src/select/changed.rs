@@ -37,11 +37,10 @@ impl Selector<'_> {
         }
         for ((reach, _), facts) in groups {
             self.by_facts(&facts, reach, |fact, _| {
-                let Difference { path, what, detail, .. } = &differences[&fact];
-                Some(
-                    Reason::new(Code::Changed, format!("{path} {what}{detail}"))
-                        .about(path.clone()),
-                )
+                let Difference { path, what, detail, place, link, .. } = &differences[&fact];
+                let reason = Reason::new(Code::Changed, format!("{path} {what}{detail}"));
+                let way = link.as_ref().map(|link| format!(" -> {link}")).unwrap_or_default();
+                Some(reason.about(path.clone()).at(*place).by(way))
             });
         }
     }

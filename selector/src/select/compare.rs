@@ -77,6 +77,7 @@ impl<'a> Comparison<'a> {
             }
         }
         super::pieces::narrow(graph, question, &mut differences);
+        super::edits::name_them(graph, question, &mut differences);
         Self { differences, question, status }
     }
 

@@ -1,6 +1,19 @@
 //! How a fact differs from what is there now.
 
 use bstr::BString;
+use serde::{Deserialize, Serialize};
+
+/// The kind of piece of a source that a test depends on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Place {
+    Function,
+    AllFunctions,
+    TopLevel,
+    /// One that code of the test's names.
+    Declaration,
+    AllDeclarations,
+}
 
 #[derive(Debug, Clone)]
 pub struct Difference {
@@ -9,6 +22,9 @@ pub struct Difference {
     pub what: &'static str,
     /// Where in a source, worded to follow `what`.
     pub detail: String,
+    pub place: Option<Place>,
+    /// Why a change there matters to the piece that the fact is about.
+    pub link: Option<String>,
     /// It matters only to whoever looked, as a change in size does.
     pub only_for_a_look: bool,
     /// It is about the whole of a compiled source, whose top level is as it was.
@@ -31,6 +47,8 @@ impl Difference {
             path: path.into(),
             what,
             detail: String::new(),
+            place: None,
+            link: None,
             only_for_a_look: false,
             only_in_bodies: false,
         }

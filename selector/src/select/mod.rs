@@ -6,6 +6,7 @@ mod changes;
 mod compare;
 mod configured;
 mod difference;
+mod edits;
 mod environment;
 mod excuses;
 mod git;
@@ -33,6 +34,7 @@ use rtrace_model::{FactId, Graph, Project};
 
 pub use self::changes::{Changes, Error};
 use self::compare::Comparison;
+pub use self::difference::Place;
 pub use self::list::parse_path_list;
 pub use self::needs::{bring_writers, writers};
 pub use self::question::Question;

@@ -9,7 +9,8 @@ use rtrace_model::{
     AllConventions, Code, Digest, Fact, FactId, Form, Graph, Language, Outline, PathId, Piece,
 };
 
-use super::difference::{CHANGED, Difference};
+use super::difference::{CHANGED, Difference, Place};
+use super::edits;
 use super::question::Question;
 
 /// A file that was run as code.
@@ -101,16 +102,42 @@ impl CodeFile<'_> {
             if outlines.iter().all(|now| holds(code, now)) {
                 differences.remove(id);
             } else if let Some(difference) = differences.get_mut(id) {
-                difference.detail = match code {
-                    Code::TopLevel { .. } => " at its top level".into(),
-                    Code::Declarations(_) => " in a declaration".into(),
-                    Code::Bodies(_) => " in a function".into(),
-                    Code::Function { name, .. } => format!(" in {name}"),
-                };
+                describe(difference, code, &outlines);
             }
         }
         (!edit.names.is_empty()).then_some(edit)
     }
+}
+
+/// Where the fact covers many pieces, `edits` may find better words.
+fn describe(difference: &mut Difference, code: &Code, now: &[Outline]) {
+    let (place, detail, link) = match code {
+        Code::TopLevel { .. } => (
+            Place::TopLevel,
+            " outside its functions".into(),
+            Some("that is in no function's body, so it counts for the whole file"),
+        ),
+        Code::Declarations(_) => (
+            Place::AllDeclarations,
+            " in a declaration".into(),
+            Some("any name in that file may be looked up"),
+        ),
+        Code::Bodies(_) => (
+            Place::AllFunctions,
+            " in a function".into(),
+            Some("the recording does not tell that file's functions apart"),
+        ),
+        Code::Function { name, .. } => {
+            let detail = match now.last().and_then(|now| now.functions.get(name)) {
+                None => format!(" in the removed {name}"),
+                Some(entry) if entry.lines.is_none() => format!(" in the entry {name}"),
+                Some(_) => format!(" in the function {name}"),
+            };
+            (Place::Function, detail, None)
+        }
+    };
+    (difference.place, difference.detail) = (Some(place), detail);
+    difference.link = link.map(String::from);
 }
 
 fn holds(then: &Code, now: &Outline) -> bool {
@@ -142,8 +169,8 @@ impl Reader<'_> {
 /// The changed declarations of one file, and the names by which other code can reach them.
 struct Edit {
     path: BString,
-    /// As they are in the file.
-    declared: BTreeSet<String>,
+    /// As they are in the file, each with the words for it.
+    declared: BTreeMap<String, String>,
     /// With their aliases.
     names: BTreeSet<String>,
     /// Those that came or went, so that to import one works or fails.
@@ -156,15 +183,22 @@ impl Edit {
     fn of(path: &BStr, language: &dyn Language) -> Self {
         let none = BTreeSet::new;
         let holders = BTreeSet::from_iter(language.module_names(path));
-        Self { path: path.into(), declared: none(), names: none(), unsteady: none(), holders }
+        Self {
+            path: path.into(),
+            declared: BTreeMap::new(),
+            names: none(),
+            unsteady: none(),
+            holders,
+        }
     }
 
     fn compare(&mut self, then: &[(String, Digest)], now: &Outline) {
         let then = BTreeMap::from_iter(then.iter().map(|(name, digest)| (name, digest)));
         for name in then.keys().copied().chain(now.declarations.keys()) {
-            let (then, now) = (then.get(name).copied(), now.declarations.get(name));
+            let (then, outline, now) = (then.get(name).copied(), now, now.declarations.get(name));
             if then != now.map(|piece| &piece.digest) {
-                self.declared.insert(name.clone());
+                self.declared
+                    .insert(name.clone(), edits::declaration(name, then.is_some(), outline));
                 self.names.insert(name.clone());
                 self.unsteady.extend((then.is_none() || now.is_none()).then(|| name.clone()));
             }
@@ -199,13 +233,35 @@ impl Edit {
             || !piece.values.is_disjoint(&self.holders)
     }
 
+    /// How a function, or else the top level, of a file comes by one of the names.
+    fn link(&self, path: &BStr, function: Option<&String>, outline: &Outline) -> String {
+        let (user, piece) = match function {
+            Some(name) if path == self.path && self.declared.contains_key(name) => {
+                return format!("the function {name}");
+            }
+            Some(name) => {
+                let body = outline.functions.get(name).map(|function| &function.body);
+                (format!("the function {name} in {path}"), body)
+            }
+            None => (path.to_string(), Some(&outline.top)),
+        };
+        let named = piece.and_then(|piece| piece.words.intersection(&self.names).next());
+        let imported = outline.imports.iter().map(|it| &it.0).find(|it| self.names.contains(*it));
+        match (named, imported.filter(|_| function.is_none())) {
+            (Some(name), _) => format!("{user} names {name}"),
+            (_, Some(name)) => format!("{user} imports {name}"),
+            _ if piece.is_some_and(|it| it.reflects) => format!("{user} can look up any name"),
+            _ => format!("{user} can reach all of that module"),
+        }
+    }
+
     fn mark_users(&self, reader: &Reader, differences: &mut BTreeMap<FactId, Difference>) {
         let is_own = reader.source.path == self.path;
         if !is_own && !self.may_concern(reader) {
             return;
         }
         let is_user = |name: &String, outline: &Outline| {
-            is_own && self.declared.contains(name)
+            is_own && self.declared.contains_key(name)
                 || outline.functions.get(name).is_none_or(|it| self.reaches(&it.body))
         };
         let uses_it = |code: &Code, outline: &Outline| match code {
@@ -217,12 +273,23 @@ impl Edit {
             Code::Bodies(_) => outline.functions.keys().any(|name| is_user(name, outline)),
             Code::Function { name, .. } => is_user(name, outline),
         };
-        let names = Vec::from_iter(self.declared.iter().take(3).map(String::as_str)).join(", ");
+        let link = |code: &Code, outline: &Outline| {
+            let function = match code {
+                Code::Function { name, .. } => Some(name),
+                Code::Bodies(_) => outline.functions.keys().find(|name| is_user(name, outline)),
+                _ => None,
+            };
+            self.link(reader.source.path, function, outline)
+        };
+        let detail = edits::within(&Vec::from_iter(self.declared.values().cloned()));
         for (id, code) in &reader.source.facts {
             if reader.outline().is_none_or(|outline| uses_it(code, outline)) {
-                let user = format!("{} {}", reader.source.path, code.name());
+                let unread =
+                    || format!("{} cannot be parsed, and may use that", reader.source.path);
                 differences.entry(*id).or_insert_with(|| Difference {
-                    detail: format!(" in {names} -> {user} may use that"),
+                    detail: detail.clone(),
+                    place: Some(Place::Declaration),
+                    link: Some(reader.outline().map_or_else(unread, |it| link(code, it))),
                     ..Difference::new(&self.path, CHANGED)
                 });
             }

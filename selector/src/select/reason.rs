@@ -1,9 +1,10 @@
 //! Why a test was selected, down the chain from the change to the test.
 
 use bstr::BString;
-use rtrace_model::{Fact, Graph, Hop, Relation, ScopeId, ScopeKind};
+use rtrace_model::{Code as Piece, Fact, Graph, Hop, Relation, ScopeId, ScopeKind};
 use serde::Serialize;
 
+use super::difference::Place;
 use crate::json::Text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -31,6 +32,7 @@ pub struct Reason {
     pub path: Option<BString>,
     /// What happened, in the same words for every test that it selects.
     pub cause: String,
+    pub place: Option<Place>,
     /// How that reaches this test.
     way: String,
     /// The generated files from `path` to the test.
@@ -39,7 +41,14 @@ pub struct Reason {
 
 impl Reason {
     pub(super) fn new(code: Code, cause: impl Into<String>) -> Self {
-        Self { code, path: None, cause: cause.into(), way: String::new(), via: Vec::new() }
+        Self {
+            code,
+            path: None,
+            cause: cause.into(),
+            place: None,
+            way: String::new(),
+            via: Vec::new(),
+        }
     }
 
     pub fn failed() -> Self {
@@ -48,6 +57,10 @@ impl Reason {
 
     pub(super) fn about(self, path: BString) -> Self {
         Self { path: Some(path), ..self }
+    }
+
+    pub(super) fn at(self, place: Option<Place>) -> Self {
+        Self { place, ..self }
     }
 
     /// Says how the cause reaches the test.
@@ -65,6 +78,9 @@ impl Reason {
             code: Code,
             #[serde(flatten)]
             path: Option<Text<'a>>,
+            cause: &'a str,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            piece: Option<Place>,
             message: String,
             #[serde(skip_serializing_if = "Vec::is_empty")]
             via: Vec<String>,
@@ -73,6 +89,8 @@ impl Reason {
         Json {
             code: self.code,
             path,
+            cause: &self.cause,
+            piece: self.place,
             message: self.message(),
             via: self.via.iter().map(BString::to_string).collect(),
         }
@@ -141,9 +159,19 @@ impl<'a> Trails<'a> {
         reason.via.retain(|path| !path.starts_with(b"/tmp/"));
         reason.via.extend(last);
         let scope = self.graph.scope(first.stop);
+        let is_the_file = scope.name == self.graph.path(fact.path);
         let who = match (first.relation, scope.kind) {
             (None, _) => "this test".into(),
-            (Some(Relation::Declared), kind) => format!("its {} {}", kind.name(), scope.name),
+            (Some(Relation::Declared), ScopeKind::Class | ScopeKind::Program) => "this test".into(),
+            (Some(Relation::Declared), ScopeKind::Module) if is_the_file => {
+                "this test, which imports that module or runs its code".into()
+            }
+            (Some(Relation::Declared), ScopeKind::Collector) => {
+                format!("the runner, as it collected the tests of {}", scope.name)
+            }
+            (Some(Relation::Declared), kind) => {
+                format!("the {} {}, which this test uses", kind.name(), scope.name)
+            }
             (Some(Relation::Cache), ScopeKind::Cache) => {
                 format!("{}, which may have answered it from a cache", scope.name)
             }
@@ -151,7 +179,10 @@ impl<'a> Trails<'a> {
                 format!("the {} {}, for a cache that it may have hit", kind.name(), scope.name)
             }
             (Some(Relation::Floor), ScopeKind::Process) => {
-                "its process, before the test ended".into()
+                "the process that this test ran in, where it may stay in memory".into()
+            }
+            (Some(Relation::Floor), ScopeKind::Module) if reason.place.is_some() => {
+                format!("the import of {}, which came before this test in its process", scope.name)
             }
             (Some(Relation::Floor), kind) => {
                 format!("the {} {}, earlier in its process", kind.name(), scope.name)
@@ -162,8 +193,12 @@ impl<'a> Trails<'a> {
             (Some(_), _) => format!("{}, which started it or ran beside it", scope.name),
         };
         let chain: String = reason.via.iter().map(|path| format!(" -> {path}")).collect();
-        let access =
-            if reason.via.is_empty() && fact.code.is_none() { fact.kind.name() } else { "used" };
+        let access = match fact.code.as_deref() {
+            _ if !reason.via.is_empty() => "used",
+            None => fact.kind.name(),
+            Some(Piece::Function { .. }) if reason.place.is_some() && fact.part.is_none() => "run",
+            Some(_) => "used",
+        };
         reason.way += &format!("{chain} -> {access} by {who}");
         reason
     }

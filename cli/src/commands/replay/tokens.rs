@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
+use rtrace_ecosystems::conventions;
+use rtrace_model::Form;
 
 /// The first group is what says nothing.
 fn pattern(silent: &str) -> Regex {
@@ -20,12 +22,7 @@ pub type Line<'a> = Vec<&'a [u8]>;
 pub fn lines<'a>(path: &[u8], text: &'a [u8]) -> Vec<Line<'a>> {
     let ends = Vec::from_iter((0..text.len()).filter(|at| text[*at] == b'\n'));
     let mut lines = vec![Line::new(); ends.len() + 1];
-    let pattern = if rtrace_ecosystems::conventions().form(path) == Some(rtrace_model::Form::Script)
-    {
-        &SCRIPT
-    } else {
-        &BRACES
-    };
+    let pattern = if conventions().form(path) == Some(Form::Script) { &SCRIPT } else { &BRACES };
     for found in pattern.captures_iter(text).filter(|found| found.get(1).is_none()) {
         let token = found.get_match();
         lines[ends.partition_point(|end| *end < token.start())].push(token.as_bytes());
