@@ -58,6 +58,7 @@ fn a_reason_names_what_changed_and_how_the_test_came_by_it() {
         ),
         ("s/\"5\"/\"6\"/; s/* 2/* 3/", "the declaration limit"),
         ("1a from os import sep", "the import of sep"),
+        ("s/20/21/; 6i from os import sep", "the import of sep and the declaration RATE"),
         (
             "s/things/goods/; s/size/count/",
             "the new function Cart.count, the removed Cart.size and line 11",

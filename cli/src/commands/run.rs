@@ -37,7 +37,7 @@ pub struct Run {
     #[arg(long)]
     strict: bool,
     /// How much the runners' plugins watch. More detail selects fewer tests
-    #[arg(long, value_enum, default_value = "files")]
+    #[arg(long, value_enum, default_value_t)]
     detail: Detail,
     /// What to do with files outside the root
     #[arg(long, value_enum, default_value = "track")]
@@ -53,11 +53,12 @@ pub struct Run {
     tracing: Tracing,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
 pub enum Detail {
     /// Only where tests begin and end. A test depends on all that its process had touched
     Kernel,
     /// Also which test needs which data file, module or class
+    #[default]
     Files,
     /// Also which functions each test runs
     Functions,

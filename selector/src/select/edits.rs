@@ -71,23 +71,31 @@ pub fn name_them(
         else {
             continue;
         };
+        let outside_bodies = distinct([&names.top, &names.declarations]);
+        let is_of_user =
+            |it: &&mut Difference| it.place == Some(Place::Declaration) && it.path == path;
+        if !names.top.is_empty() {
+            let of_users = differences.values_mut().filter(is_of_user);
+            of_users.for_each(|difference| difference.detail = within(&outside_bodies));
+        }
         for id in facts {
             let Some(difference) = differences.get_mut(&id) else { continue };
             let named = match graph.fact(id).code.as_deref() {
                 Some(Code::TopLevel { .. }) => names.top.clone(),
-                Some(Code::Declarations(_)) => names.declarations.clone(),
+                Some(Code::Declarations(_)) => outside_bodies.clone(),
                 Some(_) => [&names.bodies[..], &names.came_or_went].concat(),
-                None => {
-                    let all = [&names.bodies, &names.top, &names.declarations];
-                    let mut seen = BTreeSet::new();
-                    all.into_iter().flatten().filter(|it| seen.insert(*it)).cloned().collect()
-                }
+                None => distinct([&names.bodies, &outside_bodies]),
             };
             if !named.is_empty() {
                 difference.detail = within(&named);
             }
         }
     }
+}
+
+fn distinct<const N: usize>(lists: [&Vec<String>; N]) -> Vec<String> {
+    let mut seen = BTreeSet::new();
+    lists.into_iter().flatten().filter(|name| seen.insert(*name)).cloned().collect()
 }
 
 /// By their hashes, the texts that git has of these files and that a recording may have seen.
@@ -145,31 +153,47 @@ impl Names {
             }
             came_or_went.push(said);
         }
-        let digest = |outline: &Outline, name| outline.declarations.get(name).map(|it| it.digest);
-        let declared = BTreeSet::from_iter(old.declarations.keys().chain(new.declarations.keys()));
-        let declarations = declared.into_iter().filter(|it| digest(&old, *it) != digest(&new, *it));
-        let declarations = declarations.map(|it| declaration(it, digest(&old, it).is_some(), &new));
+        let mut declarations = changed_declarations(&old, &new);
         if old.top.digest == new.top.digest {
             top.clear();
         } else {
-            top.extend(other_edits_of_top((then, &old), (now, &new), outline));
+            // A declaration's digest also has its place among the rest.
+            declarations.retain(|it| {
+                old.declarations.contains_key(it) != new.declarations.contains_key(it)
+            });
+            let (of_top, declared) = edits_by_hunk((then, &old), (now, &new), outline);
+            top.extend(of_top);
+            declarations.extend(declared);
         }
-        Some(Self { bodies, came_or_went, declarations: declarations.collect(), top })
+        let say = |name: &String| declaration(name, old.declarations.contains_key(name), &new);
+        Some(Self {
+            bodies,
+            came_or_went,
+            declarations: declarations.iter().map(say).collect(),
+            top,
+        })
     }
 }
 
+fn changed_declarations(old: &Outline, new: &Outline) -> BTreeSet<String> {
+    let digest = |outline: &Outline, name| outline.declarations.get(name).map(|it| it.digest);
+    let all = old.declarations.keys().chain(new.declarations.keys());
+    all.filter(|name| digest(old, *name) != digest(new, *name)).cloned().collect()
+}
+
+/// The words for the edits of the top level, and the names of the edited declarations.
 /// A hunk counts if it alone changes the digest, which tells code from comments in any language.
-fn other_edits_of_top(
+fn edits_by_hunk(
     (then, old): (&[u8], &Outline),
     (now, new): (&[u8], &Outline),
     outline: impl Fn(&[u8]) -> Option<Outline>,
-) -> Vec<String> {
+) -> (Vec<String>, BTreeSet<String>) {
     let [then, now] = [then, now].map(|text| Vec::from_iter(text.lines_with_terminator()));
     if then.len().max(now.len()) > LINES {
-        return Vec::new();
+        return Default::default();
     }
     let hunks = similar::capture_diff_slices(Algorithm::Patience, &then, &now);
-    let mut names = Vec::new();
+    let (mut names, mut declared) = (Vec::new(), BTreeSet::new());
     for hunk in hunks.iter().filter(|hunk| hunk.tag() != DiffTag::Equal).take(HUNKS) {
         let (gone, come) = (hunk.old_range(), hunk.new_range());
         let has_other = |one: &Outline, lines: &Range<usize>, other: &Outline| {
@@ -180,9 +204,11 @@ fn other_edits_of_top(
             continue;
         }
         let alone = [&then[..gone.start], &now[come.clone()], &then[gone.end..]].concat().concat();
-        let Some(alone) = outline(&alone).filter(|it| it.top.digest != old.top.digest) else {
+        let Some(alone) = outline(&alone) else { continue };
+        if alone.top.digest == old.top.digest {
+            declared.extend(changed_declarations(old, &alone));
             continue;
-        };
+        }
         let first = |lines: &[&[u8]], range: Range<usize>| {
             range.into_iter().find(|at| !lines[*at].trim_ascii().is_empty())
         };
@@ -202,7 +228,7 @@ fn other_edits_of_top(
             names.push(name);
         }
     }
-    names
+    (names, declared)
 }
 
 /// Only a name that the outlines know, so that no value from the source ends up in a log.

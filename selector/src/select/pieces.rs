@@ -13,6 +13,8 @@ use super::difference::{CHANGED, Difference, Place};
 use super::edits;
 use super::question::Question;
 
+const OUTSIDE: &str = " outside its functions";
+
 /// A file that was run as code.
 struct CodeFile<'a> {
     path: &'a BStr,
@@ -96,7 +98,8 @@ impl CodeFile<'_> {
         let outlines = outlines.collect::<Option<Vec<_>>>()?;
         let mut edit = Edit::of(self.path, question.conventions.language(self.path)?);
         for (id, code) in edited {
-            if let Code::TopLevel { declarations, .. } = code {
+            if let Code::TopLevel { declarations, digest } = code {
+                edit.is_beside_them |= outlines.iter().any(|now| now.top.digest != *digest);
                 outlines.iter().for_each(|now| edit.compare(declarations, now));
             }
             if outlines.iter().all(|now| holds(code, now)) {
@@ -114,7 +117,7 @@ fn describe(difference: &mut Difference, code: &Code, now: &[Outline]) {
     let (place, detail, link) = match code {
         Code::TopLevel { .. } => (
             Place::TopLevel,
-            " outside its functions".into(),
+            OUTSIDE.into(),
             Some("that is in no function's body, so it counts for the whole file"),
         ),
         Code::Declarations(_) => (
@@ -177,6 +180,8 @@ struct Edit {
     unsteady: BTreeSet<String>,
     /// The modules and packages that hold one of the names.
     holders: BTreeSet<String>,
+    /// The rest of the top level changed, and a declaration may differ only in what comes before it.
+    is_beside_them: bool,
 }
 
 impl Edit {
@@ -189,6 +194,7 @@ impl Edit {
             names: none(),
             unsteady: none(),
             holders,
+            is_beside_them: false,
         }
     }
 
@@ -273,15 +279,18 @@ impl Edit {
             Code::Bodies(_) => outline.functions.keys().any(|name| is_user(name, outline)),
             Code::Function { name, .. } => is_user(name, outline),
         };
+        let (detail, step) = match self.is_beside_them {
+            true => (OUTSIDE.into(), "that may change what its declarations mean -> "),
+            false => (edits::within(&Vec::from_iter(self.declared.values().cloned())), ""),
+        };
         let link = |code: &Code, outline: &Outline| {
             let function = match code {
                 Code::Function { name, .. } => Some(name),
                 Code::Bodies(_) => outline.functions.keys().find(|name| is_user(name, outline)),
                 _ => None,
             };
-            self.link(reader.source.path, function, outline)
+            format!("{step}{}", self.link(reader.source.path, function, outline))
         };
-        let detail = edits::within(&Vec::from_iter(self.declared.values().cloned()));
         for (id, code) in &reader.source.facts {
             if reader.outline().is_none_or(|outline| uses_it(code, outline)) {
                 let unread =

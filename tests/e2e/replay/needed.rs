@@ -32,7 +32,7 @@ fn only_a_test_that_is_new_or_met_the_change_is_needed() {
             ("body", "sed -i 's/n \\* 2$/n + 2/' shop.py"),
             ("constant", "sed -i s/20/21/ shop.py"),
             ("signature", "sed -i 's/size(self)/size(self, n=0)/' shop.py"),
-            ("comment", "sed -i '1i # Note.' shop.py"),
+            ("import", "sed -i '1i import os  # Note.' shop.py"),
             (
                 "method",
                 "sed -i s/things/goods/ shop.py; printf '    def idle(self):\\n        pass\\n' >> shop.py",

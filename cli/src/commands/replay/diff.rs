@@ -7,7 +7,7 @@ use std::rc::Rc;
 use bstr::{BStr, BString, ByteSlice};
 use rtrace_ecosystems::conventions;
 use rtrace_model::{Code, Digest, split_path};
-use rtrace_model::{Function, Outline};
+use rtrace_model::{Function, Outline, Piece};
 use rtrace_selector::replay::{Diff, Edit};
 
 use super::git::Repository;
@@ -84,9 +84,13 @@ impl Pieces {
             [&then, &now].map(|cut| Vec::from_iter(cut.get(&None).into_iter().flatten()));
         let mut names = tokens::replaced_names(&rest_then, &rest_now);
         for (name, piece) in &old.outline.declarations {
-            let is_same =
-                new.outline.declarations.get(name).map(|it| it.digest) == Some(piece.digest);
-            if !is_same && !old.outline.functions.contains_key(name) {
+            // Its digest also has its place among the rest of the top level.
+            let differs = |now: &Piece| match old.outline.top.digest == new.outline.top.digest {
+                true => now.digest != piece.digest,
+                false => now.words != piece.words,
+            };
+            let is_replaced = new.outline.declarations.get(name).is_none_or(differs);
+            if is_replaced && !old.outline.functions.contains_key(name) {
                 names.insert(name.clone());
             }
         }

@@ -16,6 +16,8 @@ fn pattern(silent: &str) -> Regex {
 static SCRIPT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"#[^\n]*|""".*?"""|'''.*?'''"#));
 static BRACES: LazyLock<Regex> = LazyLock::new(|| pattern(r"//[^\n]*|/\*.*?\*/"));
 
+const IMPORTS: [&[u8]; 4] = [b"from", b"import", b"include", b"use"];
+
 pub type Line<'a> = Vec<&'a [u8]>;
 
 /// One entry for each line of the text.
@@ -35,9 +37,9 @@ pub fn replaced_names(old: &[&Line], new: &[&Line]) -> BTreeSet<String> {
     let (kept, had) = (BTreeSet::from_iter(new), BTreeSet::from_iter(old));
     let added = Vec::from_iter(kept.difference(&had));
     let mut names = BTreeSet::new();
-    for line in had.difference(&kept) {
+    let is_import = |line: &Line| line.iter().take(2).any(|token| IMPORTS.contains(token));
+    for line in had.difference(&kept).filter(|line| !is_import(line)) {
         let assigns = line.iter().position(|token| *token == b"=");
-        // As a list of imports does.
         let only_grew_or_shrank =
             || added.iter().any(|other| is_within(line, other) || is_within(other, line));
         match assigns {
@@ -86,7 +88,8 @@ mod tests {
 
     #[test]
     fn imports_comments_and_documentation_name_nothing() {
-        assert_eq!(names("a.py", "from m import a", "from m import a, b\nC = 1"), "");
+        assert_eq!(names("a.py", "from m import a", "from m import b\nC = 1"), "");
+        assert_eq!(names("A.java", "class A {", "final class A implements B {"), "");
         assert_eq!(names("a.py", "import typing as t\nfrom m import a, b", "from m import a"), "");
         assert_eq!(names("a.py", "\"\"\"Old\nx = 1\"\"\"\nk = 1 # a", "'''New'''\nk  =  1"), "");
         assert_eq!(names("A.java", "/** a = 1\n*/ int b;", "/** c */\nint b;"), "");
