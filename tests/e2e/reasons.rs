@@ -61,7 +61,7 @@ fn a_reason_names_what_changed_and_how_the_test_came_by_it() {
         ("s/20/21/; 6i from os import sep", "the import of sep and the declaration RATE"),
         (
             "s/things/goods/; s/size/count/",
-            "the new function Cart.count, the removed Cart.size and line 11",
+            "the new function Cart.count, the removed definition of Cart.size and line 11",
         ),
     ] {
         let reason = reason(edit);

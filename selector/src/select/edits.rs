@@ -36,7 +36,7 @@ pub fn declaration(name: &str, was_there: bool, now: &Outline) -> String {
         (false, false) => format!("the new declaration {name}"),
         (true, true) => format!("the signature or documentation of {name}"),
         _ if now.declarations.contains_key(name) => format!("the declaration {name}"),
-        _ => format!("the removed {name}"),
+        _ => format!("the removed definition of {name}"),
     }
 }
 
@@ -220,7 +220,7 @@ fn edits_by_hunk(
         let import = alone.imports.symmetric_difference(&old.imports).next();
         let name = match (function, import, defined_by(line, [old, new])) {
             (Some(function), ..) => declaration(function, true, new),
-            (_, Some((_, name)), _) => format!("the import of {name}"),
+            (_, Some((name, _)), _) => format!("the import of {name}"),
             (_, _, Some(name)) => format!("the declaration {name}"),
             _ => format!("line {}", first(&now, come.clone()).unwrap_or(come.start) + 1),
         };

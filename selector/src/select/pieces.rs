@@ -132,7 +132,7 @@ fn describe(difference: &mut Difference, code: &Code, now: &[Outline]) {
         ),
         Code::Function { name, .. } => {
             let detail = match now.last().and_then(|now| now.functions.get(name)) {
-                None => format!(" in the removed {name}"),
+                None => format!(" in the removed definition of {name}"),
                 Some(entry) if entry.lines.is_none() => format!(" in the entry {name}"),
                 Some(_) => format!(" in the function {name}"),
             };

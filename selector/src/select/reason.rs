@@ -1,7 +1,7 @@
 //! Why a test was selected, down the chain from the change to the test.
 
 use bstr::BString;
-use rtrace_model::{Code as Piece, Fact, Graph, Hop, Relation, ScopeId, ScopeKind};
+use rtrace_model::{AccessKind, Code as Piece, Fact, Graph, Hop, Relation, ScopeId, ScopeKind};
 use serde::Serialize;
 
 use super::difference::Place;
@@ -179,7 +179,7 @@ impl<'a> Trails<'a> {
                 format!("the {} {}, for a cache that it may have hit", kind.name(), scope.name)
             }
             (Some(Relation::Floor), ScopeKind::Process) => {
-                "the process that this test ran in, where it may stay in memory".into()
+                "the process that this test ran in, which may remember it".into()
             }
             (Some(Relation::Floor), ScopeKind::Module) if reason.place.is_some() => {
                 format!("the import of {}, which came before this test in its process", scope.name)
@@ -195,11 +195,24 @@ impl<'a> Trails<'a> {
         let chain: String = reason.via.iter().map(|path| format!(" -> {path}")).collect();
         let access = match fact.code.as_deref() {
             _ if !reason.via.is_empty() => "used",
-            None => fact.kind.name(),
+            None => verb(fact.kind),
             Some(Piece::Function { .. }) if reason.place.is_some() && fact.part.is_none() => "run",
             Some(_) => "used",
         };
         reason.way += &format!("{chain} -> {access} by {who}");
         reason
+    }
+}
+
+fn verb(kind: AccessKind) -> &'static str {
+    match kind {
+        AccessKind::Exec => "run",
+        AccessKind::Load => "loaded",
+        AccessKind::Stat => "looked at",
+        AccessKind::List => "listed",
+        AccessKind::Absent => "looked for",
+        AccessKind::Link => "followed",
+        AccessKind::Write => "written",
+        _ => "read",
     }
 }
