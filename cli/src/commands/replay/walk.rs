@@ -71,7 +71,7 @@ impl<'a> Walk<'a> {
             ),
         });
         let strays = Strays::new(&self.checkout, self.range)?;
-        for at in self.state.done..commits.len() {
+        for (at, id) in commits.iter().enumerate().skip(self.state.done) {
             let commit = self.replay(at, &strays, revert_fixes)?;
             let outcome = text::outcome(&commit);
             if at >= *lead {
@@ -81,7 +81,7 @@ impl<'a> Walk<'a> {
                 self.progress.say(&format!("the earlier commit {outcome}"));
                 if at == 0 {
                     // The likely cause is the command or the setup, and not the commit.
-                    self.progress.say(&text::end_of_log(&self.scratch.log(&commits[at])));
+                    self.progress.say(&text::end_of_log(&self.scratch.log(id)));
                 }
             }
             self.state.done = at + 1;
