@@ -95,7 +95,7 @@ impl<'a> Trial<'a> {
             let finding =
                 |why: &str| Finding { test: test.name.label().to_string(), why: why.into() };
             let is_flaky = broke && !is_selected && flaky.contains(&test.name);
-            let (broke, seen) = (broke && !is_flaky, needs[test.scope as usize].as_deref());
+            let (broke, seen) = (broke && !is_flaky, needs.own[test.scope as usize].as_deref());
             let need = (is_new.then_some("it is new"))
                 .or(is_redefined.then_some("its runner defines it differently"))
                 .or(seen)
@@ -103,6 +103,7 @@ impl<'a> Trial<'a> {
             let seconds = test.duration.as_secs_f64() * scale;
             commit.failed_tests.extend(is_failure(test).then(|| test.name.label().to_string()));
             counts.tests += 1;
+            counts.unclear += usize::from(need.is_none() && needs.inherits[test.scope as usize]);
             counts.new += usize::from(is_new);
             counts.failures += usize::from(broke);
             counts.seconds_tests += seconds;

@@ -40,8 +40,15 @@ enum Sign {
     Name,
 }
 
-/// For each scope that is needed, why.
-pub(super) fn scopes(before: &Graph, after: &Graph, diff: &dyn Diff) -> Vec<Option<String>> {
+/// One entry for each scope.
+pub(super) struct Needs {
+    /// Why it is needed, if it is.
+    pub own: Vec<Option<String>>,
+    /// Its process met the change, and the recording cannot tell whether that mattered to it.
+    pub inherits: Vec<bool>,
+}
+
+pub(super) fn scopes(before: &Graph, after: &Graph, diff: &dyn Diff) -> Needs {
     let contents = Contents::of(before, after);
     let mut signs: BTreeMap<Sign, HashMap<FactId, String>> = BTreeMap::new();
     for (fact, id) in after.facts.iter().zip(0..) {
@@ -49,7 +56,7 @@ pub(super) fn scopes(before: &Graph, after: &Graph, diff: &dyn Diff) -> Vec<Opti
             signs.entry(sign).or_default().insert(id, why);
         }
     }
-    let mut needed = vec![None; after.scopes.len()];
+    let (mut own, mut inherits) = (vec![None; after.scopes.len()], vec![false; after.scopes.len()]);
     let in_pieces = HashSet::<_>::from_iter(
         after.facts.iter().filter(|it| it.code.is_some()).map(|it| it.path),
     );
@@ -59,14 +66,16 @@ pub(super) fn scopes(before: &Graph, after: &Graph, diff: &dyn Diff) -> Vec<Opti
             facts.keys().partition(|id| in_pieces.contains(&after.fact(**id).path));
         for (ids, is_cut) in [(cut, true), (whole, false)] {
             let walk = Walk { graph: after, contents: &contents, sign, is_cut };
-            for (known, fact) in needed.iter_mut().zip(walk.from(&ids)) {
+            let (met, inherited) = walk.from(&ids);
+            inherits.iter_mut().zip(inherited).for_each(|(known, fact)| *known |= fact.is_some());
+            for (known, fact) in own.iter_mut().zip(met) {
                 if known.is_none() {
                     *known = fact.map(|fact| facts[&fact].clone());
                 }
             }
         }
     }
-    needed
+    Needs { own, inherits }
 }
 
 fn sign(graph: &Graph, fact: &Fact, diff: &dyn Diff, known: &Contents) -> Option<(Sign, String)> {
@@ -152,8 +161,8 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    /// For each scope, one of `facts` that is its own doing.
-    fn from(&self, facts: &[FactId]) -> Vec<Option<FactId>> {
+    /// For each scope, one of `facts` that is its own doing, and one that it has in any way from its process.
+    fn from(&self, facts: &[FactId]) -> (Vec<Option<FactId>>, Vec<Option<FactId>>) {
         let graph = self.graph;
         let mut marked = vec![false; graph.facts.len()];
         facts.iter().for_each(|fact| marked[*fact as usize] = true);
@@ -192,7 +201,10 @@ impl Walk<'_> {
         let within = self.spread(&programs, |_, used| {
             matches!(used.relation, Relation::Declared | Relation::Service | Relation::Floor)
         });
-        own.into_iter().zip(within).map(|(own, within)| own.or(within)).collect()
+        let inherited = self.spread(&held, |_, used| {
+            !matches!(used.relation, Relation::Origin(_) | Relation::Launcher)
+        });
+        (own.into_iter().zip(within).map(|(own, within)| own.or(within)).collect(), inherited)
     }
 
     /// Whether this is the use of a generated file through which the change may come.

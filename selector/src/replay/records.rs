@@ -79,6 +79,8 @@ pub struct Counts {
     pub tests: usize,
     pub selected: usize,
     pub needed: usize,
+    /// Not needed as far as the recording shows, but their process met the change.
+    pub unclear: usize,
     pub new: usize,
     /// Tests that failed, and had passed in the index.
     pub failures: usize,

@@ -63,6 +63,14 @@ impl Report {
             sentences
                 .push("A nightly index costs less to record, and --index-age imitates one.".into());
         }
+        if counts.unclear > 0 {
+            let share = |part: usize| percent(part as f64, counts.tests as f64);
+            sentences.push(format!(
+                "{} of the tests were needed, or up to {} with those that only inherit a change.",
+                share(counts.needed),
+                share(counts.needed + counts.unclear),
+            ));
+        }
         let reverted = Vec::from_iter(self.commits.iter().filter_map(|it| it.reverted.as_ref()));
         if !reverted.is_empty() {
             let broken = reverted.iter().filter(|it| it.status == Status::Broken).count();

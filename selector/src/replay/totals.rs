@@ -19,6 +19,7 @@ impl Counts {
         self.tests += other.tests;
         self.selected += other.selected;
         self.needed += other.needed;
+        self.unclear += other.unclear;
         self.new += other.new;
         self.failures += other.failures;
         self.misses += other.misses;

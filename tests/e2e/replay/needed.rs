@@ -46,6 +46,7 @@ fn only_a_test_that_is_new_or_met_the_change_is_needed() {
     let entries = report["commits"].as_array().unwrap();
     let column = |key: &str| json!(Vec::from_iter(entries.iter().map(|it| &it[key])));
     assert_eq!(column("needed"), json!([1, 1, 1, 0, 0, 1, 0, 0]));
+    assert_eq!(column("unclear"), json!([0, 0, 0, 0, 0, 0, 4, 0]));
     assert_eq!(column("touches_source"), json!([true, true, true, true, true, false, false, true]));
     assert_eq!(entries[0]["needed_for"], json!([["it ran double in shop.py, which changed", 1]]));
     assert_eq!(

@@ -23,7 +23,10 @@ pub fn is_of_tests(path: &[u8]) -> bool {
 
 /// Program text that is no test.
 pub fn is_source(path: &[u8]) -> bool {
-    name_matches(stem_and_extension(split_path(path).1).1, Some(SOURCES)) && !is_of_tests(path)
+    let name = split_path(path).1;
+    // A template that the build fills in.
+    let name = name.strip_suffix(b".in").unwrap_or(name);
+    name_matches(stem_and_extension(name).1, Some(SOURCES)) && !is_of_tests(path)
 }
 
 #[cfg(test)]
@@ -37,7 +40,7 @@ mod tests {
         for path in tests.split(' ').map(str::as_bytes) {
             assert!(is_of_tests(path) && !is_source(path), "{}", path.as_bstr());
         }
-        for path in ["src/click/testing.py", "contest.c", "src/main/java/Latest.java", "a/b.ts"] {
+        for path in ["src/click/testing.py", "contest.c", "src/main/java/Latest.java", "a.h.in"] {
             assert!(is_source(path.as_bytes()), "{path}");
         }
         assert!(!is_source(b"pom.xml") && !is_of_tests(b"pom.xml"));
