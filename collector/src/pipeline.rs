@@ -12,8 +12,8 @@ use rtrace_tracer::{Event, Events};
 use crate::attribution::Attribution;
 use crate::ecosystems::Ecosystems;
 use crate::hashing::Baseline;
-use crate::ledger::Message;
 use crate::origins::FactStore;
+use crate::recording::Message;
 use crate::settings::{Findings, Settings};
 
 /// Folders and origins are walked by recursion, and may be very deep. Unused stack costs nothing.
@@ -122,11 +122,11 @@ fn attribute(
     };
     while let Some(batch) = events.next_batch() {
         attribution.command.interrupted |= events.interrupted();
-        let told = attribution.run.ledger.messages.len();
+        let told = attribution.run.recording.messages.len();
         batch.into_iter().for_each(|event| attribution.handle(event));
-        tell(&attribution.run.ledger.messages[told..]);
+        tell(&attribution.run.recording.messages[told..]);
         // Waiting for a slow hash would lose events. What piles up is only what is new.
-        let messages = &mut attribution.run.ledger.messages;
+        let messages = &mut attribution.run.recording.messages;
         if !messages.is_empty()
             && let Err(TrySendError::Full(kept)) = onward.try_send(std::mem::take(messages))
         {

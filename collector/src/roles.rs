@@ -14,7 +14,7 @@ pub enum Role {
     Runner { runner: &'static str, advice: &'static str, records: &'static str },
     /// Builds and starts tests that each declare their own sources, so no test depends on what it
     /// or its helpers touch.
-    Dispatcher,
+    TestBuilder,
     /// rtrace itself, in the place of a test that it may yet skip.
     Wrapper,
     /// Starts build steps, and reads its own records of them.

@@ -1,6 +1,7 @@
 //! The named rules by which an access stays out of a manifest. `rtrace who --explain` shows them.
 //!
-//! These are the collector's own. An ecosystem's stand beside its observer.
+//! These are the collector's own. `files/zone.rs` has the places that some of them are about. An
+//! ecosystem's rules stand beside its observer.
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Rule {

@@ -79,7 +79,7 @@ impl Run {
         Lookup { base: self.root.as_os_str().as_bytes().into(), name: name.into(), follow }
     }
 
-    fn start(&mut self, process: u32, test: &str) -> &mut Self {
+    fn exec(&self, test: &str) -> Action {
         let exec = Exec {
             lookup: self.lookup("/proc/program", true),
             program: File { path: None, inode: Inode::default() },
@@ -88,7 +88,12 @@ impl Run {
             streams: Vec::new(),
             time: Duration::from_secs(1),
         };
-        self.push(COMMAND, Action::Fork { child: process }).push(process, Action::Exec(exec.into()))
+        Action::Exec(exec.into())
+    }
+
+    fn start(&mut self, process: u32, test: &str) -> &mut Self {
+        let exec = self.exec(test);
+        self.push(COMMAND, Action::Fork { child: process }).push(process, exec)
     }
 
     fn miss(&mut self, process: u32, name: &str) -> &mut Self {
@@ -194,6 +199,19 @@ fn a_very_deep_process_tree_is_followed() {
         run.push(parent, Action::Fork { child: parent + 1 });
     }
     assert!(run.miss(50_000, "a").exit(2).collect().accesses("A").contains("absent a"));
+}
+
+#[test]
+fn an_ended_process_is_kept_for_as_long_as_a_test_can_inherit_from_it() {
+    let mut run = Run::new();
+    run.push(COMMAND, Action::Fork { child: 2 }).push(2, Action::Fork { child: 3 });
+    run.start(4, "A").push(4, Action::Fork { child: 5 }).exit(4).miss(2, "late").exit(2);
+    for _ in 0..5000 {
+        run.push(COMMAND, Action::Fork { child: 6 }).exit(6);
+    }
+    let exec = run.exec("B");
+    let recorded = run.push(3, exec).miss(5, "orphan").exit(3).collect();
+    assert_eq!(Vec::from_iter(recorded.accesses("B")), ["absent late", "absent orphan"]);
 }
 
 /// Where the kernel says that a path leads.

@@ -12,13 +12,13 @@ use crate::shared::injection::Injection;
 use crate::shared::outcomes::FILE;
 
 /// A file that another process is adding to.
-struct Growing {
+struct GrowingFile {
     path: PathBuf,
     file: Option<File>,
     unread: Vec<u8>,
 }
 
-impl Growing {
+impl GrowingFile {
     fn new(path: PathBuf) -> Self {
         Self { path, file: None, unread: Vec::new() }
     }
@@ -34,15 +34,15 @@ impl Growing {
 }
 
 pub struct Outcomes {
-    reports: Growing,
+    reports: GrowingFile,
     /// ctest's verdicts come only at its end, but its log grows with each test.
-    logs: Vec<Growing>,
+    logs: Vec<GrowingFile>,
 }
 
 impl Outcomes {
     /// Asks the runners to report.
     pub fn ask(injection: &Injection) -> io::Result<Self> {
-        Ok(Self { reports: Growing::new(injection.write(FILE, "")?), logs: Vec::new() })
+        Ok(Self { reports: GrowingFile::new(injection.write(FILE, "")?), logs: Vec::new() })
     }
 
     /// The attempts that have passed or failed since the last call, each with whether it failed.
@@ -58,7 +58,7 @@ impl Outcomes {
             match field("outcome=").as_slice() {
                 outcome @ (b"passed" | b"failed") => attempts.push((name, outcome == b"failed")),
                 _ if report.starts_with(b"log/") => {
-                    self.logs.push(Growing::new(field("file=").to_path_lossy().into()))
+                    self.logs.push(GrowingFile::new(field("file=").to_path_lossy().into()))
                 }
                 _ => {}
             }

@@ -41,6 +41,8 @@ pub struct Conventions {
     pub package_folders: &'static str,
     /// A folder that holds one of these paths is an environment of installed packages.
     pub environment_signs: &'static [&'static str],
+    /// Whether no build takes its sources from this folder, so that a search for them may pass it by.
+    pub is_foreign_folder: fn(&Path) -> bool,
     /// Whether a package manager put the file at this absolute path, in any other way.
     pub is_package: fn(&Path) -> bool,
 
@@ -59,7 +61,7 @@ pub struct Conventions {
     /// Whether compilers and linkers only hand the file at this stored path to each other.
     pub is_intermediate: fn(&[u8]) -> bool,
     /// Generated files, each with signs of the lines that differ between two builds of the same.
-    pub unsteady_lines: &'static [(&'static str, &'static [&'static str])],
+    pub varying_lines: &'static [(&'static str, &'static [&'static str])],
 
     /// The variables that its tools read in ways that no search of a test's files would find.
     pub variables: &'static str,
@@ -87,6 +89,7 @@ impl Conventions {
         shared_files: "",
         package_folders: "",
         environment_signs: &[],
+        is_foreign_folder: |_| false,
         is_package: |_| false,
         build_signs: "",
         is_build_of: |_, _| false,
@@ -95,7 +98,7 @@ impl Conventions {
         objects: "",
         updated_in_place: "",
         is_intermediate: |_| false,
-        unsteady_lines: &[],
+        varying_lines: &[],
         variables: "",
         computed_variables: "",
         signs_of_packed_strings: &[],
@@ -190,16 +193,14 @@ impl AllConventions {
 
     /// Whether a folder holds only what tools have made or installed, unless git tracks it.
     pub fn is_tools_folder(self, folder: &Path) -> bool {
-        let name = name_of(folder);
-        self.is_cache_folder(name)
-            || self.is_package_folder(name)
+        self.is_cache_folder(name_of(folder))
             || folder.join("CACHEDIR.TAG").exists()
-            || self.is_environment(folder)
+            || self.each().any(|it| (it.is_foreign_folder)(folder))
     }
 
     /// Signs of the lines of a generated file that differ between two builds of the same.
-    pub fn unsteady_lines(self, path: &[u8]) -> Option<&'static [&'static str]> {
-        let mut all = self.each().flat_map(|it| it.unsteady_lines);
+    pub fn varying_lines(self, path: &[u8]) -> Option<&'static [&'static str]> {
+        let mut all = self.each().flat_map(|it| it.varying_lines);
         all.find(|(files, _)| is_named(split_path(path).1, files)).map(|(_, signs)| *signs)
     }
 }

@@ -20,11 +20,11 @@ pub enum Inference {
         /// As in a fact.
         part: Option<BString>,
         /// A digest that an unchanged build keeps, where the hash may differ: for an archive, of the
-        /// part's entries without their times, and for a file with unsteady lines, as for a witness.
+        /// part's entries without their times, and for a file with varying lines, as for a build record.
         entries: Option<[u8; 16]>,
     },
     /// A generated file that says how the build was run.
-    Witness {
+    BuildRecord {
         /// In its stored form.
         path: BString,
         /// See [`Inference::digest`].
@@ -49,13 +49,13 @@ impl Inference {
     /// The code of these notes, which are of no use to people.
     pub const CODE: &str = "inferred";
 
-    /// Of a witness's text, less the lines that differ between two builds of the same.
+    /// Of a build record's text, less the lines that differ between two builds of the same.
     pub fn digest(file: &Path, conventions: AllConventions) -> Option<[u8; 32]> {
         file.metadata().ok().filter(|found| found.is_file())?;
         let (text, mut digest) = (std::fs::read(file).ok()?, blake3::Hasher::new());
-        let unsteady = conventions.unsteady_lines(file.as_os_str().as_encoded_bytes());
+        let varying = conventions.varying_lines(file.as_os_str().as_encoded_bytes());
         for line in text.lines_with_terminator() {
-            if !unsteady.unwrap_or_default().iter().any(|sign| line.contains_str(sign)) {
+            if !varying.unwrap_or_default().iter().any(|sign| line.contains_str(sign)) {
                 digest.update(line);
             }
         }
@@ -70,7 +70,9 @@ impl Inference {
                 let fields = ["output".into(), path.to_vec(), hex(hash), entries];
                 fields.into_iter().chain(part.as_deref().cloned()).collect()
             }
-            Self::Witness { path, hash } => vec!["witness".into(), path.to_vec(), hex(hash)],
+            Self::BuildRecord { path, hash } => {
+                vec!["build-record".into(), path.to_vec(), hex(hash)]
+            }
             Self::UnknownFlags => vec!["unknown-flags".into()],
             Self::Verbatim => vec!["verbatim".into()],
         };
@@ -87,7 +89,9 @@ impl Inference {
                 part: part.first().map(|part| (*part).into()),
                 entries: unhex(entries),
             },
-            [b"witness", path, hash] => Self::Witness { path: path.into(), hash: unhex(hash)? },
+            [b"build-record", path, hash] => {
+                Self::BuildRecord { path: path.into(), hash: unhex(hash)? }
+            }
             [b"verbatim"] => Self::Verbatim,
             _ => Self::UnknownFlags,
         })

@@ -7,7 +7,7 @@ use super::process::Charge;
 use super::searches;
 use super::state::Attribution;
 use crate::files::{Access, Effect, NodeId};
-use crate::ledger::Item;
+use crate::recording::ScopeEntry;
 use crate::roles::Steps;
 use crate::rules::Decision;
 
@@ -52,7 +52,7 @@ impl Attribution {
                 let only_looks = kind == AccessKind::Stat && reader.scopes.is_empty();
                 makers.retain(|maker| !only_looks && *maker != reader);
                 for scope in self.inputs_of_file(node, makers) {
-                    let item = Item::Use(scope, Relation::Origin(node));
+                    let item = ScopeEntry::Use(scope, Relation::Origin(node));
                     self.charge(by, Charge { item, node, kind });
                 }
             }
@@ -77,8 +77,9 @@ impl Attribution {
 
     fn charge(&mut self, by: Actor, charge: Charge) {
         let (run, observers) = (&mut self.run, self.observers.iter_mut());
-        let decision = observers
-            .fold(Decision::Charge, |so_far, it| so_far.or_else(|| it.hold(run, by, charge)));
+        let decision = observers.fold(Decision::Charge, |so_far, it| {
+            so_far.or_else(|| it.decide_charge(run, by, charge))
+        });
         match decision {
             Decision::Charge => run.charge_access(by.process, charge),
             Decision::Defer(_) => {}

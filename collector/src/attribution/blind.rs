@@ -45,11 +45,12 @@ impl BlindSpots {
 /// Nothing says whose events were lost, so it could be anyone's who is running.
 pub fn lose(run: &mut Run, count: u64) {
     run.findings.lost_events += count;
-    let gap = run.ledger.gap("lost-events", "the tracer lost events while this could be affected");
+    let gap =
+        run.recording.gap("lost-events", "the tracer lost events while this could be affected");
     for process in run.processes.unowned().into_iter().chain([Processes::ROOT]) {
         run.processes[process].remember(gap);
     }
-    run.running_tests.keys().for_each(|test| run.ledger.add(*test, gap));
+    run.running_tests.keys().for_each(|test| run.recording.add(*test, gap));
 }
 
 fn describe(blind: Blind) -> (&'static str, &'static str) {

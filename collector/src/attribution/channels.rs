@@ -208,7 +208,7 @@ impl Channels {
             Server::Harmless => {}
             Server::Other => {
                 self.outside.insert(name.clone(), (address.clone(), to));
-                let note = run.ledger.note(Note::CONNECTION, name);
+                let note = run.recording.note(Note::CONNECTION, name);
                 run.charge(process, note);
             }
         }

@@ -8,11 +8,11 @@ use hashbrown::HashMap;
 use rtrace_model::{Note, Relation, ScopeId, TestName};
 use rtrace_tracer::Exec;
 
+use super::attempts::{Attempt, Tests};
 use super::run::Run;
-use super::tests::{Attempt, Tests};
-use crate::ledger::Item;
 use crate::makers::ProcessId;
 use crate::marker::{Expected, Judge};
+use crate::recording::ScopeEntry;
 
 /// The kernel puts each interpreter, with its one argument, before a script's own words.
 const INTERPRETER_WORDS: usize = 4;
@@ -64,6 +64,7 @@ impl Expectations {
         self.with_cases.get(&process)
     }
 
+    /// Call this only once the process has no children left, which could still start a test.
     pub fn forget(&mut self, process: ProcessId) {
         self.by_runner.remove(&process);
         self.with_cases.remove(&process);
@@ -98,19 +99,19 @@ impl Expectations {
 
 /// Gives a test, or one of its cases, what its runner said of it.
 pub fn describe(run: &mut Run, tests: &Tests, scope: ScopeId, test: &Expected) {
-    let ledger = &mut run.ledger;
+    let recording = &mut run.recording;
     if !test.definition.is_empty() {
-        let note = ledger.note(Note::DEFINITION, test.definition.clone());
-        ledger.add(scope, note);
+        let note = recording.note(Note::DEFINITION, test.definition.clone());
+        recording.add(scope, note);
     }
     for id in &test.needs {
         let needed = TestName { unit: test.name.unit.clone(), id: id.clone() };
-        let note = ledger.note(Note::NEEDS, needed.label());
-        ledger.add(scope, note);
+        let note = recording.note(Note::NEEDS, needed.label());
+        recording.add(scope, note);
         let files = match tests.scope(&needed) {
-            Some(needed) => Item::Use(needed, Relation::Declared),
-            None => ledger.gap("plugin", format!("it needs {id}, which rtrace did not see")),
+            Some(needed) => ScopeEntry::Use(needed, Relation::Declared),
+            None => recording.gap("plugin", format!("it needs {id}, which rtrace did not see")),
         };
-        ledger.add(scope, files);
+        recording.add(scope, files);
     }
 }

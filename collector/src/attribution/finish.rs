@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use rtrace_model::{AccessKind, Note, Outcome, ScopeKind, TestEntry, TestName};
 
+use super::attempts::{Attempt, RunAsOneTest};
 use super::observer::Moment;
 use super::state::Attribution;
-use super::tests::{Attempt, Unsplit};
 use crate::files::Touch;
-use crate::ledger::Message;
 use crate::makers::Maker;
 use crate::observation::Seen;
+use crate::recording::Message;
 use crate::settings::{Findings, Purpose};
 
 impl Attribution {
@@ -25,7 +25,7 @@ impl Attribution {
         {
             self.record_whole_command(TestName { id, ..TestName::default() }, outcome, time);
         } else {
-            self.record_unsplit();
+            self.record_runs_as_one_test();
             if outcome == Some(Outcome::Failed) {
                 self.tests.blame_all(&mut self.run);
             }
@@ -34,18 +34,18 @@ impl Attribution {
         for node in self.run.files.scratch() {
             self.run.fact(Touch::new(node, AccessKind::Write, Seen::Scratch));
         }
-        self.run.ledger.flush(&self.run.files.tree);
+        self.run.recording.flush(&self.run.files.tree);
         self.tell_observers(Moment::Finish);
 
         let (mut run, (served, has_outside_server)) = (self.run, self.channels.served_later());
         let was_killed = ended.is_none_or(|(status, _)| status.code().is_none());
-        run.ledger.messages.push(Message::End {
+        run.recording.messages.push(Message::End {
             interrupted: outcome.is_none() || was_killed,
             notes: self.command.notes.into_iter().chain(served).collect(),
             has_outside_server,
             left_out: run.files.left_out.into_records(&run.files.tree, &run.settings.project),
         });
-        (run.ledger.messages, run.findings)
+        (run.recording.messages, run.findings)
     }
 
     /// Ends the tests that the command left running, or whose end was lost.
@@ -60,24 +60,26 @@ impl Attribution {
     }
 
     fn record_whole_command(&mut self, name: TestName, outcome: Outcome, time: Duration) {
-        let scope = self.run.ledger.scope(ScopeKind::Test, name.label());
+        let scope = self.run.recording.scope(ScopeKind::Test, name.label());
         for touch in std::mem::take(&mut self.run.for_whole_command) {
             if !self.run.files.was_made(touch.node) {
                 self.run.fact(touch);
             }
         }
         self.tell_observers(Moment::WholeCommand);
-        let ledger = &mut self.run.ledger;
-        ledger.send(scope, ledger.everything(), &self.run.files.tree);
+        let recording = &mut self.run.recording;
+        recording.send(scope, recording.everything(), &self.run.files.tree);
         self.command.notes.insert(Note::new(Note::WHOLE_COMMAND, ""));
         let duration = time.saturating_sub(self.command.began.unwrap_or(time));
         let runner = TestEntry::COMMAND.into();
-        ledger.messages.push(Message::Test { name, runner, outcome, duration, scope });
+        recording.messages.push(Message::Test { name, runner, outcome, duration, scope });
     }
 
     /// Where other runners did name tests, each run that named none is one test beside them.
-    fn record_unsplit(&mut self) {
-        for Unsplit { process, runner, outcome, ended } in std::mem::take(&mut self.tests.unsplit) {
+    fn record_runs_as_one_test(&mut self) {
+        for RunAsOneTest { process, runner, outcome, ended } in
+            std::mem::take(&mut self.tests.runs_as_one_test)
+        {
             let name = TestName { id: runner.into(), ..TestName::default() };
             let began = self.run.processes[*process].program.began.unwrap_or_default();
             let attempt = Attempt::new(&self.run, *process, name, began);
@@ -92,7 +94,7 @@ impl Attribution {
             let tree = &self.run.files.tree;
             if makers.iter().any(|maker| self.builds(maker)) && tree.os_path(node).exists() {
                 let (path, origins) = (tree.path(node), self.inputs_of_file(node, makers));
-                self.run.ledger.messages.push(Message::Output { path, origins });
+                self.run.recording.messages.push(Message::Output { path, origins });
             }
         }
     }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use rtrace_model::{Outcome, ScopeKind, split_path};
 use rtrace_tracer::{Descriptor, Exec, View};
 
+use super::attempts::{Attempt, RunAsOneTest};
 use super::observer::Moment;
 use super::processes::Processes;
 use super::state::Attribution;
-use super::tests::{Attempt, Unsplit};
 use crate::makers::ProcessId;
 use crate::roles::{Role, Steps};
 
@@ -90,7 +90,9 @@ impl Attribution {
         };
         let process = &mut run.processes[id];
         match role {
-            Some(Role::Dispatcher) if has_tests => process.plugin.searches_except = Some("".into()),
+            Some(Role::TestBuilder) if has_tests => {
+                process.plugin.searches_except = Some("".into())
+            }
             Some(Role::Wrapper) => process.plugin.searches_except = None,
             _ => {}
         }
@@ -115,8 +117,9 @@ impl Attribution {
         self.end_silent_program(id, outcome, time);
         for open in std::mem::take(&mut self.run.processes[id].plugin.open).into_iter().rev() {
             if open.kind == ScopeKind::Class && outcome.is_some() {
-                let gap = self.run.ledger.gap("plugin", "its process ended before its class did");
-                self.run.ledger.add(open.scope, gap);
+                let gap =
+                    self.run.recording.gap("plugin", "its process ended before its class did");
+                self.run.recording.add(open.scope, gap);
             }
             // It died in the middle of a test, so even status 0 is no pass.
             self.end_scope(id, open, outcome.map(|outcome| outcome.max(Outcome::Unknown)), time);
@@ -129,11 +132,13 @@ impl Attribution {
         self.hand_to_parent(id);
 
         self.plugins.threads.forget(pid);
-        self.plugins.expected.forget(id);
         self.plugins.scopes.remove(&id);
         self.libraries.forget(id);
         self.git.forget(id);
-        self.run.processes.sweep(|freed| self.channels.forget(freed));
+        self.run.processes.sweep(|freed| {
+            self.channels.forget(freed);
+            self.plugins.expected.forget(freed);
+        });
     }
 
     /// A program that should have named its cases, and did not, is the test after all.
@@ -159,7 +164,7 @@ impl Attribution {
         {
             self.run.findings.without_plugin.insert((runner, advice));
             let process = self.run.processes.keep(id);
-            self.tests.unsplit.push(Unsplit { process, runner, outcome, ended });
+            self.tests.runs_as_one_test.push(RunAsOneTest { process, runner, outcome, ended });
             // Its tests were built, and have run.
             self.tests.are_being_built = false;
         }

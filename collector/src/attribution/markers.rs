@@ -6,17 +6,17 @@ use std::time::Duration;
 use bstr::BString;
 use rtrace_model::{Note, Outcome, Relation, ScopeId, ScopeKind, TestName};
 
+use super::attempts::Attempt;
 use super::expected::describe;
 use super::narrowing::Narrowing;
 use super::observer::{Actor, Moment};
 use super::process::OpenScope;
 use super::run::Run;
 use super::state::Attribution;
-use super::tests::Attempt;
 use super::threads::Scan;
-use crate::ledger::Item;
 use crate::makers::ProcessId;
 use crate::marker::{Expected, Judge, Marker};
+use crate::recording::ScopeEntry;
 
 impl Attribution {
     pub(super) fn marker(&mut self, by: Actor, text: BString, time: Duration) {
@@ -58,10 +58,10 @@ impl Attribution {
                 run.processes[process].plugin.runner = Some(name.to_string());
             }
             Marker::Needs(name) => {
-                let note = run.ledger.note(Note::NEEDS, name.label());
+                let note = run.recording.note(Note::NEEDS, name.label());
                 let open = run.processes[process].plugin.open.iter();
                 let tests = open.filter(|open| open.kind == ScopeKind::Test);
-                tests.for_each(|test| run.ledger.add(test.scope, note));
+                tests.for_each(|test| run.recording.add(test.scope, note));
             }
             Marker::Discover(except) => run.processes[process].plugin.searches_except = except,
             Marker::CacheFolder(path) => {
@@ -97,8 +97,8 @@ impl Attribution {
             Marker::Begin { kind, name, shared, definition } => {
                 let scope = self.begin_scope(by, kind, name, shared, time);
                 if !definition.is_empty() {
-                    let note = self.run.ledger.note(Note::DEFINITION, definition);
-                    self.run.ledger.add(scope, note);
+                    let note = self.run.recording.note(Note::DEFINITION, definition);
+                    self.run.recording.add(scope, note);
                 }
             }
             Marker::End(kind, name, outcome) => {
@@ -114,7 +114,7 @@ impl Attribution {
                 if let Some(used) =
                     plugins.scopes.get(&process).and_then(|it| it.get(&(kind, name)))
                 {
-                    run.charge(process, Item::Use(*used, Relation::Declared));
+                    run.charge(process, ScopeEntry::Use(*used, Relation::Declared));
                 }
             }
         }
@@ -123,7 +123,7 @@ impl Attribution {
 
     /// Call this before the open scopes change.
     fn end_stretch(&mut self, process: ProcessId) {
-        self.tell_observers(Moment::Release(process));
+        self.tell_observers(Moment::ChargeDeferred(process));
         if let Some(narrowing) = self.plugins.narrowing.get_mut(&process) {
             narrowing.end_stretch(&mut self.run);
         }
@@ -146,26 +146,26 @@ impl Attribution {
             }
             scope
         } else {
-            let scope = self.run.ledger.scope(kind, name.label());
+            let scope = self.run.recording.scope(kind, name.label());
             self.plugins.scopes.entry(by.process).or_default().insert((kind, name.clone()), scope);
             scope
         };
         let processes_before = self.run.processes.count();
-        let (process, ledger) = (&mut self.run.processes[by.process], &mut self.run.ledger);
+        let (process, recording) = (&mut self.run.processes[by.process], &mut self.run.recording);
         for outer in &process.plugin.open {
             match (outer.kind, kind) {
                 (ScopeKind::Test, ScopeKind::Test) => {}
                 (ScopeKind::Test, _) => {
-                    ledger.add(outer.scope, Item::Use(scope, Relation::Declared))
+                    recording.add(outer.scope, ScopeEntry::Use(scope, Relation::Declared))
                 }
                 (_, ScopeKind::Test) => {
-                    ledger.add(scope, Item::Use(outer.scope, Relation::Declared))
+                    recording.add(scope, ScopeEntry::Use(outer.scope, Relation::Declared))
                 }
                 _ => {}
             }
         }
         let is_shared = shared || !process.gives_evidence() && !process.plugin.reports_code;
-        let on_floor = Item::Use(scope, Relation::Floor);
+        let on_floor = ScopeEntry::Use(scope, Relation::Floor);
         if is_shared {
             process.remember(on_floor)
         } else {

@@ -4,13 +4,17 @@
 //! rule that can end it.
 
 mod accesses;
+mod attempts;
 mod blind;
 mod channels;
+mod endings;
 mod events;
 mod expected;
 mod finish;
+mod freshness;
 mod git;
 mod helpers;
+mod inheritance;
 mod libraries;
 mod lifecycle;
 mod markers;
@@ -22,7 +26,6 @@ mod run;
 mod searches;
 mod servers;
 mod state;
-mod tests;
 mod threads;
 mod timeline;
 

@@ -12,10 +12,10 @@ use rtrace_model::{AccessKind, Relation, ScopeId, ScopeKind};
 use super::process::{Charge, Waiting};
 use super::run::Run;
 use crate::files::{NodeId, Touch};
-use crate::ledger::Item;
 use crate::makers::{KeptProcess, ProcessId};
 use crate::marker::{Detail, Evidence, Vouched};
 use crate::observation::{CodePart, Seen};
+use crate::recording::ScopeEntry;
 
 /// For one process that gives evidence.
 pub struct Narrowing {
@@ -39,7 +39,7 @@ struct Stretch {
     spawned: bool,
     /// The source that this stretch has begun to load.
     loading: Option<NodeId>,
-    code: Vec<Item>,
+    code: Vec<ScopeEntry>,
     /// Each cache that may have been filled, with what from.
     fills: Vec<(ScopeId, Vouched, Rc<HashSet<NodeId>>)>,
     is_blind: bool,
@@ -62,7 +62,7 @@ fn covers(vouched: Vouched, kind: AccessKind) -> bool {
     }
 }
 
-fn code_fact(run: &mut Run, source: NodeId, part: CodePart) -> Item {
+fn code_fact(run: &mut Run, source: NodeId, part: CodePart) -> ScopeEntry {
     run.fact(Touch::new(source, AccessKind::Read, Seen::Code(part)))
 }
 
@@ -113,31 +113,31 @@ impl Narrowing {
                 let cache = self.cache(run, function);
                 cache.most = [0, 1].map(|at| cache.most[at].max(most[at]));
                 if cache.relays || least[0] < cache.most[0] || least[1] < cache.most[1] {
-                    let hit = Item::Use(cache.scope, Relation::Cache);
+                    let hit = ScopeEntry::Use(cache.scope, Relation::Cache);
                     run.charge_current(self.process, hit);
                     for caller in callers {
                         let relay = self.cache(run, caller);
                         relay.relays = true;
-                        run.ledger.add(relay.scope, hit);
+                        run.recording.add(relay.scope, hit);
                     }
                 }
             }
             Evidence::Hit(function) => {
                 let cache = self.cache(run, function).scope;
-                run.charge_current(self.process, Item::Use(cache, Relation::Cache));
+                run.charge_current(self.process, ScopeEntry::Use(cache, Relation::Cache));
             }
             Evidence::Blind => self.stretch.is_blind = true,
             Evidence::Share => {
                 let process = &mut run.processes[self.process];
                 let scopes = process.current_scopes().into_iter();
-                scopes.for_each(|scope| process.remember(Item::Use(scope, Relation::Floor)));
+                scopes.for_each(|scope| process.remember(ScopeEntry::Use(scope, Relation::Floor)));
             }
         }
     }
 
     fn cache(&mut self, run: &mut Run, function: BString) -> &mut Cache {
         self.caches.entry(function).or_insert_with_key(|function| {
-            let scope = run.ledger.scope(ScopeKind::Cache, function.clone());
+            let scope = run.recording.scope(ScopeKind::Cache, function.clone());
             Cache { scope, most: [0; 2], relays: false }
         })
     }
@@ -153,11 +153,11 @@ impl Narrowing {
             self.sources.remove(&node);
             return;
         }
-        let new = || run.ledger.scope(ScopeKind::Module, run.files.tree.short_path(node));
+        let new = || run.recording.scope(ScopeKind::Module, run.files.tree.short_path(node));
         let users = *self.sources.entry(node).or_insert_with(new);
         if self.detail == Detail::Files {
             let bodies = code_fact(run, node, CodePart::Bodies);
-            run.ledger.add(users, bodies);
+            run.recording.add(users, bodies);
         }
         let top = code_fact(run, node, CodePart::TopLevel);
         run.charge_current(self.process, top);
@@ -166,7 +166,7 @@ impl Narrowing {
             open.users = Some(users);
             // One that is shared reaches every later test anyway.
             if !open.is_shared {
-                run.ledger.add(users, Item::Use(open.scope, Relation::Declared));
+                run.recording.add(users, ScopeEntry::Use(open.scope, Relation::Declared));
             }
         }
     }
@@ -176,11 +176,11 @@ impl Narrowing {
         let node = self.source_node(run, source);
         // The floor has the whole of any other file.
         let Some(users) = self.sources.get(&node).copied() else { return };
-        let uses = Item::Use(users, Relation::Declared);
+        let uses = ScopeEntry::Use(users, Relation::Declared);
         let innermost = run.processes[self.process].plugin.open.last();
         let (in_shared, importers) = innermost.map_or((true, None), |it| (it.is_shared, it.users));
         if let Some(importers) = importers {
-            run.ledger.add(importers, uses);
+            run.recording.add(importers, uses);
         }
         let is_on_floor = shared || in_shared;
         if !is_on_floor {
@@ -194,7 +194,7 @@ impl Narrowing {
         }
     }
 
-    fn charge_code(&mut self, run: &mut Run, item: Item, shared: bool) {
+    fn charge_code(&mut self, run: &mut Run, item: ScopeEntry, shared: bool) {
         if shared {
             return run.processes[self.process].remember(item);
         }
@@ -214,7 +214,7 @@ impl Narrowing {
         if stretch.is_blind
             && let Some(spared) = run.spared_scope(self.process)
         {
-            run.charge_current(self.process, Item::Use(spared, Relation::Floor));
+            run.charge_current(self.process, ScopeEntry::Use(spared, Relation::Floor));
         }
         let process = &mut run.processes[self.process];
         let scopes = process.current_scopes();
@@ -231,7 +231,7 @@ impl Narrowing {
                 process.spare(item);
                 continue;
             }
-            scopes.iter().for_each(|scope| run.ledger.add(*scope, item));
+            scopes.iter().for_each(|scope| run.recording.add(*scope, item));
             if !is_vouched && kind != AccessKind::Write {
                 process.remember(item);
             }
@@ -265,7 +265,7 @@ fn fill_caches(run: &mut Run, stretch: &Stretch, waiting: &Waiting) {
         let is_first = filled.insert(*cache);
         let code = stretch.code.iter().filter(|_| is_first);
         for item in own.map(|charge| &charge.item).chain(of_children).chain(code) {
-            run.ledger.add(*cache, *item);
+            run.recording.add(*cache, *item);
         }
     }
 }

@@ -30,9 +30,9 @@ pub enum Moment<'a> {
     Exec(ProcessId, &'a Exec),
     /// Forget what is kept under this ID.
     Exit(ProcessId),
-    /// Something is about to depend on the process, or its scopes change. Charge all that is held
-    /// back for it.
-    Release(ProcessId),
+    /// Something is about to depend on the process, or its scopes change. Charge all that was
+    /// deferred for it.
+    ChargeDeferred(ProcessId),
     TestBegins(ProcessId),
     /// A test is about to inherit from the processes around it.
     TestEnds,
@@ -43,6 +43,7 @@ pub enum Moment<'a> {
 
 /// Every method has a default that changes nothing.
 pub trait Observer {
+    /// It may also add an access, with [`Files::depend`](crate::Files::depend).
     fn notice(&mut self, _run: &mut Run, _moment: Moment) {}
 
     /// Gets each marker that the collector does not know. Returns whether this observer does, or
@@ -62,8 +63,8 @@ pub trait Observer {
     }
 
     /// As `decide`, once every rule has let the access pass and it has become a fact. One that is
-    /// deferred here must be charged by the next [`Moment::Release`], whole or in parts.
-    fn hold(&mut self, _run: &mut Run, _by: Actor, _charge: Charge) -> Decision {
+    /// deferred here must be charged by the next [`Moment::ChargeDeferred`], whole or in parts.
+    fn decide_charge(&mut self, _run: &mut Run, _by: Actor, _charge: Charge) -> Decision {
         Decision::Charge
     }
 

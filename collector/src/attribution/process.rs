@@ -9,15 +9,15 @@ use rtrace_model::{AccessKind, ScopeId, ScopeKind, TestName};
 
 use super::timeline::Timeline;
 use crate::files::NodeId;
-use crate::ledger::Item;
 use crate::makers::KeptProcess;
+use crate::recording::ScopeEntry;
 use crate::roles::{Role, Steps, Tool};
 
 /// An access that no rule has dropped, on its way to a scope.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Charge {
     /// The fact, or the use of the file's origin.
-    pub item: Item,
+    pub item: ScopeEntry,
     pub node: NodeId,
     pub kind: AccessKind,
 }
@@ -33,7 +33,7 @@ pub struct Process {
     /// What would be on the timeline too, but for a plugin's evidence.
     pub(super) spared: Timeline,
     pub program: Program,
-    pub plugin: Plugin,
+    pub plugin: PluginState,
     /// It runs tests, or is an ancestor of a process that does.
     pub(super) launches_tests: bool,
     /// It or a child that has ended made a file that is not temporary.
@@ -45,7 +45,8 @@ pub struct Process {
 /// What a process runs.
 #[derive(Default)]
 pub struct Program {
-    pub(super) name: BString,
+    /// Known only outside tests.
+    pub name: BString,
     /// When it last started a program. `None` for a fork that still runs its parent's.
     pub(super) began: Option<Duration>,
     pub(super) role: Option<Role>,
@@ -58,7 +59,7 @@ pub struct Program {
 
 /// What a process has said in its markers.
 #[derive(Default)]
-pub struct Plugin {
+pub struct PluginState {
     pub(super) runner: Option<String>,
     /// Oldest first.
     pub(super) open: Vec<OpenScope>,
@@ -74,7 +75,7 @@ pub struct Plugin {
 #[derive(Default)]
 pub struct Waiting {
     pub own: IndexSet<Charge>,
-    pub of_children: IndexSet<Item>,
+    pub of_children: IndexSet<ScopeEntry>,
 }
 
 #[derive(Clone)]
@@ -142,12 +143,12 @@ impl Process {
     }
 
     /// Puts something on the floor of its later tests, and on that of its later children.
-    pub fn remember(&mut self, item: Item) {
+    pub fn remember(&mut self, item: ScopeEntry) {
         self.timeline.items.insert(item);
     }
 
     /// Keeps something off the floor, but for a selection that trusts no evidence.
-    pub fn spare(&mut self, item: Item) {
+    pub fn spare(&mut self, item: ScopeEntry) {
         self.spared.items.insert(item);
     }
 }

@@ -2,21 +2,20 @@
 
 use hashbrown::HashMap;
 use indexmap::IndexSet;
-use rtrace_model::{AccessKind, AllConventions, Note, ScopeId};
+use rtrace_model::{AllConventions, Note, ScopeId};
 
 use super::process::Charge;
 use super::processes::Processes;
 use crate::files::{Files, Touch};
 use crate::hashing::Baseline;
-use crate::ledger::{Item, Ledger};
 use crate::makers::ProcessId;
-use crate::observation::Seen;
+use crate::recording::{PendingRecording, ScopeEntry};
 use crate::settings::{Findings, Settings};
 
 pub struct Run {
     pub settings: Settings,
     pub files: Files,
-    pub ledger: Ledger,
+    pub recording: PendingRecording,
     pub processes: Processes,
     pub findings: Findings,
     /// How many attempts at each test are running.
@@ -30,7 +29,7 @@ impl Run {
         Self {
             files: Files::new(&settings, baseline),
             settings,
-            ledger: Ledger::default(),
+            recording: PendingRecording::default(),
             processes: Processes::new(root_pid),
             findings: Findings::default(),
             running_tests: HashMap::new(),
@@ -42,8 +41,8 @@ impl Run {
         self.settings.conventions
     }
 
-    pub fn fact(&mut self, touch: Touch) -> Item {
-        self.ledger.fact(touch, &self.files.tree)
+    pub fn fact(&mut self, touch: Touch) -> ScopeEntry {
+        self.recording.fact(touch, &self.files.tree)
     }
 
     /// Charges an access in the usual way. If the process gives evidence, it waits for that.
@@ -56,11 +55,11 @@ impl Run {
     }
 
     /// Charges the scopes that own the process, or else those that are current in it.
-    pub(super) fn charge(&mut self, process: ProcessId, item: Item) {
+    pub(super) fn charge(&mut self, process: ProcessId, item: ScopeEntry) {
         let Some(owner) = self.processes[process].owner.clone() else {
             return self.charge_current(process, item);
         };
-        owner.scopes.iter().for_each(|scope| self.ledger.add(*scope, item));
+        owner.scopes.iter().for_each(|scope| self.recording.add(*scope, item));
         // A pool or a child that outlives its scope may be working for whoever runs now.
         match owner.host.as_deref().copied() {
             Some(id) => {
@@ -68,7 +67,7 @@ impl Run {
                 if let Some(waiting) = &mut host.plugin.waiting {
                     waiting.of_children.insert(item);
                 }
-                if host.shares_all_but_code() && !matches!(item, Item::Call(..)) {
+                if host.shares_all_but_code() && !matches!(item, ScopeEntry::Call(..)) {
                     host.remember(item);
                 }
                 let is_open = |scope: &_| host.plugin.open.iter().any(|open| open.scope == *scope);
@@ -77,23 +76,23 @@ impl Run {
                 }
             }
             None if owner.scopes.iter().any(|test| self.running_tests.contains_key(test)) => {}
-            None => self.running_tests.keys().for_each(|test| self.ledger.add(*test, item)),
+            None => self.running_tests.keys().for_each(|test| self.recording.add(*test, item)),
         }
     }
 
-    pub(super) fn charge_current(&mut self, process: ProcessId, item: Item) {
+    pub(super) fn charge_current(&mut self, process: ProcessId, item: ScopeEntry) {
         let process = &mut self.processes[process];
         let scopes = process.current_scopes();
         // No evidence speaks for a gap.
-        let is_remark = matches!(item, Item::Remark(_)) && process.gives_evidence();
-        if scopes.is_empty() || process.shares_all_but_code() || is_remark {
+        let is_gap_or_note = matches!(item, ScopeEntry::GapOrNote(_)) && process.gives_evidence();
+        if scopes.is_empty() || process.shares_all_but_code() || is_gap_or_note {
             process.remember(item);
         }
-        scopes.into_iter().for_each(|scope| self.ledger.add(scope, item));
+        scopes.into_iter().for_each(|scope| self.recording.add(scope, item));
     }
 
     /// Charges something that the process keeps, so that later tests depend on it too.
-    pub fn charge_to_floor(&mut self, process: ProcessId, item: Item) {
+    pub fn charge_to_floor(&mut self, process: ProcessId, item: ScopeEntry) {
         self.charge(process, item);
         if self.processes[process].is_unowned() {
             self.processes[process].remember(item);
@@ -101,56 +100,31 @@ impl Run {
     }
 
     /// Charges something that leaves no trace in the process, such as code that has run.
-    pub fn charge_off_floor(&mut self, process: ProcessId, item: Item) {
+    pub fn charge_off_floor(&mut self, process: ProcessId, item: ScopeEntry) {
         match &self.processes[process].current_scopes()[..] {
             [] => self.charge(process, item),
-            scopes => scopes.iter().for_each(|scope| self.ledger.add(*scope, item)),
+            scopes => scopes.iter().for_each(|scope| self.recording.add(*scope, item)),
         }
     }
 
     pub(super) fn charge_gap(&mut self, process: ProcessId, code: &str, why: impl Into<String>) {
-        let gap = self.ledger.gap(code, why);
+        let gap = self.recording.gap(code, why);
         self.charge(process, gap);
     }
 
     /// The process has read an environment variable, or with no name has gone through them all.
     pub fn charge_variable(&mut self, process: ProcessId, name: Option<&[u8]>) {
         let note = match name {
-            Some(name) => self.ledger.note(Note::VARIABLE, name),
-            None => self.ledger.note(Note::ALL_VARIABLES, ""),
+            Some(name) => self.recording.note(Note::VARIABLE, name),
+            None => self.recording.note(Note::ALL_VARIABLES, ""),
         };
         self.charge_to_floor(process, note);
-    }
-
-    /// A build tool that finds nothing to do has only looked at times and listings. A test that
-    /// holds such a run, or is the whole command, depends on all that would have made it work.
-    pub fn note_freshness_check(&mut self, tool: ProcessId, touch: &mut Touch) {
-        let seen = match (touch.kind, &touch.seen) {
-            _ if touch.generated => return,
-            (AccessKind::Stat, Seen::Inode(inode)) if inode.is_file() => Seen::Timestamp,
-            (AccessKind::List | AccessKind::Absent, seen) => seen.clone(),
-            _ => return,
-        };
-        let is_unowned = self.processes[tool].is_unowned();
-        if seen == Seen::Timestamp && is_unowned {
-            touch.seen = Seen::Checked;
-        }
-        if !self.files.tree.is_in_root(touch.node) || self.files.is_in_tagged_folder(touch.node) {
-            return;
-        }
-        let check = Touch::new(touch.node, touch.kind, seen);
-        if is_unowned {
-            self.for_whole_command.insert(check);
-        } else {
-            let fact = self.fact(check);
-            self.charge(tool, fact);
-        }
     }
 
     /// A scope for all that the process has touched so far, and its parent before the fork.
     pub(super) fn timeline_scope(&mut self, id: ProcessId) -> Option<ScopeId> {
         if let Some(spared) = self.spared_scope(id) {
-            self.processes[id].remember(Item::Spared(spared));
+            self.processes[id].remember(ScopeEntry::Spared(spared));
         }
         let own = (id, self.processes[id].timeline.items.len());
         let needs_parent = |(id, length): &(ProcessId, usize)| {
@@ -162,7 +136,7 @@ impl Run {
         chain.into_iter().rev().fold(None, |launcher, (id, length)| {
             let process = &mut self.processes[id];
             let name = &process.program.name;
-            process.timeline.scope(length, name, launcher, &mut self.ledger, &self.files.tree)
+            process.timeline.scope(length, name, launcher, &mut self.recording, &self.files.tree)
         })
     }
 
@@ -170,6 +144,6 @@ impl Run {
     pub(super) fn spared_scope(&mut self, id: ProcessId) -> Option<ScopeId> {
         let process = &mut self.processes[id];
         let (length, name) = (process.spared.items.len(), &process.program.name);
-        process.spared.scope(length, name, None, &mut self.ledger, &self.files.tree)
+        process.spared.scope(length, name, None, &mut self.recording, &self.files.tree)
     }
 }

@@ -5,11 +5,11 @@ use indexmap::IndexSet;
 use rtrace_model::{Relation, ScopeId, ScopeKind};
 
 use crate::files::Tree;
-use crate::ledger::{Item, Ledger};
+use crate::recording::{PendingRecording, ScopeEntry};
 
 #[derive(Default)]
 pub struct Timeline {
-    pub items: IndexSet<Item>,
+    pub items: IndexSet<ScopeEntry>,
     /// The scopes that stand for prefixes of `items`, by length.
     scopes: Vec<(usize, ScopeId)>,
 }
@@ -26,7 +26,7 @@ impl Timeline {
         length: usize,
         name: &BString,
         launcher: Option<ScopeId>,
-        ledger: &mut Ledger,
+        recording: &mut PendingRecording,
         tree: &Tree,
     ) -> Option<ScopeId> {
         let place = self.scopes.partition_point(|(known, _)| *known <= length);
@@ -37,9 +37,13 @@ impl Timeline {
         if start == length {
             return before.map(|(scope, _)| scope);
         }
-        let scope = ledger.scope(ScopeKind::Process, name.clone());
-        let before = before.map(|(scope, relation)| Item::Use(scope, relation));
-        ledger.send(scope, self.items[start..length].iter().copied().chain(before).collect(), tree);
+        let scope = recording.scope(ScopeKind::Process, name.clone());
+        let before = before.map(|(scope, relation)| ScopeEntry::Use(scope, relation));
+        recording.send(
+            scope,
+            self.items[start..length].iter().copied().chain(before).collect(),
+            tree,
+        );
         self.scopes.insert(place, (length, scope));
         Some(scope)
     }

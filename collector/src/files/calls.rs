@@ -18,8 +18,10 @@ impl Files {
             Action::Open { lookup, file, opening } => {
                 let Some(node) = self.opened(lookup.as_ref(), &file.file, view) else { return };
                 match *opening {
-                    Opening { created: false, truncated: false, .. } => self.hold(node, file, by),
-                    _ if !file.file.inode.is_file() => self.hold(node, file, by),
+                    Opening { created: false, truncated: false, .. } => {
+                        self.use_descriptor(node, file, by)
+                    }
+                    _ if !file.file.inode.is_file() => self.use_descriptor(node, file, by),
                     opening => self.open_anew(node, file, opening, &by()),
                 }
             }
@@ -121,7 +123,7 @@ impl Files {
                     makers,
                 }));
             }
-            _ => self.hold(node, descriptor, by),
+            _ => self.use_descriptor(node, descriptor, by),
         }
     }
 
@@ -150,7 +152,7 @@ impl Files {
         Some(node)
     }
 
-    fn hold(&mut self, node: NodeId, descriptor: &Descriptor, by: &dyn Fn() -> Maker) {
+    fn use_descriptor(&mut self, node: NodeId, descriptor: &Descriptor, by: &dyn Fn() -> Maker) {
         let inode = descriptor.file.inode;
         if descriptor.readable && inode.is_file() {
             self.depend(node, AccessKind::Read, Seen::Inode(inode));

@@ -43,7 +43,7 @@ impl Files {
             let tree = &self.tree;
             let interpreter =
                 self.interpreters.entry((node, tree.version(node))).or_insert_with(|| {
-                    let is_private = tree[node].zone == Zone::Volatile && inode.is_none();
+                    let is_private = tree[node].zone == Zone::LeftOut && inode.is_none();
                     let found = (!is_private).then(|| interpreter(&tree.os_path(node)).ok());
                     found.flatten().unwrap_or_else(|| inode.map(|_| USUAL_LOADER.into()))
                 });

@@ -156,7 +156,7 @@ impl Files {
 
     /// A new name needs its folder.
     pub(super) fn need_folder_of(&mut self, node: NodeId) {
-        if self.tree[node].zone != Zone::Volatile {
+        if self.tree[node].zone != Zone::LeftOut {
             self.need_folder(self.tree[node].parent);
         }
     }
@@ -208,7 +208,7 @@ impl Files {
 
     pub(crate) fn is_cache_in_project(&self, node: NodeId) -> bool {
         let node = &self.tree[node];
-        node.zone == Zone::Volatile
+        node.zone == Zone::LeftOut
             && self.tree[node.parent].zone == Zone::Project
             && self.tree.conventions.has_cache_name(&node.name)
     }
@@ -222,7 +222,7 @@ impl Files {
         // A cache that is the temporary folder itself would hide fixtures.
         if !self.tree[node].leads_to_root && self.tree[node].parent != tree::TOP {
             if !self.tree.is_tracked(node) {
-                self.tree.leave_out(node, Zone::Volatile, &rules::RUNNER_CACHE);
+                self.tree.leave_out(node, Zone::LeftOut, &rules::RUNNER_CACHE);
             } else {
                 self.tree[node].holds_cache = true;
             }

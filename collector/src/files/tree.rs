@@ -105,9 +105,9 @@ impl Tree {
         let own = settings.excluded.iter().cloned().chain([root.join(".rtrace")]);
         let places = [
             (temporary.collect(), Zone::Temporary, Some(&rules::TEMPORARY)),
-            (paths(zone::KERNEL), Zone::Volatile, Some(&rules::KERNEL)),
-            (paths(zone::MACHINE), Zone::Volatile, Some(&rules::MACHINE)),
-            (own.collect(), Zone::Volatile, Some(&rules::RTRACE)),
+            (paths(zone::KERNEL), Zone::LeftOut, Some(&rules::KERNEL)),
+            (paths(zone::MACHINE), Zone::LeftOut, Some(&rules::MACHINE)),
+            (own.collect(), Zone::LeftOut, Some(&rules::RTRACE)),
             (settings.project.git_folders(), Zone::Git, Some(&rules::GIT)),
             (vec![root.clone()], Zone::Project, None),
         ];
@@ -129,7 +129,9 @@ impl Tree {
         // No real name holds a NUL.
         tree.transient = tree.child(TOP, b"\0transient");
         tree.hidden = tree.child(TOP, b"\0hidden");
-        for (node, zone) in [(tree.transient, Zone::Transient), (tree.hidden, Zone::Hidden)] {
+        for (node, zone) in
+            [(tree.transient, Zone::UnreachableTemporary), (tree.hidden, Zone::Hidden)]
+        {
             tree.leave_out(node, zone, &rules::TEMPORARY);
         }
         tree
@@ -197,9 +199,9 @@ impl Tree {
         };
         match around {
             Zone::Git => Zone::Git,
-            zone if zone != Zone::Volatile && !folder.holds_cache && !is_cache() => zone,
+            zone if zone != Zone::LeftOut && !folder.holds_cache && !is_cache() => zone,
             _ if self.is_tracked(node) => Zone::Project,
-            _ => Zone::Volatile,
+            _ => Zone::LeftOut,
         }
     }
 

@@ -20,7 +20,7 @@ impl Files {
     fn reset(&mut self, node: NodeId, state: State, made: Option<Made>) {
         self.tree[node].version += 1;
         self.tree[node].state = state;
-        match made.filter(|_| self.tree[node].zone != Zone::Volatile) {
+        match made.filter(|_| self.tree[node].zone != Zone::LeftOut) {
             Some(made) => self.made.insert(node, made),
             None => self.made.remove(&node),
         };
@@ -93,7 +93,7 @@ impl Files {
     }
 
     pub(super) fn update(&mut self, node: NodeId, before: Option<Inode>, by: &Maker) {
-        if self.tree[node].zone == Zone::Volatile {
+        if self.tree[node].zone == Zone::LeftOut {
             return;
         }
         let before = before.filter(|before| before.changed < self.started);

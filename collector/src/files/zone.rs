@@ -7,13 +7,13 @@ pub enum Zone {
     /// Only files from before the run count here. Others still pass on their origins.
     Temporary,
     /// A temporary place that rtrace cannot look at.
-    Transient,
+    UnreachableTemporary,
     /// On a file system that rtrace cannot reach.
     Hidden,
     /// The project's own repository. A read counts for the answer that it gives.
     Git,
     /// Nothing here counts, or is even looked at.
-    Volatile,
+    LeftOut,
 }
 
 pub const TEMPORARY: &[&str] = &["/tmp", "/var/tmp", "/dev/shm", "/run", "/var/run"];

@@ -66,17 +66,17 @@ impl FactStore<'_> {
             .extend(inputs.configuration.as_ref().map(|it| declared(self.configuration(it))));
         contents.uses.extend(inputs.is_opaque.then(|| declared(self.anything())));
         contents.notes.extend(inputs.has_unknown_flags.then(|| Inference::UnknownFlags.note()));
-        for file in std::collections::BTreeSet::from_iter(&inputs.witnesses) {
+        for file in std::collections::BTreeSet::from_iter(&inputs.build_records) {
             let (path, hash) = (
                 self.shorten(file),
                 *self
                     .origins
                     .inferred
-                    .witnesses
+                    .build_records
                     .entry_ref(file.as_path())
                     .or_insert_with(|| Inference::digest(file, self.settings.conventions)),
             );
-            contents.notes.extend(hash.map(|hash| Inference::Witness { path, hash }.note()));
+            contents.notes.extend(hash.map(|hash| Inference::BuildRecord { path, hash }.note()));
         }
         let scope = self.builder.scope(ScopeKind::Origin, name.clone());
         self.add(scope, facts, contents);
@@ -93,7 +93,7 @@ impl FactStore<'_> {
     ) {
         self.origins.inferred.has_outputs = true;
         let (conventions, name) = (self.settings.conventions, place.as_os_str().as_bytes());
-        let entries = if conventions.unsteady_lines(name).is_some() {
+        let entries = if conventions.varying_lines(name).is_some() {
             Inference::digest(place, conventions).and_then(|it| it.first_chunk().copied())
         } else {
             let is_archive = conventions.form(name) == Some(Form::Archive);

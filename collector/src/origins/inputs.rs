@@ -23,7 +23,7 @@ pub struct Inputs {
     pub listings: Vec<Listing>,
     /// Generated files that say how the build was run. They differ between checkouts, so they can
     /// only show that an edit is not all that changed a program.
-    pub witnesses: Vec<PathBuf>,
+    pub build_records: Vec<PathBuf>,
     /// Nothing says how the build was run.
     pub has_unknown_flags: bool,
     /// A step ran that does not say what it reads.

@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 use rtrace_model::*;
 
 use super::store::FactStore;
-use crate::ledger::{Additions, Message, Remark};
+use crate::recording::{GapOrNote, Message, ScopeAdditions};
 
 impl FactStore<'_> {
     /// Returns the frames that should reach the disk now.
@@ -58,7 +58,7 @@ impl FactStore<'_> {
         if due { self.builder.take_frames() } else { Vec::new() }
     }
 
-    fn extend(&mut self, scope: ScopeId, additions: Additions) {
+    fn extend(&mut self, scope: ScopeId, additions: ScopeAdditions) {
         let mut contents = Contents::default();
         for (used, relation) in additions.uses {
             contents.uses.push(Use { scope: self.scopes[used as usize], relation });
@@ -69,10 +69,10 @@ impl FactStore<'_> {
                 Relation::Origin(self.builder.path(&self.settings.project.shorten(&path)));
             contents.uses.push(Use { scope: self.scopes[used as usize], relation });
         }
-        for remark in additions.remarks {
-            match remark {
-                Remark::Gap(gap) => contents.gaps.push(gap),
-                Remark::Note(note) => contents.notes.push(note),
+        for gap_or_note in additions.gaps_and_notes {
+            match gap_or_note {
+                GapOrNote::Gap(gap) => contents.gaps.push(gap),
+                GapOrNote::Note(note) => contents.notes.push(note),
             }
         }
         let mut facts = self.called(additions.calls);

@@ -88,7 +88,7 @@ pub(super) struct Inferred {
     /// By the path as it is spelt. With the symlinks on the way.
     pub spelt: HashMap<(PathBuf, InputKind), Vec<FactId>>,
     pub listings: HashMap<Listing, FactId>,
-    pub witnesses: HashMap<PathBuf, Option<[u8; 32]>>,
+    pub build_records: HashMap<PathBuf, Option<[u8; 32]>>,
     /// Each is kept, so that its address stays its own.
     pub configurations: Vec<(Rc<Inputs>, ScopeId)>,
     pub anything: Option<ScopeId>,

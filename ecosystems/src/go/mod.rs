@@ -9,7 +9,7 @@ use rtrace_collector::Tool;
 use rtrace_model::Conventions;
 
 use crate::shared::ecosystem::Ecosystem;
-use crate::shared::paths::runs_one_of;
+use crate::shared::programs::runs_one_of;
 use crate::shared::variables::computed_call;
 
 pub const ECOSYSTEM: Ecosystem = Ecosystem {

@@ -13,7 +13,7 @@ use rtrace_tracer::Exec;
 
 use super::sources::{self, Build, settings_file};
 use super::{command, variables};
-use crate::shared::additions::{self, Addition, Theirs};
+use crate::shared::additions::{self, Addition, UserValue};
 use crate::shared::command::flags::is_in;
 use crate::shared::command::{KeptWords, StartingPoint};
 use crate::shared::ecosystem::Runner;
@@ -63,7 +63,7 @@ impl Runner for Go {
         let is_wrapped =
             last.is_some_and(|(_, rest)| WRAPPER.is(rest.split_str(" ").next().unwrap_or(rest)));
         Some(if is_wrapped && !has("-exec") {
-            Role::Dispatcher
+            Role::TestBuilder
         } else {
             Role::runner("go test", ADVICE)
         })
@@ -102,7 +102,7 @@ impl Runner for Go {
 
     fn additions(&self) -> &'static [Addition] {
         const ALL: &[Addition] =
-            &[Addition { variable: "GOFLAGS", theirs: Theirs::FoundBy(their_flags) }];
+            &[Addition { variable: "GOFLAGS", theirs: UserValue::FoundBy(their_flags) }];
         ALL
     }
 }

@@ -35,7 +35,7 @@ const BUILD: Rule = Rule {
 const DOWNLOAD_PORTS: [u16; 3] = [53, 80, 443];
 
 #[derive(Default)]
-pub struct Builds {
+pub struct MavenAndGradle {
     /// Set once a build has begun.
     checkout: Option<Checkout>,
     gradle_homes: HashSet<PathBuf>,
@@ -62,7 +62,7 @@ fn is_tool(run: &Run, process: ProcessId) -> bool {
     run.processes[process].steps() == Some(Steps::InProcess)
 }
 
-impl Observer for Builds {
+impl Observer for MavenAndGradle {
     fn notice(&mut self, run: &mut Run, moment: Moment) {
         match moment {
             Moment::Exec(process, exec) if is_tool(run, process) => self.begin(run, exec),
@@ -127,7 +127,7 @@ impl Observer for Builds {
     }
 }
 
-impl Builds {
+impl MavenAndGradle {
     fn begin(&mut self, run: &Run, exec: &Exec) {
         let root = &run.settings.project.root;
         self.checkout.get_or_insert_with(|| Checkout::at(root.clone(), run.conventions()));
@@ -236,7 +236,7 @@ impl Builds {
             _ => return,
         };
         if self.up_to_date.insert(checked.into()) {
-            run.ledger.tell_source_map(UpToDate(checked.into()));
+            run.recording.tell_source_map(UpToDate(checked.into()));
         }
     }
 
@@ -274,9 +274,9 @@ impl Builds {
             if touch.kind == AccessKind::Read && is_copied {
                 (touch.kind, touch.seen) = (AccessKind::Stat, Seen::Timestamp);
             }
-            let new = || run.ledger.scope(ScopeKind::Process, "java".into());
+            let new = || run.recording.scope(ScopeKind::Process, "java".into());
             let (scope, fact) = (*self.scope.get_or_insert_with(new), run.fact(touch));
-            run.ledger.add(scope, fact);
+            run.recording.add(scope, fact);
         }
         self.scope
     }

@@ -3,12 +3,12 @@
 use bstr::{BString, ByteSlice};
 use hashbrown::HashMap;
 use rtrace_collector::{
-    Actor, Charge, Decision, Fields, Item, Moment, NodeId, Observer, ProcessId, Rule, Run,
+    Actor, Charge, Decision, Fields, Moment, NodeId, Observer, ProcessId, Rule, Run, ScopeEntry,
 };
 use rtrace_model::{AccessKind, FactId, Relation, ScopeId, ScopeKind};
 
 use super::messages::{ScopeOfEntry, Usage, UsedEntry};
-use crate::shared::held::{Held, WholeFiles};
+use crate::shared::deferred::{Deferred, WholeFiles};
 
 const LOOKUP: Rule = Rule {
     name: "class-lookup",
@@ -28,7 +28,7 @@ pub struct Classes {
 
 #[derive(Default)]
 struct Jvm {
-    held: Held,
+    deferred: Deferred,
     /// The archive that each thread is about to open, to read it by entries.
     opening: HashMap<u32, NodeId>,
     /// The file that each thread is about to read, with nothing that could keep it for a later test.
@@ -52,11 +52,11 @@ impl Observer for Classes {
     fn notice(&mut self, run: &mut Run, moment: Moment) {
         match moment {
             Moment::Exec(process, _) | Moment::Exit(process) => _ = self.jvms.remove(&process),
-            Moment::Release(process) => self
+            Moment::ChargeDeferred(process) => self
                 .jvms
                 .get_mut(&process)
                 .into_iter()
-                .for_each(|jvm| jvm.release(run, &mut self.scopes, process)),
+                .for_each(|jvm| jvm.charge_deferred(run, &mut self.scopes, process)),
             _ => {}
         }
     }
@@ -96,21 +96,21 @@ impl Observer for Classes {
         Ok(true)
     }
 
-    fn hold(&mut self, run: &mut Run, by: Actor, charge: Charge) -> Decision {
+    fn decide_charge(&mut self, run: &mut Run, by: Actor, charge: Charge) -> Decision {
         let Some(jvm) = self.jvms.get_mut(&by.process) else { return Decision::Charge };
         let Charge { item, node, kind } = charge;
         let name = &run.files.tree[node].name;
         let (is_class, is_opening) =
             (name.ends_with(b".class"), jvm.opening.get(&by.thread) == Some(&node));
         match (item, kind) {
-            (Item::Use(..), AccessKind::Stat) => {
+            (ScopeEntry::Use(..), AccessKind::Stat) => {
                 return Decision::drop_if(is_class || name.ends_with(b".jar"), &LOOKUP);
             }
-            (_, AccessKind::Read) if is_class => jvm.held.add(charge),
-            (Item::Use(..), AccessKind::Read) if is_opening => jvm.held.add(charge),
-            (Item::Fact(file), AccessKind::Read) if is_opening => {
+            (_, AccessKind::Read) if is_class => jvm.deferred.add(charge),
+            (ScopeEntry::Use(..), AccessKind::Read) if is_opening => jvm.deferred.add(charge),
+            (ScopeEntry::Fact(file), AccessKind::Read) if is_opening => {
                 jvm.opening.remove(&by.thread);
-                let mut charges = jvm.held.claim_all(node).unwrap_or_default();
+                let mut charges = jvm.deferred.claim_all(node).unwrap_or_default();
                 charges.push(charge);
                 jvm.archives.insert(node, file);
                 self.scopes.spare_whole(run, by.process, file, &charges);
@@ -123,7 +123,7 @@ impl Observer for Classes {
             }
             (_, AccessKind::Read) if jvm.alone.get(&by.thread) == Some(&node) => {
                 // A file's origins come before it.
-                if matches!(item, Item::Fact(_)) {
+                if matches!(item, ScopeEntry::Fact(_)) {
                     jvm.alone.remove(&by.thread);
                 }
                 run.charge_off_floor(by.process, item);
@@ -135,7 +135,7 @@ impl Observer for Classes {
 }
 
 impl Jvm {
-    fn release(&mut self, run: &mut Run, scopes: &mut Scopes, process: ProcessId) {
+    fn charge_deferred(&mut self, run: &mut Run, scopes: &mut Scopes, process: ProcessId) {
         self.opening.clear();
         self.alone.clear();
         for (archive, entry) in self.entries.drain(..) {
@@ -148,7 +148,7 @@ impl Jvm {
                 );
             }
         }
-        self.held.take().into_iter().for_each(|charge| run.charge_access(process, charge));
+        self.deferred.take().into_iter().for_each(|charge| run.charge_access(process, charge));
     }
 
     fn read_entry(&mut self, run: &mut Run, scopes: &mut Scopes, by: Actor, marker: &Fields) {
@@ -184,7 +184,7 @@ impl Jvm {
             }
             None => {
                 let node = run.files.node_of([&from, b"/".as_slice(), &name].concat().into());
-                let (file, charges) = self.held.claim(node, &[AccessKind::Read])?;
+                let (file, charges) = self.deferred.claim(node, &[AccessKind::Read])?;
                 scopes.spare_whole(run, process, file, &charges);
                 (file, None)
             }
@@ -202,21 +202,21 @@ impl Jvm {
 impl Scopes {
     fn spare_whole(&mut self, run: &mut Run, process: ProcessId, file: FactId, charges: &[Charge]) {
         let (whole, _) = self.files.add(run, file, ScopeKind::Class, charges);
-        run.processes[process].spare(Item::Use(whole, Relation::Floor));
+        run.processes[process].spare(ScopeEntry::Use(whole, Relation::Floor));
     }
 
     fn charge(&mut self, run: &mut Run, process: ProcessId, used: UsedEntry, is_shared: bool) {
         let whole = self.files.0[&used.file];
         let scope = *self.entries.entry(used).or_insert_with_key(|used| {
-            let file = || run.files.tree[run.ledger.node_of(used.file)].name.to_vec();
+            let file = || run.files.tree[run.recording.node_of(used.file)].name.to_vec();
             let name = used.entry.clone().map_or_else(file, Vec::from);
-            let scope = run.ledger.scope(ScopeKind::Class, name.replace(".class", "").into());
-            run.ledger.tell_source_map(ScopeOfEntry { scope, whole, used: used.clone() });
+            let scope = run.recording.scope(ScopeKind::Class, name.replace(".class", "").into());
+            run.recording.tell_source_map(ScopeOfEntry { scope, whole, used: used.clone() });
             scope
         });
         match is_shared {
-            true => run.charge_to_floor(process, Item::Use(scope, Relation::Declared)),
-            false => run.charge_off_floor(process, Item::Use(scope, Relation::Declared)),
+            true => run.charge_to_floor(process, ScopeEntry::Use(scope, Relation::Declared)),
+            false => run.charge_off_floor(process, ScopeEntry::Use(scope, Relation::Declared)),
         }
     }
 }

@@ -2,10 +2,11 @@
 
 use bstr::BString;
 use rtrace_collector::{Steps, Tool};
-use rtrace_model::{is_named, name_matches};
+use rtrace_model::name_matches;
 use rtrace_tracer::Exec;
 
-use crate::shared::paths::{file_name, tool_name};
+use crate::shared::paths::file_name;
+use crate::shared::programs::{starts_one_of, tool_name};
 
 /// How the arguments of a JVM start if it is a build tool, or compiles for one.
 pub const BUILDERS: &[u8] = b"org.codehaus.plexus.classworlds.launcher.Launcher|\
@@ -23,16 +24,12 @@ gradle-wrapper.jar*|gradle-launcher-*|gradle-gradle-cli-main-*|mvnd*|sbtn*";
 pub fn tool(exec: &Exec) -> Tool {
     let builds_tests = is_jvm_with(exec, BUILDERS);
     let is_build_tool = builds_tests && !is_jvm_with(exec, TEST_JVMS);
-    let names = exec.arguments.iter().map(|word| file_name(word));
-    let is_java = names.clone().next() == Some(b"java");
     Tool {
         steps: is_build_tool.then_some(Steps::InProcess),
         is_step: matches!(tool_name(exec), "javac" | "jar"),
         builds_tests,
         downloads: is_build_tool,
-        has_daemon: names
-            .take(if is_java { usize::MAX } else { 1 })
-            .any(|it| is_named(it, DAEMON_CLIENTS)),
+        has_daemon: starts_one_of(exec, DAEMON_CLIENTS),
     }
 }
 

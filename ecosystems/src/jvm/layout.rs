@@ -24,7 +24,7 @@ pub enum Area {
     /// In `src/SET/java` or `src/SET/resources`. This is `src/SET`.
     Source(PathBuf),
     /// In a folder of classes or copied resources.
-    Built(Mirror),
+    Built(SourcePlaces),
     /// Elsewhere in a module's `target` or `build`.
     BuildFolder,
     /// Among the reports and scratch files there.
@@ -33,7 +33,7 @@ pub enum Area {
 }
 
 /// Leads from a path in a folder of classes or resources back to the sources.
-pub struct Mirror {
+pub struct SourcePlaces {
     /// `src/SET`.
     pub set: PathBuf,
     /// The folders of the set that are built into this one.
@@ -42,7 +42,7 @@ pub struct Mirror {
     pub inner: PathBuf,
 }
 
-impl Mirror {
+impl SourcePlaces {
     /// Where the same path would be among the sources.
     pub fn places(&self) -> impl Iterator<Item = PathBuf> + '_ {
         let place =
@@ -75,7 +75,7 @@ pub fn area(checkout: &Checkout, path: &Path) -> Area {
         };
         let built = |set: &str, kinds, depth| {
             let inner = inside.iter().skip(at + depth).collect();
-            Area::Built(Mirror { set: module().join("src").join(set), kinds, inner })
+            Area::Built(SourcePlaces { set: module().join("src").join(set), kinds, inner })
         };
         let rest = &names[at + 1..];
         return match (names[at], rest) {

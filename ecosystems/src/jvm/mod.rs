@@ -22,7 +22,9 @@ use crate::shared::ecosystem::Ecosystem;
 pub const ECOSYSTEM: Ecosystem = Ecosystem {
     runners: &[&junit::Junit],
     tool: jvms::tool,
-    observers: || vec![Box::<builds::Builds>::default(), Box::<classes::Classes>::default()],
+    observers: || {
+        vec![Box::<builds::MavenAndGradle>::default(), Box::<classes::Classes>::default()]
+    },
     source_maps: || vec![Box::<origins::Outputs>::default()],
     conventions: Conventions {
         languages: &[&outline::JAVA, &archive::Jar],

@@ -2,6 +2,7 @@
 //! and Meson leave behind about a build.
 
 pub mod ctest;
+mod depfiles;
 mod functions;
 mod gtest;
 mod origins;
@@ -23,7 +24,9 @@ use crate::shared::variables::computed_call;
 pub const ECOSYSTEM: Ecosystem = Ecosystem {
     runners: &[&functions::Functions, &plugin::Preload, &ctest::CTest, &gtest::GoogleTest],
     tool: tools::tool,
-    observers: || vec![Box::<tools::Builds>::default(), Box::<functions::Calls>::default()],
+    observers: || {
+        vec![Box::<tools::MakeAndCompilers>::default(), Box::<functions::Calls>::default()]
+    },
     origin_sources: || vec![Box::<origins::Metadata>::default()],
     source_maps: || vec![Box::<functions::Sources>::default()],
     conventions: Conventions {
@@ -42,7 +45,7 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
                 || is_scratch_name(file_name(path), "cc") && !Project::is_inside(path)
         },
         // CMake writes these otherwise on its first run than on its later ones.
-        unsteady_lines: &[("*.ninja", &[": RERUN_CMAKE ", ": phony", "_PDB = "])],
+        varying_lines: &[("*.ninja", &[": RERUN_CMAKE ", ": phony", "_PDB = "])],
         variables: "LD_*|MALLOC_*|LC_*|LANG|LANGUAGE|TZ|GLIBC_TUNABLES|GTEST_*|CTEST_*|\
             CC|CXX|CFLAGS|CXXFLAGS|CPPFLAGS|LDFLAGS|PKG_CONFIG*",
         computed_variables: concat!(

@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use crate::shared::command::StartingPoint;
 use crate::shared::command::flags::Takes::{Nothing, One};
 use crate::shared::command::flags::Treatment::Stays;
-use crate::shared::command::launchers::{Flags, Launcher, Looks, launcher};
+use crate::shared::command::launchers::{Flags, Launcher, SearchPlace, launcher};
 
 const NPX: Flags = &[
     (Stays, Nothing, "-y --yes --no --no-install --offline --prefer-offline -q --quiet"),
@@ -13,11 +13,11 @@ const NPX: Flags = &[
 ];
 
 pub const LAUNCHERS: &[Launcher] = &[
-    launcher("npx", Looks::InPackages, NPX),
-    launcher("pnpm exec", Looks::InPackages, &[]),
-    launcher("pnpm", Looks::InScripts(has_script), &[]),
-    launcher("yarn run", Looks::InScripts(has_script), &[]),
-    launcher("yarn", Looks::InScripts(has_script), &[]),
+    launcher("npx", SearchPlace::InPackages, NPX),
+    launcher("pnpm exec", SearchPlace::InPackages, &[]),
+    launcher("pnpm", SearchPlace::InScripts(has_script), &[]),
+    launcher("yarn run", SearchPlace::InScripts(has_script), &[]),
+    launcher("yarn", SearchPlace::InScripts(has_script), &[]),
 ];
 
 fn has_script(name: &[u8], start: &StartingPoint) -> bool {

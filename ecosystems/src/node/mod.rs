@@ -10,7 +10,7 @@ use rtrace_collector::Tool;
 use rtrace_model::Conventions;
 
 use crate::shared::ecosystem::Ecosystem;
-use crate::shared::paths::runs_one_of;
+use crate::shared::programs::runs_one_of;
 use crate::shared::variables::computed_key;
 
 pub const ECOSYSTEM: Ecosystem = Ecosystem {
@@ -23,6 +23,7 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
     conventions: Conventions {
         code: "*.js|*.jsx|*.mjs|*.cjs|*.ts|*.tsx",
         package_folders: "node_modules",
+        is_foreign_folder: |folder| folder.ends_with("node_modules"),
         compiled: "*.wasm",
         variables: "NODE_*|npm_config_*|NPM_CONFIG_*|YARN_*",
         computed_variables: concat!(

@@ -3,20 +3,17 @@
 mod runners;
 
 use rtrace_collector::Tool;
-use rtrace_model::{Conventions, is_named};
+use rtrace_model::Conventions;
 
 use crate::shared::ecosystem::Ecosystem;
-use crate::shared::paths::{file_name, runs_one_of};
+use crate::shared::programs::{runs_one_of, starts_one_of};
 use crate::shared::variables::{computed_call, computed_key};
 
 pub const ECOSYSTEM: Ecosystem = Ecosystem {
     runners: &[&runners::Others],
     tool: |exec| Tool {
         downloads: runs_one_of(exec, "bundle|apt-get|git-remote-http*"),
-        has_daemon: exec
-            .arguments
-            .first()
-            .is_some_and(|it| is_named(file_name(it), "bazel*|buck2*|sccache*")),
+        has_daemon: starts_one_of(exec, "bazel*|buck2*|sccache*"),
         ..Tool::default()
     },
     conventions: Conventions {

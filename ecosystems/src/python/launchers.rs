@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use crate::shared::command::StartingPoint;
 use crate::shared::command::flags::Takes::{Nothing, One};
 use crate::shared::command::flags::Treatment::Stays;
-use crate::shared::command::launchers::{Flags, Launcher, Looks, launcher};
+use crate::shared::command::launchers::{Flags, Launcher, SearchPlace, launcher};
 
 const UV: Flags = &[
     (
@@ -27,18 +27,18 @@ const CONDA: Flags =
     &[(Stays, Nothing, "--no-capture-output --live-stream"), (Stays, One, "-n --name -p --prefix")];
 
 pub const LAUNCHERS: &[Launcher] = &[
-    launcher("uv run", Looks::InPackages, UV),
-    launcher("poetry run", Looks::InPackages, &[]),
-    launcher("conda run", Looks::InPackages, CONDA),
-    launcher("micromamba run", Looks::InPackages, CONDA),
+    launcher("uv run", SearchPlace::InPackages, UV),
+    launcher("poetry run", SearchPlace::InPackages, &[]),
+    launcher("conda run", SearchPlace::InPackages, CONDA),
+    launcher("micromamba run", SearchPlace::InPackages, CONDA),
     launcher(
         "pipenv run",
-        Looks::InScripts(|name, start| has_script(name, start, "Pipfile", "[scripts")),
+        SearchPlace::InScripts(|name, start| has_script(name, start, "Pipfile", "[scripts")),
         &[],
     ),
     launcher(
         "pdm run",
-        Looks::InScripts(|name, start| {
+        SearchPlace::InScripts(|name, start| {
             has_script(name, start, "pyproject.toml", "[tool.pdm.scripts")
         }),
         &[],

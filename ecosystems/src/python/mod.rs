@@ -16,7 +16,7 @@ use rtrace_model::{Cache, Conventions};
 
 use crate::shared::caches::{cache, is_beside, is_directly_in, is_in};
 use crate::shared::ecosystem::Ecosystem;
-use crate::shared::paths::runs_one_of;
+use crate::shared::programs::runs_one_of;
 use crate::shared::variables::{computed_call, computed_key};
 
 pub const ECOSYSTEM: Ecosystem = Ecosystem {
@@ -35,6 +35,7 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
         shared_files: "*.pyc",
         package_folders: "site-packages|dist-packages",
         environment_signs: &["pyvenv.cfg", "conda-meta"],
+        is_foreign_folder: |folder| folder.join("pyvenv.cfg").exists(),
         variables: "PYTHON*|PYTEST_*|TOX_*|UV_*",
         computed_variables: concat!(
             computed_call!(r"getenv|environb?\.get"),

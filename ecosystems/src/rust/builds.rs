@@ -4,7 +4,8 @@ use rtrace_collector::{Access, Actor, Decision, Observer, Rule, Run, Seen, Steps
 use rtrace_model::AccessKind;
 use rtrace_tracer::Exec;
 
-use crate::shared::paths::{file_name, runs_one_of, tool_name};
+use crate::shared::paths::file_name;
+use crate::shared::programs::{runs_one_of, tool_name};
 
 const TARGET_SEARCH: Rule = Rule {
     name: "cargo-search",
@@ -36,9 +37,9 @@ pub fn tool(exec: &Exec) -> Tool {
     }
 }
 
-pub struct Builds;
+pub struct CargoChecks;
 
-impl Observer for Builds {
+impl Observer for CargoChecks {
     fn decide(&mut self, run: &mut Run, by: Actor, access: &mut Access) -> Decision {
         let ((node, kind), process) = (access.node_and_kind(), &run.processes[by.process]);
         let tree = &run.files.tree;
@@ -48,8 +49,7 @@ impl Observer for Builds {
                 let is_cached = tree.ancestors(node).any(|it| *tree[it].name == *b"incremental");
                 Decision::drop_if(is_cached && run.files.is_in_tagged_folder(node), &INCREMENTAL)
             }
-            // No other build tool has these steps.
-            Some(Steps::OnlyCompilers) => {
+            Some(_) if process.program.name.starts_with(b"cargo") => {
                 let is_search = match kind {
                     AccessKind::Absent => is_target_name(&tree[node].name),
                     AccessKind::Stat | AccessKind::List => true,

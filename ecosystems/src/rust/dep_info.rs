@@ -145,7 +145,7 @@ impl Profile {
             inputs.build_files.extend(more.build_files);
             inputs.probes.extend(more.probes);
             inputs.listings.extend(more.listings);
-            inputs.witnesses.extend(more.witnesses);
+            inputs.build_records.extend(more.build_records);
         }
         let all = || configuration(&workspace, bases, checkout).into();
         inputs.configuration = Some(self.configuration.get_or_insert_with(all).clone());
@@ -203,7 +203,9 @@ impl Profile {
             } else {
                 let described =
                     self.folder.join(".fingerprint").join(&unit.folder).join(&unit.name);
-                inputs.witnesses.extend(generated.into_iter().chain([dep_info.clone(), described]));
+                inputs
+                    .build_records
+                    .extend(generated.into_iter().chain([dep_info.clone(), described]));
                 inputs.sources = sources;
             }
         }
@@ -260,7 +262,7 @@ impl Profile {
                 inputs.listings.push(Listing { folder: path, pattern: Some(LINKED.into()) });
             }
         }
-        inputs.witnesses.push(file);
+        inputs.build_records.push(file);
         Some(())
     }
 }

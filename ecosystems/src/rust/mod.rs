@@ -19,7 +19,7 @@ use crate::shared::variables::computed_call;
 pub const ECOSYSTEM: Ecosystem = Ecosystem {
     runners: &[&nextest::Nextest, &cargo::Cargo],
     tool: builds::tool,
-    observers: || vec![Box::new(builds::Builds)],
+    observers: || vec![Box::new(builds::CargoChecks)],
     origin_sources: || vec![Box::<origins::Profiles>::default()],
     conventions: Conventions {
         languages: &[&outline::RUST],

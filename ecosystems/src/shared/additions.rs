@@ -19,11 +19,11 @@ pub const DETAIL: &str = "RTRACE_DETAIL";
 
 pub struct Addition {
     pub variable: &'static str,
-    pub theirs: Theirs,
+    pub theirs: UserValue,
 }
 
 /// How to find the user's own value again.
-pub enum Theirs {
+pub enum UserValue {
     /// It is the other entries, between these signs.
     Beside(&'static str),
     /// The variable has no room for two, so it is in the file of this name beside rtrace's entry.
@@ -34,17 +34,17 @@ pub enum Theirs {
 
 impl Addition {
     pub const fn beside(variable: &'static str, separator: &'static str) -> Self {
-        Self { variable, theirs: Theirs::Beside(separator) }
+        Self { variable, theirs: UserValue::Beside(separator) }
     }
 
     fn theirs(&self, stays: fn(&[u8]) -> bool) -> Option<Vec<u8>> {
         match self.theirs {
-            Theirs::Beside(separator) => Some(split(self.variable, separator, stays)?.1),
-            Theirs::InFile(name) => {
+            UserValue::Beside(separator) => Some(split(self.variable, separator, stays)?.1),
+            UserValue::InFile(name) => {
                 let (own, _) = split(self.variable, "\0", stays)?;
                 Some(file_beside(&own, name).unwrap_or_default())
             }
-            Theirs::FoundBy(find) => find(),
+            UserValue::FoundBy(find) => find(),
         }
     }
 }

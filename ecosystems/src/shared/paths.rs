@@ -1,4 +1,4 @@
-//! Small helpers for the paths of programs, and of the files that builds name.
+//! Small helpers for paths, and for the files that builds name.
 
 use std::cell::RefCell;
 use std::os::unix::ffi::OsStrExt;
@@ -6,29 +6,10 @@ use std::path::{Component, Path, PathBuf};
 
 use bstr::ByteSlice;
 use hashbrown::HashMap;
-use rtrace_model::{is_named, name_matches};
-use rtrace_tracer::Exec;
+use rtrace_model::name_matches;
 
 pub fn file_name(path: &[u8]) -> &[u8] {
     path.rsplit_str("/").next().unwrap_or(path)
-}
-
-/// A program's name less its target and version, as `gcc` in `x86_64-linux-gnu-gcc-12`.
-pub fn bare_name(program: &str) -> &str {
-    let name = program.rsplit('/').next().unwrap_or(program);
-    let name = name.trim_end_matches(|sign: char| sign.is_ascii_digit() || "-.".contains(sign));
-    name.rsplit('-').next().unwrap_or(name)
-}
-
-/// The [`bare_name`] of the program that is started.
-pub fn tool_name(exec: &Exec) -> &str {
-    bare_name(file_name(&exec.lookup.name).to_str().unwrap_or_default())
-}
-
-/// Whether the program, its script or the module after its `-m` has one of these names.
-pub fn runs_one_of(exec: &Exec, names: &str) -> bool {
-    let count = if exec.arguments.get(1).is_some_and(|word| word == "-m") { 3 } else { 2 };
-    exec.arguments.iter().take(count).any(|word| is_named(file_name(word), names))
 }
 
 /// Whether it is a temporary name such as `ccA1b2C3.o`.

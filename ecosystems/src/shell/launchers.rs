@@ -3,7 +3,7 @@
 use crate::shared::command::flags::NUMBER;
 use crate::shared::command::flags::Takes::{Matching, Nothing, One};
 use crate::shared::command::flags::Treatment::Stays;
-use crate::shared::command::launchers::{Flags, Launcher, Looks, launcher};
+use crate::shared::command::launchers::{Flags, Launcher, SearchPlace, launcher};
 
 const TIMEOUT: Flags = &[
     (Stays, Nothing, "--foreground --preserve-status -v --verbose"),
@@ -16,12 +16,12 @@ const XVFB: Flags = &[
 ];
 
 pub const LAUNCHERS: &[Launcher] = &[
-    launcher("env", Looks::OnPath, &[(Stays, One, "-u --unset")]),
-    launcher("nice", Looks::OnPath, &[(Stays, Matching(NUMBER), "-n --adjustment")]),
-    launcher("nohup", Looks::OnPath, &[]),
-    launcher("time", Looks::OnPath, &[(Stays, Nothing, "-p -v"), (Stays, One, "-f -o")]),
-    launcher("stdbuf", Looks::OnPath, &[(Stays, One, "-i -o -e --input --output --error")]),
-    launcher("xvfb-run", Looks::OnPath, XVFB),
-    Launcher { operands: 1, ..launcher("timeout", Looks::OnPath, TIMEOUT) },
-    Launcher { operands: 1, ..launcher("taskset", Looks::OnPath, &[(Stays, Nothing, "-c")]) },
+    launcher("env", SearchPlace::OnPath, &[(Stays, One, "-u --unset")]),
+    launcher("nice", SearchPlace::OnPath, &[(Stays, Matching(NUMBER), "-n --adjustment")]),
+    launcher("nohup", SearchPlace::OnPath, &[]),
+    launcher("time", SearchPlace::OnPath, &[(Stays, Nothing, "-p -v"), (Stays, One, "-f -o")]),
+    launcher("stdbuf", SearchPlace::OnPath, &[(Stays, One, "-i -o -e --input --output --error")]),
+    launcher("xvfb-run", SearchPlace::OnPath, XVFB),
+    Launcher { operands: 1, ..launcher("timeout", SearchPlace::OnPath, TIMEOUT) },
+    Launcher { operands: 1, ..launcher("taskset", SearchPlace::OnPath, &[(Stays, Nothing, "-c")]) },
 ];

@@ -11,7 +11,7 @@ use rtrace_model::Conventions;
 pub use self::case::run as run_case;
 use crate::shared::caches::{cache, is_in_temporary_folder};
 use crate::shared::ecosystem::Ecosystem;
-use crate::shared::paths::tool_name;
+use crate::shared::programs::tool_name;
 
 pub const ECOSYSTEM: Ecosystem = Ecosystem {
     runners: &[&case::Case, &bats::Bats, &utilities::Remove],

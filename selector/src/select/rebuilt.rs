@@ -21,7 +21,7 @@ pub struct Rebuilt<'a, 'b> {
     comparison: &'b Comparison<'a>,
     outputs: HashMap<FactId, Output>,
     hashes: RefCell<HashMap<BString, Option<[u8; 32]>>>,
-    witnesses: RefCell<HashMap<BString, Option<[u8; 32]>>>,
+    build_records: RefCell<HashMap<BString, Option<[u8; 32]>>>,
     archives: RefCell<HashMap<PathId, Option<Outline>>>,
     /// For each scope, whether it leads to an input that has changed.
     edited: OnceCell<Vec<Option<Hop>>>,
@@ -60,7 +60,7 @@ impl<'a, 'b> Rebuilt<'a, 'b> {
             comparison,
             outputs: outputs(graph),
             hashes: RefCell::default(),
-            witnesses: RefCell::default(),
+            build_records: RefCell::default(),
             archives: RefCell::default(),
             edited: OnceCell::new(),
             only_code: RefCell::default(),
@@ -94,18 +94,18 @@ impl<'a, 'b> Rebuilt<'a, 'b> {
         *self.hashes.borrow_mut().entry_ref(path).or_insert_with(read)
     }
 
-    fn witness(&self, path: &BStr) -> Option<[u8; 32]> {
+    fn build_record(&self, path: &BStr) -> Option<[u8; 32]> {
         let read =
             || Inference::digest(&self.question.project.locate(path), self.question.conventions);
-        *self.witnesses.borrow_mut().entry_ref(path).or_insert_with(read)
+        *self.build_records.borrow_mut().entry_ref(path).or_insert_with(read)
     }
 
     fn differs(&self, id: FactId) -> bool {
         let (fact, path) = (self.graph.fact(id), self.path(id));
         let has_same_entries = |then: Digest| {
             let conventions = self.question.conventions;
-            if conventions.unsteady_lines(path).is_some() {
-                return self.witness(path).is_some_and(|now| now.starts_with(&then));
+            if conventions.varying_lines(path).is_some() {
+                return self.build_record(path).is_some_and(|now| now.starts_with(&then));
             }
             let read = || {
                 conventions
@@ -125,7 +125,9 @@ impl<'a, 'b> Rebuilt<'a, 'b> {
         let graph = self.graph;
         let is_edited = |scope: &ScopeId| self.edited()[*scope as usize].is_some();
         let is_as_before = |inference| match inference {
-            Inference::Witness { path, hash } => self.witness(path.as_bstr()) == Some(hash),
+            Inference::BuildRecord { path, hash } => {
+                self.build_record(path.as_bstr()) == Some(hash)
+            }
             Inference::UnknownFlags => false,
             Inference::Output { .. } | Inference::Verbatim => true,
         };

@@ -5,7 +5,7 @@
 //! - An access and a path, as in `read a`, and then any words that [`refine`] knows.
 //! - A relation and an earlier line's name, as in `floor P`, `spared P` or `origin O out/a`.
 //! - `note CODE SUBJECT`, `gap`, an outcome, or `whole-command`.
-//! - `inferred PATH`, `witness PATH`, `unknown-flags` or `verbatim`, for an origin.
+//! - `inferred PATH`, `build-record PATH`, `unknown-flags` or `verbatim`, for an origin.
 //!
 //! The line `run: ITEM, ITEM` is about the recording.
 
@@ -100,10 +100,10 @@ impl<'a> Recorder<'a> {
                         Inference::Output { path: path.into(), hash, part: None, entries: None };
                     contents.notes.push(it.note());
                 }
-                ["witness", path] => {
+                ["build-record", path] => {
                     let hash =
                         Inference::digest(&self.project.root.join(path), conventions()).unwrap();
-                    contents.notes.push(Inference::Witness { path: path.into(), hash }.note());
+                    contents.notes.push(Inference::BuildRecord { path: path.into(), hash }.note());
                 }
                 [access, path, ref words @ ..] => facts.push(self.fact(access, path, words)),
                 _ => panic!("{item:?} says nothing of a scope"),

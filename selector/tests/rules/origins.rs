@@ -71,7 +71,7 @@ mod with_git {
         };
         check(
             tree,
-            &graph("witness out/flags"),
+            &graph("build-record out/flags"),
             &[
                 ("select --built", ""),
                 ("echo > out/program", ""),

@@ -48,6 +48,23 @@ mod with_tools {
     use super::*;
 
     #[test]
+    fn python_keeps_its_own_functions_apart_beside_a_watched_library() {
+        let project = program("-g -O0");
+        project.write("shop.py", "def first(): return 21\ndef second(): return 22\n");
+        project.write(
+            "test_it.py",
+            "import ctypes, shop\nlibrary = ctypes.CDLL('out/liblinked.so')
+def test_a(): assert shop.first() and library.linked(1)\ndef test_b(): assert shop.second()\n",
+        );
+        project.sh("rtrace build -- sh build.sh");
+        record(&project, "functions", "pytest -q");
+        assert_eq!(after(&project, "sed -i s/21/99/ shop.py"), "py::test_a");
+        // Native code may keep anything, so a call of it joins the floor.
+        assert_eq!(after(&project, &edit("12")), "py::test_a py::test_b");
+        assert_eq!(after(&project, &edit("13")), "");
+    }
+
+    #[test]
     fn a_body_selects_the_tests_that_ran_any_copy_of_it() {
         for (flags, backend) in
             [("-g -O0", "auto"), ("-g -O2", "auto"), ("-gdwarf-4 -O2 -flto", "ptrace")]

@@ -2,6 +2,7 @@
 
 mod blind_spots;
 mod faults;
+mod left_out;
 mod markers;
 mod nextest;
 mod odd_names;

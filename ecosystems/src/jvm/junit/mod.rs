@@ -13,7 +13,7 @@ use rtrace_tracer::Exec;
 
 use self::launch::AGENT;
 use super::jvms::{TEST_JVMS, is_jvm_with};
-use crate::shared::additions::{Addition, Theirs};
+use crate::shared::additions::{Addition, UserValue};
 use crate::shared::command::{KeptWords, StartingPoint};
 use crate::shared::ecosystem::Runner;
 use crate::shared::injection::{Injection, RunOptions};
@@ -75,7 +75,7 @@ impl Runner for Junit {
     fn additions(&self) -> &'static [Addition] {
         const ALL: &[Addition] = &[
             preload::ADDITION,
-            Addition { variable: "GRADLE_OPTS", theirs: Theirs::FoundBy(their_gradle_options) },
+            Addition { variable: "GRADLE_OPTS", theirs: UserValue::FoundBy(their_gradle_options) },
         ];
         ALL
     }

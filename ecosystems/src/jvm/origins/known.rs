@@ -14,7 +14,7 @@ use crate::jvm::layout::{has_extension, is_archive};
 
 /// Each new fact comes back to the source map, so `known` is borrowed only for a moment at a time.
 pub struct Mapper<'a, 'b> {
-    pub known: &'a RefCell<Known>,
+    pub known: &'a RefCell<KnownClasses>,
     pub store: &'a mut FactStore<'b>,
 }
 
@@ -59,7 +59,7 @@ impl CodeFile {
 }
 
 #[derive(Default)]
-pub struct Known {
+pub struct KnownClasses {
     /// The source sets and archives that Maven or Gradle has seen to in this run.
     pub up_to_date: HashSet<PathBuf>,
     pub sources: Option<Rc<Sources>>,
@@ -77,7 +77,7 @@ pub struct Archive {
     pub names: ScopeId,
 }
 
-impl Known {
+impl KnownClasses {
     pub fn is_module_up_to_date(&self, file: &Path) -> bool {
         let build = file.ancestors().filter(|it| it.ends_with("target") || it.ends_with("build"));
         let mut sources = build.map(|folder| folder.with_file_name("src"));

@@ -14,11 +14,11 @@ use std::path::Path;
 use rtrace_collector::{FactStore, Observation, Origin, SourceMap};
 use rtrace_model::{Fact, FactId, Fingerprint};
 
-use self::known::{CodeFile, Known, Mapper};
+use self::known::{CodeFile, KnownClasses, Mapper};
 use super::messages::UpToDate;
 
 #[derive(Default)]
-pub struct Outputs(RefCell<Known>);
+pub struct Outputs(RefCell<KnownClasses>);
 
 impl SourceMap for Outputs {
     fn origin(

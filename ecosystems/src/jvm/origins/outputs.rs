@@ -12,7 +12,7 @@ use rtrace_model::*;
 use super::known::{Archive, Input, Mapper};
 use super::sources::Sources;
 use crate::jvm::archive::entries;
-use crate::jvm::layout::{self, Area, Mirror, has_extension, is_archive};
+use crate::jvm::layout::{self, Area, SourcePlaces, has_extension, is_archive};
 
 /// The entries of a JAR that its build files account for.
 pub const DESCRIPTORS: &[u8] = b"*/|META-INF/MANIFEST.MF|META-INF/INDEX.LIST|META-INF/maven/*";
@@ -77,7 +77,7 @@ impl Mapper<'_, '_> {
         &mut self,
         observed: &Observation,
         stored: &BString,
-        mirror: &Mirror,
+        mirror: &SourcePlaces,
         fingerprint: &Fingerprint,
     ) -> Option<Origin> {
         let path = Path::new(OsStr::from_bytes(&observed.path));
@@ -126,7 +126,7 @@ impl Mapper<'_, '_> {
         Some((source, Some(scope)))
     }
 
-    fn folder(&mut self, path: &Path, kind: AccessKind, mirror: &Mirror) -> Option<Origin> {
+    fn folder(&mut self, path: &Path, kind: AccessKind, mirror: &SourcePlaces) -> Option<Origin> {
         let (mut facts, mut inputs) = (Vec::new(), Vec::new());
         if kind == AccessKind::List {
             inputs.extend(mirror.places().map(Input::Path));
@@ -290,7 +290,7 @@ pub fn within_archive(
 }
 
 /// The sources that would make a missing file appear.
-fn would_be_sources(mirror: &Mirror, is_class: bool) -> Vec<PathBuf> {
+fn would_be_sources(mirror: &SourcePlaces, is_class: bool) -> Vec<PathBuf> {
     if !is_class {
         return mirror.places().filter(|source| !source.is_file()).collect();
     }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use bstr::{BString, ByteSlice};
 use hashbrown::HashMap;
 use rtrace_collector::{
-    Actor, Charge, Decision, Fields, Item, Moment, NodeId, Observer, ProcessId, Rule, Run,
+    Actor, Charge, Decision, Fields, Moment, NodeId, Observer, ProcessId, Rule, Run, ScopeEntry,
     is_own_program,
 };
 use rtrace_model::{AccessKind, Relation, ScopeId, ScopeKind};
@@ -14,7 +14,7 @@ use rtrace_tracer::Action;
 
 use super::plugin::has_breakpoints;
 use super::sources::WatchedProgram;
-use crate::shared::held::{Held, WholeFiles};
+use crate::shared::deferred::{Deferred, WholeFiles};
 
 const LOADING: Rule = Rule {
     name: "program-load",
@@ -32,11 +32,11 @@ pub struct Calls {
 
 #[derive(Default)]
 struct Watched {
-    held: Held,
+    deferred: Deferred,
     /// The scopes of its programs, by the library's numbers.
     programs: Rc<HashMap<u32, ScopeId>>,
     /// The calls of earlier tests. A later test makes them unseen, unless their breakpoints are set anew.
-    unarmed: Vec<Item>,
+    unarmed: Vec<ScopeEntry>,
 }
 
 /// Whether the process may still be loading a program or a library.
@@ -69,8 +69,10 @@ impl Observer for Calls {
                 run.findings.unwatched = built.map(|program| tree.short_path(*program)).collect();
             }
             _ if self.watched.is_empty() => {}
-            Moment::Event(by, action, _) if !is_loading(action) => self.release(run, by.process),
-            Moment::Release(process) => self.release(run, process),
+            Moment::Event(by, action, _) if !is_loading(action) => {
+                self.charge_deferred(run, by.process)
+            }
+            Moment::ChargeDeferred(process) => self.charge_deferred(run, process),
             Moment::Fork { parent, child } => {
                 let programs = self.watched.get(&parent).map(|it| it.programs.clone());
                 self.watched.extend(
@@ -103,28 +105,30 @@ impl Observer for Calls {
         Ok(true)
     }
 
-    fn hold(&mut self, run: &mut Run, by: Actor, charge: Charge) -> Decision {
-        let Some(Watched { held, .. }) = self.watched.get_mut(&by.process) else {
+    fn decide_charge(&mut self, run: &mut Run, by: Actor, charge: Charge) -> Decision {
+        let Some(Watched { deferred, .. }) = self.watched.get_mut(&by.process) else {
             return Decision::Charge;
         };
         let is_of_loader = match charge.kind {
             AccessKind::Write => false,
             AccessKind::Exec => true,
             AccessKind::Read if run.files.tree[charge.node].name.contains_str(".so") => true,
-            _ => held.has(charge.node),
+            _ => deferred.has(charge.node),
         };
         if !is_of_loader {
             return Decision::Charge;
         }
-        held.add(charge);
+        deferred.add(charge);
         Decision::Defer(&LOADING)
     }
 }
 
 impl Calls {
     /// Charges the files that the library has not claimed.
-    fn release(&mut self, run: &mut Run, process: ProcessId) {
-        for charge in self.watched.get_mut(&process).map(|it| it.held.take()).unwrap_or_default() {
+    fn charge_deferred(&mut self, run: &mut Run, process: ProcessId) {
+        for charge in
+            self.watched.get_mut(&process).map(|it| it.deferred.take()).unwrap_or_default()
+        {
             if matches!(charge.kind, AccessKind::Exec | AccessKind::Load)
                 && !run.processes[process].program.compiles
                 && run.files.tree.is_in_root(charge.node)
@@ -145,22 +149,23 @@ impl Calls {
         let watched = self.watched.get_mut(&process).filter(|_| !run.settings.is_build())?;
         let (node, programs) = (run.files.node_of(file), Rc::make_mut(&mut watched.programs));
         programs.remove(&number);
-        let (fact, charges) = watched.held.claim(node, &[AccessKind::Exec, AccessKind::Load])?;
+        let (fact, charges) =
+            watched.deferred.claim(node, &[AccessKind::Exec, AccessKind::Load])?;
         let (scope, is_new) = self.programs.add(run, fact, ScopeKind::Program, &charges);
         if is_new {
-            let (path, inode) = (run.files.tree.os_path(node), run.ledger.inode_of(fact));
-            run.ledger.tell_source_map(WatchedProgram { scope, path, inode });
+            let (path, inode) = (run.files.tree.os_path(node), run.recording.inode_of(fact));
+            run.recording.tell_source_map(WatchedProgram { scope, path, inode });
         }
         programs.insert(number, scope);
         run.processes[process].plugin.reports_code = true;
-        run.charge_to_floor(process, Item::Use(scope, Relation::Declared));
+        run.charge_to_floor(process, ScopeEntry::Use(scope, Relation::Declared));
         Some(())
     }
 
     fn call(&mut self, run: &mut Run, id: ProcessId, number: u32, site: u32) {
         let Some(watched) = self.watched.get_mut(&id) else { return };
         let Some(program) = watched.programs.get(&number) else { return };
-        let (call, process) = (Item::Call(*program, site), &mut run.processes[id]);
+        let (call, process) = (ScopeEntry::Call(*program, site), &mut run.processes[id]);
         if process.has_open_test() && !process.gives_evidence() {
             watched.unarmed.push(call);
             process.spare(call);

@@ -22,10 +22,10 @@ pub struct WatchedProgram {
 }
 
 #[derive(Default)]
-pub struct Sources(RefCell<Known>);
+pub struct Sources(RefCell<KnownFunctions>);
 
 #[derive(Default)]
-struct Known {
+struct KnownFunctions {
     maps: HashMap<ScopeId, Rc<Map>>,
     /// By true path. The fact is that of the source's top level.
     sources: HashMap<PathBuf, Option<(Fact, Rc<Outline>)>>,
@@ -52,7 +52,7 @@ impl SourceMap for Sources {
     }
 }
 
-impl Known {
+impl KnownFunctions {
     /// Selection leaves a change in a body to the functions only for the sources that this adds.
     fn add_program(
         &mut self,

@@ -21,7 +21,7 @@ const CONFIGURED: &[u8] = b"CTestTestfile.cmake|DartConfiguration.tcl|CTestConfi
 #[derive(Default)]
 pub struct Metadata {
     ninja: HashMap<PathBuf, Option<ninja::Build>>,
-    programs: programs::Builds,
+    programs: programs::LinkedPrograms,
     headers: headers::Headers,
 }
 

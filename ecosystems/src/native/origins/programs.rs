@@ -167,14 +167,14 @@ fn has_strangers(
 
 /// The builds that left `.d` files.
 #[derive(Default)]
-pub struct Builds {
+pub struct LinkedPrograms {
     /// By the top of the tree that was searched.
     compiled: HashMap<PathBuf, Rc<[Compiled]>>,
     vendored: Option<Vendored>,
     pub makefiles: Makefiles,
 }
 
-impl Builds {
+impl LinkedPrograms {
     pub fn inputs(
         &mut self,
         binary: &Path,
@@ -239,7 +239,7 @@ fn add_cmake_target(
         // The flags of single sources are in comments.
         let text = text.replace(';', " ").replace('#', "");
         reader.read(&shell::commands(&text).concat(), &mut flags, inputs);
-        inputs.witnesses.push(file);
+        inputs.build_records.push(file);
     }
     reader.find_libraries(&mut flags, inputs);
     *search = flags.search;

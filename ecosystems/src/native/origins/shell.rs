@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use crate::shared::paths::{bare_name, has_name, text_of};
+use crate::shared::paths::{has_name, text_of};
+use crate::shared::programs::bare_name;
 
 const COMPILERS: &str =
     "cc c++ gcc g++ clang clang++ icx icpx gfortran as ld ld.lld ld.gold ld.bfd";

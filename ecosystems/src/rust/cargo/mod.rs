@@ -20,7 +20,7 @@ use rtrace_tracer::Exec;
 use self::binaries::{NO_TESTS, has_standard_harness, withdraw};
 use super::command::{self, LIBTEST};
 use super::nextest;
-use crate::shared::additions::{Addition, Additions, Theirs};
+use crate::shared::additions::{Addition, Additions, UserValue};
 use crate::shared::command::flags::Part;
 use crate::shared::command::{KeptWords, StartingPoint};
 use crate::shared::ecosystem::Runner;
@@ -159,7 +159,7 @@ impl Runner for Cargo {
         const ALL: &[Addition] = &[
             Addition::beside(RUNNER_VARIABLES[0], " "),
             Addition::beside(RUNNER_VARIABLES[1], " "),
-            Addition { variable: "RUSTDOC", theirs: Theirs::InFile(DISPLACED_RUSTDOC) },
+            Addition { variable: "RUSTDOC", theirs: UserValue::InFile(DISPLACED_RUSTDOC) },
         ];
         ALL
     }

@@ -19,20 +19,20 @@ pub struct Launcher {
     pub flags: Flags,
     /// How many words of its own come after its flags.
     pub operands: usize,
-    pub looks: Looks,
+    pub searches: SearchPlace,
 }
 
 /// Where a launcher looks for the command.
 #[derive(Clone, Copy)]
-pub enum Looks {
+pub enum SearchPlace {
     OnPath,
     InPackages,
     /// First among the project's scripts. This says whether one may have that name.
     InScripts(fn(&[u8], &StartingPoint) -> bool),
 }
 
-pub const fn launcher(words: &'static str, looks: Looks, flags: Flags) -> Launcher {
-    Launcher { words, flags, operands: 0, looks }
+pub const fn launcher(words: &'static str, searches: SearchPlace, flags: Flags) -> Launcher {
+    Launcher { words, flags, operands: 0, searches }
 }
 
 pub const fn letters(flags: Flags) -> Syntax {
@@ -84,10 +84,11 @@ impl Launcher {
             at += 1;
         }
         let command = words.get(at)?;
-        if matches!(self.looks, Looks::InScripts(has_script) if has_script(command, &start)) {
+        if matches!(self.searches, SearchPlace::InScripts(has_script) if has_script(command, &start))
+        {
             return None;
         }
-        start.has_packages |= !matches!(self.looks, Looks::OnPath);
+        start.has_packages |= !matches!(self.searches, SearchPlace::OnPath);
         Some((at, start))
     }
 }

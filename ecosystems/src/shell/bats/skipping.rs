@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use rtrace_tracer::Exec;
 
 use super::scripts::Test;
-use crate::shared::additions::{Addition, SIGN, Theirs};
+use crate::shared::additions::{Addition, SIGN, UserValue};
 use crate::shared::injection::Injection;
 use crate::shared::outcomes;
 use crate::shared::selection::GivenSelection;
@@ -18,7 +18,8 @@ const VARIABLE: &str = "BASH_ENV";
 /// Holds the user's own value.
 const DISPLACED: &str = "displaced-bash-env";
 
-pub const ADDITION: Addition = Addition { variable: VARIABLE, theirs: Theirs::InFile(DISPLACED) };
+pub const ADDITION: Addition =
+    Addition { variable: VARIABLE, theirs: UserValue::InFile(DISPLACED) };
 pub const WRAPPER: Wrapper = Wrapper { name: "bats", serve };
 
 pub fn inject(injection: &mut Injection) -> io::Result<()> {

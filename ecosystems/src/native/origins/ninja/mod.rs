@@ -90,14 +90,14 @@ impl Build {
         let (written, generated) =
             self.manifest.files.iter().cloned().partition(|it| checkout.tracks(it));
         inputs.build_files.extend::<Vec<_>>(written);
-        inputs.witnesses.extend::<Vec<_>>(generated);
+        inputs.build_records.extend::<Vec<_>>(generated);
         let edge = self.makers.get(&top).map(|edge| &self.manifest.edges[*edge]);
         let read = Vec::from_iter(edge.into_iter().flat_map(|edge| self.paths(&edge.inputs)));
         if self.folder.join("CMakeCache.txt").exists() {
             scripts::cmake(checkout, &self.folder, &read, &mut inputs);
         } else if self.folder.join("meson-private").exists() {
             scripts::meson(checkout, &read, &mut inputs);
-        } else if !inputs.witnesses.is_empty() {
+        } else if !inputs.build_records.is_empty() {
             let texts = read.iter().filter_map(|file| text_of(file));
             inputs.add_opaque_step(checkout, &String::from_iter(texts));
         }

@@ -2,13 +2,13 @@
 
 use hashbrown::HashMap;
 use indexmap::IndexMap;
-use rtrace_collector::{Charge, Item, NodeId, Run};
+use rtrace_collector::{Charge, NodeId, Run, ScopeEntry};
 use rtrace_model::{AccessKind, FactId, ScopeId, ScopeKind};
 
 #[derive(Default)]
-pub struct Held(IndexMap<NodeId, Vec<Charge>>);
+pub struct Deferred(IndexMap<NodeId, Vec<Charge>>);
 
-impl Held {
+impl Deferred {
     pub fn has(&self, node: NodeId) -> bool {
         self.0.contains_key(&node)
     }
@@ -21,7 +21,7 @@ impl Held {
     /// someone else's, who may need all of it.
     pub fn claim(&mut self, node: NodeId, kinds: &[AccessKind]) -> Option<(FactId, Vec<Charge>)> {
         let is_wanted = |charge: &Charge| match charge.item {
-            Item::Fact(fact) if kinds.contains(&charge.kind) => Some(fact),
+            ScopeEntry::Fact(fact) if kinds.contains(&charge.kind) => Some(fact),
             _ => None,
         };
         let fact = self.0.get(&node)?.iter().find_map(is_wanted)?;
@@ -31,7 +31,7 @@ impl Held {
     /// As `claim`, whatever was done.
     pub fn claim_all(&mut self, node: NodeId) -> Option<Vec<Charge>> {
         let is_read =
-            |it: &&Charge| matches!(it.item, Item::Fact(_)) && it.kind == AccessKind::Read;
+            |it: &&Charge| matches!(it.item, ScopeEntry::Fact(_)) && it.kind == AccessKind::Read;
         self.0.get(&node).filter(|all| all.iter().filter(is_read).count() <= 1)?;
         self.0.shift_remove(&node)
     }
@@ -55,9 +55,9 @@ impl WholeFiles {
         charges: &[Charge],
     ) -> (ScopeId, bool) {
         let is_new = !self.0.contains_key(&fact);
-        let new = || run.ledger.scope(kind, run.files.tree.short_path(charges[0].node));
+        let new = || run.recording.scope(kind, run.files.tree.short_path(charges[0].node));
         let scope = *self.0.entry(fact).or_insert_with(new);
-        charges.iter().for_each(|charge| run.ledger.add(scope, charge.item));
+        charges.iter().for_each(|charge| run.recording.add(scope, charge.item));
         (scope, is_new)
     }
 }

@@ -16,32 +16,32 @@ use crate::observation::{Observation, Seen};
 
 /// Something to say of a scope that is no fact.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub enum Remark {
+pub enum GapOrNote {
     Gap(Gap),
     Note(Note),
 }
 
 /// Something that a scope can hold.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Item {
+pub enum ScopeEntry {
     Fact(FactId),
     /// The path of an origin is a [`NodeId`] here.
     Use(ScopeId, Relation),
     /// The part of the floor that evidence lets a scope do without.
     Spared(ScopeId),
-    Remark(u32),
+    GapOrNote(u32),
     /// A program's scope, and a place in it that has run. A source map turns it into facts.
     Call(ScopeId, u32),
 }
 
 #[derive(Default)]
-pub struct Additions {
+pub struct ScopeAdditions {
     pub facts: Vec<FactId>,
     pub uses: Vec<(ScopeId, Relation)>,
     pub spared: Vec<ScopeId>,
     /// Each with the absolute path of the generated file.
     pub origins: Vec<(ScopeId, BString)>,
-    pub remarks: Vec<Remark>,
+    pub gaps_and_notes: Vec<GapOrNote>,
     pub calls: Vec<(ScopeId, u32)>,
 }
 
@@ -49,7 +49,7 @@ pub struct Additions {
 pub enum Message {
     Fact(Observation),
     Scope(ScopeKind, BString),
-    Extend(ScopeId, Additions),
+    Extend(ScopeId, ScopeAdditions),
     Test {
         name: TestName,
         runner: String,
@@ -73,25 +73,25 @@ pub enum Message {
 }
 
 #[derive(Default)]
-struct Growing {
-    held: HashSet<Item>,
-    unsent: Vec<Item>,
+struct PendingScope {
+    held: HashSet<ScopeEntry>,
+    unsent: Vec<ScopeEntry>,
 }
 
 #[derive(Default)]
-pub struct Ledger {
+pub struct PendingRecording {
     pub messages: Vec<Message>,
     facts: IndexSet<(NodeId, u32, AccessKind, Seen), DefaultHashBuilder>,
-    remarks: IndexSet<Remark>,
+    gaps_and_notes: IndexSet<GapOrNote>,
     scopes: ScopeId,
-    growing: HashMap<ScopeId, Growing>,
+    pending: HashMap<ScopeId, PendingScope>,
     /// Running tests that no other scope uses. They are sent whole, which lets them share sets.
     private: HashSet<ScopeId>,
     dirty: IndexSet<ScopeId>,
 }
 
-impl Ledger {
-    pub fn fact(&mut self, touch: Touch, tree: &Tree) -> Item {
+impl PendingRecording {
+    pub fn fact(&mut self, touch: Touch, tree: &Tree) -> ScopeEntry {
         let Touch { node, kind, seen, generated, now_at } = touch;
         let (fact, is_new) = self.facts.insert_full((node, tree.version(node), kind, seen));
         if is_new {
@@ -99,7 +99,7 @@ impl Ledger {
             let seen = self.facts[fact].3.clone();
             self.messages.push(Message::Fact(Observation { path, now_at, kind, seen, generated }));
         }
-        Item::Fact(fact as FactId)
+        ScopeEntry::Fact(fact as FactId)
     }
 
     pub fn tell_source_map(&mut self, message: impl Any + Send) {
@@ -114,22 +114,22 @@ impl Ledger {
         if let Seen::Inode(inode) = self.facts[fact as usize].3 { Some(inode) } else { None }
     }
 
-    fn remark(&mut self, remark: Remark) -> Item {
-        Item::Remark(self.remarks.insert_full(remark).0 as u32)
+    fn gap_or_note(&mut self, gap_or_note: GapOrNote) -> ScopeEntry {
+        ScopeEntry::GapOrNote(self.gaps_and_notes.insert_full(gap_or_note).0 as u32)
     }
 
-    pub fn note(&mut self, code: &str, subject: impl Into<BString>) -> Item {
-        self.remark(Remark::Note(Note::new(code, subject)))
+    pub fn note(&mut self, code: &str, subject: impl Into<BString>) -> ScopeEntry {
+        self.gap_or_note(GapOrNote::Note(Note::new(code, subject)))
     }
 
-    pub fn gap(&mut self, code: &str, message: impl Into<String>) -> Item {
-        self.remark(Remark::Gap(rtrace_model::gap(code, message)))
+    pub fn gap(&mut self, code: &str, message: impl Into<String>) -> ScopeEntry {
+        self.gap_or_note(GapOrNote::Gap(rtrace_model::gap(code, message)))
     }
 
-    /// Every fact and remark of the run.
-    pub fn everything(&self) -> Vec<Item> {
-        let remarks = (0..self.remarks.len() as u32).map(Item::Remark);
-        (0..self.facts.len() as FactId).map(Item::Fact).chain(remarks).collect()
+    /// Every fact, gap and note of the run.
+    pub fn everything(&self) -> Vec<ScopeEntry> {
+        let gaps_and_notes = (0..self.gaps_and_notes.len() as u32).map(ScopeEntry::GapOrNote);
+        (0..self.facts.len() as FactId).map(ScopeEntry::Fact).chain(gaps_and_notes).collect()
     }
 
     pub fn scope(&mut self, kind: ScopeKind, name: BString) -> ScopeId {
@@ -141,17 +141,17 @@ impl Ledger {
         self.scopes - 1
     }
 
-    pub fn add(&mut self, scope: ScopeId, item: Item) {
-        if let Item::Use(used, _) = item {
+    pub fn add(&mut self, scope: ScopeId, item: ScopeEntry) {
+        if let ScopeEntry::Use(used, _) = item {
             if used == scope {
                 return;
             }
             self.publish(used);
         }
-        let growing = self.growing.entry(scope).or_default();
-        if growing.held.insert(item) {
-            growing.unsent.push(item);
-            if growing.unsent.len() == 1 && !self.private.contains(&scope) {
+        let pending = self.pending.entry(scope).or_default();
+        if pending.held.insert(item) {
+            pending.unsent.push(item);
+            if pending.unsent.len() == 1 && !self.private.contains(&scope) {
                 self.dirty.insert(scope);
             }
         }
@@ -166,33 +166,33 @@ impl Ledger {
     /// Sends what a scope holds and frees its memory. It can still gain more later.
     pub fn close(&mut self, scope: ScopeId, tree: &Tree) {
         self.private.remove(&scope);
-        if let Some(growing) = self.growing.remove(&scope) {
-            self.send(scope, growing.unsent, tree);
+        if let Some(pending) = self.pending.remove(&scope) {
+            self.send(scope, pending.unsent, tree);
         }
     }
 
     /// Sends all that a finished test could depend on.
     pub fn flush(&mut self, tree: &Tree) {
         for scope in std::mem::take(&mut self.dirty) {
-            let unsent = self.growing.get_mut(&scope).map(|g| std::mem::take(&mut g.unsent));
+            let unsent = self.pending.get_mut(&scope).map(|g| std::mem::take(&mut g.unsent));
             self.send(scope, unsent.unwrap_or_default(), tree);
         }
     }
 
-    pub fn send(&mut self, scope: ScopeId, items: Vec<Item>, tree: &Tree) {
+    pub fn send(&mut self, scope: ScopeId, items: Vec<ScopeEntry>, tree: &Tree) {
         if items.is_empty() {
             return;
         }
-        let mut additions = Additions::default();
+        let mut additions = ScopeAdditions::default();
         for item in items {
             match item {
-                Item::Fact(fact) => additions.facts.push(fact),
-                Item::Call(program, site) => additions.calls.push((program, site)),
-                Item::Spared(spared) => additions.spared.push(spared),
-                Item::Remark(remark) => {
-                    additions.remarks.push(self.remarks[remark as usize].clone())
+                ScopeEntry::Fact(fact) => additions.facts.push(fact),
+                ScopeEntry::Call(program, site) => additions.calls.push((program, site)),
+                ScopeEntry::Spared(spared) => additions.spared.push(spared),
+                ScopeEntry::GapOrNote(gap_or_note) => {
+                    additions.gaps_and_notes.push(self.gaps_and_notes[gap_or_note as usize].clone())
                 }
-                Item::Use(used, relation) => {
+                ScopeEntry::Use(used, relation) => {
                     self.publish(used);
                     match relation {
                         Relation::Origin(node) => additions.origins.push((used, tree.path(node))),

@@ -8,8 +8,8 @@ use rtrace_model::{Note, Outcome, Relation, ScopeId, ScopeKind, TestName};
 
 use super::process::Owner;
 use super::run::Run;
-use crate::ledger::{Item, Message};
 use crate::makers::{KeptProcess, ProcessId};
+use crate::recording::{Message, ScopeEntry};
 
 /// All attempts at one test.
 struct Attempts {
@@ -54,7 +54,7 @@ impl Attempt {
 }
 
 /// The whole of a run by a runner that named no test.
-pub struct Unsplit {
+pub struct RunAsOneTest {
     pub process: KeptProcess,
     pub runner: &'static str,
     pub outcome: Option<Outcome>,
@@ -69,7 +69,7 @@ pub struct Tests {
     of_processes: HashMap<ProcessId, Vec<Attempt>>,
     /// For each runner whose exit status speaks for its tests, those so far, while none has failed.
     judged_by_exit: HashMap<ProcessId, Vec<TestName>>,
-    pub unsplit: Vec<Unsplit>,
+    pub runs_as_one_test: Vec<RunAsOneTest>,
     /// A runner's plugin has announced itself, so it would have named any test.
     is_announced: bool,
     /// A runner has started that builds its tests first, and names none if that fails.
@@ -106,7 +106,7 @@ impl Tests {
             launcher = run.processes.parent(id);
         }
         let attempts = self.by_name.entry(name.clone()).or_insert_with(|| Attempts {
-            scope: run.ledger.scope(ScopeKind::Test, name.label()),
+            scope: run.recording.scope(ScopeKind::Test, name.label()),
             worst: Outcome::Passed,
             duration: Duration::ZERO,
             runner: String::new(),
@@ -128,8 +128,8 @@ impl Tests {
         if !scopes.is_empty() {
             run.processes.give_to(process, Owner { scopes: scopes.as_slice().into(), host: None });
             if let Some(before) = run.timeline_scope(process) {
-                let before = Item::Use(before, Relation::Launcher);
-                scopes.iter().for_each(|scope| run.ledger.add(*scope, before));
+                let before = ScopeEntry::Use(before, Relation::Launcher);
+                scopes.iter().for_each(|scope| run.recording.add(*scope, before));
             }
             self.of_processes.insert(process, attempts);
         }
@@ -175,8 +175,8 @@ impl Tests {
                 tests.push(attempt.name.clone());
             }
         }
-        run.ledger.close(attempts.scope, &run.files.tree);
-        run.ledger.flush(&run.files.tree);
+        run.recording.close(attempts.scope, &run.files.tree);
+        run.recording.flush(&run.files.tree);
         let Some(outcome) = outcome else { return };
         attempts.duration += time.saturating_sub(attempt.began);
         attempts.runner = attempt.runner;
@@ -184,7 +184,7 @@ impl Tests {
             attempts.worst = attempts.worst.max(outcome);
         }
         let for_now = if attempt.awaits_verdict { Outcome::Unknown } else { Outcome::Passed };
-        run.ledger.messages.push(attempts.message(attempt.name, attempts.worst.max(for_now)));
+        run.recording.messages.push(attempts.message(attempt.name, attempts.worst.max(for_now)));
     }
 
     /// A later word on a test that has ended.
@@ -194,7 +194,7 @@ impl Tests {
             self.by_name.get_mut(name).filter(|it| !it.was_skipped && !it.runner.is_empty());
         if let Some(attempts) = known {
             attempts.worst = attempts.worst.max(outcome);
-            run.ledger.messages.push(attempts.message(name.clone(), attempts.worst));
+            run.recording.messages.push(attempts.message(name.clone(), attempts.worst));
         }
     }
 
@@ -211,18 +211,18 @@ impl Tests {
         for needed in
             scopes.iter().filter(|it| !own.contains(it)).filter_map(|it| self.labels.get(it))
         {
-            let note = run.ledger.note(Note::AFTER, needed.clone());
-            own.iter().for_each(|scope| run.ledger.add(*scope, note));
+            let note = run.recording.note(Note::AFTER, needed.clone());
+            own.iter().for_each(|scope| run.recording.add(*scope, note));
         }
     }
 
     /// The command has failed. If no test did, any of them may be the cause, as for a coverage threshold.
     pub fn blame_all(&self, run: &mut Run) {
         if self.by_name.values().all(|attempts| attempts.worst != Outcome::Failed) {
-            let gap = run.ledger.gap("failed-run", "its run failed, and no test did");
+            let gap = run.recording.gap("failed-run", "its run failed, and no test did");
             let mut tests = Vec::from_iter(self.labels.keys().copied());
             tests.sort_unstable();
-            tests.into_iter().for_each(|test| run.ledger.add(test, gap));
+            tests.into_iter().for_each(|test| run.recording.add(test, gap));
         }
     }
 }
