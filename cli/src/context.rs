@@ -17,7 +17,7 @@ pub fn words(command: &[OsString]) -> Vec<BString> {
 
 /// The words with `***` for each secret.
 pub fn hidden(words: &[BString]) -> Vec<BString> {
-    secrets::Known::of(words).hide_command(words)
+    secrets::KnownSecrets::of(words).hide_command(words)
 }
 
 /// The command as one line, in which neither a secret nor the root's own place shows.

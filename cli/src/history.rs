@@ -6,7 +6,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result};
 use bstr::BString;
 use rtrace_model::{
-    Fact, Graph, History, Journal, Lesson, Outcome, Project, Provenance, Recording, TestEntry,
+    Fact, Graph, History, Journal, Outcome, Project, Provenance, Recording, RunOutcomes, TestEntry,
     TestName,
 };
 
@@ -26,7 +26,7 @@ pub fn attempts<'a>(tests: impl Iterator<Item = &'a TestEntry>) -> Vec<(TestName
     ended.map(|test| (test.name.clone(), test.outcome == Outcome::Failed)).collect()
 }
 
-pub fn store(workspace: &Workspace, lesson: Lesson) -> Result<()> {
+pub fn store(workspace: &Workspace, lesson: RunOutcomes) -> Result<()> {
     Ok(Journal::add_history(workspace.index_to_write()?, random()?, &History::of(lesson))?)
 }
 
@@ -36,7 +36,7 @@ pub fn keep(workspace: &Workspace, changed: Option<Vec<BString>>, attempts: Vec<
         return;
     }
     let lesson =
-        |id| Lesson { id, time: now(), suite: workspace.suite_of_run(), changed, attempts };
+        |id| RunOutcomes { id, time: now(), suite: workspace.suite_of_run(), changed, attempts };
     if let Err(why) = random().and_then(|id| store(workspace, lesson(id))) {
         say!("this run is not in the history: {why:#}");
     }
@@ -54,7 +54,7 @@ pub fn changed_files(before: &Graph, after: &Graph, recording: &Recording) -> Op
             |fact: &'a Fact| Some((graph.path(fact.path).as_ref(), fact.fingerprint.hash()?));
         Some(
             facts
-                .filter(|fact| fact.source == Provenance::Given)
+                .filter(|fact| fact.provenance == Provenance::Given)
                 .filter_map(content)
                 .filter(|it| Project::is_inside(it.0)),
         )

@@ -1,10 +1,10 @@
 //! The `rtrace` command.
 
-mod alarm;
 mod commands;
 mod context;
 mod disturbances;
 mod exit;
+mod failure_hook;
 mod history;
 mod output;
 mod plan;

@@ -13,7 +13,7 @@ use rtrace_model::{Graph, Journal, Note, Recording};
 use rtrace_selector::config::Config;
 use rtrace_tracer::{Backend, Command, Ended, Error, Machine, Options, Tracer};
 
-use crate::alarm::Alarm;
+use crate::failure_hook::FailureHook;
 use crate::output::say;
 use crate::workspace::Workspace;
 use crate::{context, history, progress};
@@ -106,7 +106,7 @@ pub struct Job<'a> {
     pub purpose: Purpose,
     pub outside: Outside,
     pub replace: bool,
-    pub alarm: Alarm,
+    pub failure_hook: FailureHook,
     /// The tests matter more than the recording, so an index that cannot be used does not stop them.
     pub runs_without_index: bool,
 }
@@ -181,8 +181,8 @@ pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
     baseline.settle();
     let (running, mut events) = ready.start()?;
     events.follow_other_mounts_of(&project.root);
-    let mut alarm = job.alarm;
-    let on_failure = Box::new(move |test: &_| alarm.ring(test));
+    let mut failure_hook = job.failure_hook;
+    let on_failure = Box::new(move |test: &_| failure_hook.run(test));
     let destination = Destination { journal, recording, previous: previous.clone(), on_failure };
     let collector = Collector::start(events, settings, FOR_COLLECTOR, baseline, destination);
     let ended = running.wait()?;

@@ -131,7 +131,7 @@ pub fn of_run(graph: &Graph, recording: &Recording, project: &Project, config: &
         );
     }
     let unproven = paths(&|fact| {
-        fact.fingerprint == Fingerprint::Unknown && fact.source != Provenance::Generated
+        fact.fingerprint == Fingerprint::Unknown && fact.provenance != Provenance::Generated
     });
     if !unproven.is_empty() {
         say!(
@@ -139,7 +139,7 @@ pub fn of_run(graph: &Graph, recording: &Recording, project: &Project, config: &
             some_of(unproven)
         );
     }
-    let no_origin = paths(&|fact| fact.source == Provenance::UntrackedCode);
+    let no_origin = paths(&|fact| fact.provenance == Provenance::UntrackedCode);
     if !no_origin.is_empty() {
         say!(
             "no origin for {}, so any change selects their tests. Build with `rtrace build -- CMD`",

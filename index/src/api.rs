@@ -122,12 +122,12 @@ impl<'a> Access<'a> {
 
     /// Whether the file was generated. If so, its inputs are in the manifest too.
     pub fn is_generated(&self) -> bool {
-        self.fact.source == Provenance::Generated
+        self.fact.provenance == Provenance::Generated
     }
 
     /// Whether it is compiled code from unknown sources, so that any change may outdate it.
     pub fn lacks_origin(&self) -> bool {
-        self.fact.source == Provenance::UntrackedCode
+        self.fact.provenance == Provenance::UntrackedCode
     }
 
     /// The generated file through which the test depends on this path.

@@ -216,7 +216,7 @@ proptest! {
         let index = folder.path().join("index");
         record(&index, 1, &tests);
         let attempts = vec![(TestName::default(), true)];
-        let lesson = Lesson { id: 1, time: 1, suite: "default".into(), changed: None, attempts };
+        let lesson = RunOutcomes { id: 1, time: 1, suite: "default".into(), changed: None, attempts };
         Journal::add_history(&index, 7, &History::of(lesson)).unwrap();
         merge(std::slice::from_ref(&index), &index).unwrap();
         let whole = fs::read(&index).unwrap();

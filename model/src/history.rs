@@ -34,7 +34,7 @@ pub struct PastRun {
 }
 
 /// What one run showed.
-pub struct Lesson {
+pub struct RunOutcomes {
     /// Runs with one ID count once.
     pub id: u64,
     pub time: u64,
@@ -51,7 +51,7 @@ fn encode(mut numbers: Vec<u32>) -> BString {
 }
 
 impl History {
-    pub fn of(Lesson { id, time, suite, changed, attempts }: Lesson) -> Self {
+    pub fn of(RunOutcomes { id, time, suite, changed, attempts }: RunOutcomes) -> Self {
         let (mut names, mut outcomes) = (IndexSet::new(), [Vec::new(), Vec::new()]);
         for (name, failed) in attempts {
             outcomes[usize::from(failed)].push(names.insert_full(name).0 as u32);
@@ -130,7 +130,7 @@ mod tests {
     fn joining_keeps_the_newest_runs_once_in_any_order() {
         let part = |time: u64| {
             let attempts = vec![(TestName { id: time.to_string().into(), unit: "".into() }, true)];
-            History::of(Lesson { id: time, time, suite: "s".into(), changed: None, attempts })
+            History::of(RunOutcomes { id: time, time, suite: "s".into(), changed: None, attempts })
                 .to_bytes()
         };
         let mut parts = Vec::from_iter((0..RUNS as u64 + 9).chain([100]).map(part));

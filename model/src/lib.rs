@@ -28,7 +28,7 @@ pub use crate::fingerprint::{
 };
 pub use crate::git_answer::GitAnswer;
 pub use crate::graph::{Graph, Hop, Route};
-pub use crate::history::{History, Lesson};
+pub use crate::history::{History, RunOutcomes};
 pub use crate::inference::Inference;
 pub use crate::language::{Form, Language};
 pub use crate::outline::{Function, Outline, Piece, short_digest};

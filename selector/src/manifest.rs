@@ -206,12 +206,13 @@ impl<'a> State<'a> {
     pub fn of(facts: &[&'a Fact]) -> Self {
         // Which of two states is shown must not depend on their order in the file.
         let mut facts = facts.to_vec();
-        facts.sort_by_key(|&fact| (fact.kind, &fact.part, fact.source, &fact.fingerprint));
-        let is_generated = |fact: &&&Fact| fact.source == Provenance::Generated;
-        let given =
-            |fact: &&Fact| fact.source != Provenance::Generated && fact.kind != AccessKind::Write;
+        facts.sort_by_key(|&fact| (fact.kind, &fact.part, fact.provenance, &fact.fingerprint));
+        let is_generated = |fact: &&&Fact| fact.provenance == Provenance::Generated;
+        let given = |fact: &&Fact| {
+            fact.provenance != Provenance::Generated && fact.kind != AccessKind::Write
+        };
         let generated = !facts.iter().any(given) && facts.iter().any(|fact| is_generated(&fact));
-        let no_origin = facts.iter().any(|fact| fact.source == Provenance::UntrackedCode);
+        let no_origin = facts.iter().any(|fact| fact.provenance == Provenance::UntrackedCode);
         let mut state = Self { generated, no_origin, ..Self::default() };
         for fact in facts.iter().filter(|fact| generated || !is_generated(fact)) {
             let differs = match &fact.fingerprint {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// One full run, beside what selection would have run.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Record {
+pub struct ValidationRun {
     pub schema: u32,
     pub time: String,
     pub commit: Option<String>,
@@ -47,7 +47,7 @@ pub fn total(log: &str) -> Result<Totals, (usize, serde_json::Error)> {
     // Logs are joined with `cat`, so a byte order mark can start any line.
     let lines = log.lines().map(|line| line.trim_start_matches('\u{feff}').trim()).zip(1..);
     for (line, number) in lines.filter(|(line, _)| !line.is_empty()) {
-        let record: Record = serde_json::from_str(line).map_err(|error| (number, error))?;
+        let record: ValidationRun = serde_json::from_str(line).map_err(|error| (number, error))?;
         totals.runs += 1;
         totals.tests = totals.tests.saturating_add(record.tests);
         totals.selected = totals.selected.saturating_add(record.selected);

@@ -41,7 +41,7 @@ impl Build {
             purpose: Purpose::Build,
             outside: self.outside,
             replace: false,
-            alarm: Default::default(),
+            failure_hook: Default::default(),
             runs_without_index: false,
         };
         let recorded = recorder::record(tracer, job)?;

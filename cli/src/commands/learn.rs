@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use rtrace_ecosystems::conventions;
-use rtrace_model::Lesson;
+use rtrace_model::RunOutcomes;
 use rtrace_selector::junit::{self, Names};
 use rtrace_selector::select::Changes;
 
@@ -97,7 +97,7 @@ impl Learn {
         let (id, time, suite) = (u64::from_le_bytes(id), history::now(), workspace.suite_of_run());
         history::store(
             &workspace,
-            Lesson { id, time, suite, changed: Some(changed), attempts: attempts.collect() },
+            RunOutcomes { id, time, suite, changed: Some(changed), attempts: attempts.collect() },
         )?;
         say!("learned a run of {summary}");
         Ok(Exit::Success)

@@ -8,8 +8,8 @@ use rtrace_ecosystems::{NewTests, Selection};
 use rtrace_model::{Graph, TestName};
 use rtrace_selector::config::Config;
 
-use crate::alarm::OnFailure;
 use crate::exit::Exit;
+use crate::failure_hook::OnFailure;
 use crate::output::say;
 use crate::plan::flags::{Request, Selecting};
 use crate::plan::{self, Plan};
@@ -112,7 +112,7 @@ impl Run {
             purpose: Purpose::Tests { whole_command },
             outside: self.outside,
             replace: self.replace,
-            alarm: self.on_failure.alarm(),
+            failure_hook: self.on_failure.failure_hook(),
             runs_without_index: self.affected,
         };
         let recorded = recorder::record(tracer, job)?;

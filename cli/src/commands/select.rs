@@ -13,8 +13,8 @@ use rtrace_selector::order::Ranked;
 use rtrace_tracer::{Command, Untraced};
 use serde_json::json;
 
-use crate::alarm::{Alarm, OnFailure};
 use crate::exit::Exit;
+use crate::failure_hook::{FailureHook, OnFailure};
 use crate::output::{self, Format, ListStyle, print_json, say, shown};
 use crate::plan::flags::{Request, Selecting};
 use crate::plan::{self, Plan};
@@ -104,10 +104,10 @@ impl Select {
             .as_ref()
             .map_or_else(|_| std::env::vars_os().collect(), |i| i.environment.clone());
         let outcomes = injection.as_ref().ok().and_then(|injection| Outcomes::ask(injection).ok());
-        let (runner, mut alarm) = (Untraced::new()?, self.on_failure.alarm());
+        let (runner, mut failure_hook) = (Untraced::new()?, self.on_failure.failure_hook());
         let (ended, mut attempts) = std::thread::scope(|threads| {
-            let ((running, is_over), alarm) = (mpsc::channel(), &mut alarm);
-            let listener = threads.spawn(move || listen(outcomes, is_over, alarm));
+            let ((running, is_over), failure_hook) = (mpsc::channel(), &mut failure_hook);
+            let listener = threads.spawn(move || listen(outcomes, is_over, failure_hook));
             let ended = runner.run(&Command { arguments: self.command.clone(), environment });
             drop(running);
             (ended, listener.join().unwrap_or_default())
@@ -119,8 +119,8 @@ impl Select {
                 plan.graph.tests.iter().find(|it| it.is_whole_command() && it.name.id == id);
             attempts.extend(whole.map(|test| (test.name.clone(), !ended.status.success())));
         }
-        attempts.iter().filter(|(_, failed)| *failed).for_each(|(name, _)| alarm.ring(name));
-        let secrets = rtrace_model::secrets::Known::of(&context::words(&self.command));
+        attempts.iter().filter(|(_, failed)| *failed).for_each(|(name, _)| failure_hook.run(name));
+        let secrets = rtrace_model::secrets::KnownSecrets::of(&context::words(&self.command));
         attempts.retain(|(name, _)| *secrets.hide(&name.label()) == **name.label());
         history::keep(request.workspace, plan.changed_files(), attempts);
         Ok(Exit::Like(ended.status))
@@ -131,14 +131,14 @@ impl Select {
 fn listen(
     outcomes: Option<Outcomes>,
     is_over: Receiver<()>,
-    alarm: &mut Alarm,
+    failure_hook: &mut FailureHook,
 ) -> Vec<(TestName, bool)> {
     let (Some(mut outcomes), mut attempts) = (outcomes, Vec::new()) else { return Vec::new() };
     loop {
         let is_last =
             is_over.recv_timeout(Duration::from_millis(50)) != Err(RecvTimeoutError::Timeout);
         let new = outcomes.take();
-        new.iter().filter(|(_, failed)| *failed).for_each(|(name, _)| alarm.ring(name));
+        new.iter().filter(|(_, failed)| *failed).for_each(|(name, _)| failure_hook.run(name));
         attempts.extend(new);
         if is_last {
             return attempts;

@@ -8,11 +8,11 @@ use clap::Args;
 use rtrace_model::{Graph, Outcome, TestEntry, TestName};
 use rtrace_selector::json::SCHEMA;
 use rtrace_selector::select::{Verdicts, bring_writers};
-use rtrace_selector::validation::{self, Record};
+use rtrace_selector::validation::{self, ValidationRun};
 use rtrace_tracer::{Command, Ended, Untraced};
 
-use crate::alarm::OnFailure;
 use crate::exit::Exit;
+use crate::failure_hook::OnFailure;
 use crate::history;
 use crate::output::{self, Format, count, print_json, say, shown};
 use crate::plan::duration;
@@ -115,7 +115,7 @@ impl Validate {
                 .map(|name| name.label().to_string())
                 .collect()
         };
-        let record = Record {
+        let record = ValidationRun {
             schema: SCHEMA,
             time: humantime::format_rfc3339_seconds(std::time::SystemTime::now()).to_string(),
             commit: full.recordings.first().and_then(|recording| recording.commit.clone()),
@@ -156,8 +156,9 @@ impl Validate {
         {
             arguments.extend([flag.into(), path.into()]);
         }
-        let alarm = self.on_failure.on_first_failure.clone().filter(|_| only.is_none());
-        arguments.extend(alarm.into_iter().flat_map(|line| ["--on-first-failure".into(), line]));
+        let failure_hook = self.on_failure.on_first_failure.clone().filter(|_| only.is_none());
+        arguments
+            .extend(failure_hook.into_iter().flat_map(|line| ["--on-first-failure".into(), line]));
         arguments.extend(
             self.tracing
                 .flags()
@@ -198,7 +199,7 @@ fn misses(number: usize) -> String {
     format!("{number} {}", if number == 1 { "miss" } else { "misses" })
 }
 
-fn report(record: &Record) {
+fn report(record: &ValidationRun) {
     for test in &record.flaky {
         say!("flaky, not a miss: {} failed and then passed", shown(test));
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use rtrace_model::Project;
 use rtrace_model::secrets::KEY_VARIABLE;
-use rtrace_selector::select::{Code, Reason, Verdicts};
+use rtrace_selector::select::{Reason, ReasonCode, Verdicts};
 
 use crate::output::{count, say, shown};
 
@@ -19,7 +19,7 @@ pub fn say_all(verdicts: &Verdicts) {
     }
     let mut causes = Vec::from_iter(causes.into_values());
     // Another context explains all the others.
-    causes.sort_by_key(|(tests, reason)| Reverse((reason.code == Code::Context, *tests)));
+    causes.sort_by_key(|(tests, reason)| Reverse((reason.code == ReasonCode::Context, *tests)));
     let mut advised = Vec::new();
     let mut line = |(tests, reason): &(usize, &Reason)| {
         let is_wide = *tests > 1 && *tests * 2 > verdicts.len();
@@ -45,12 +45,12 @@ pub fn say_all(verdicts: &Verdicts) {
 
 fn cure(reason: &Reason, is_wide: bool) -> Option<&'static str> {
     Some(match (reason.code, &reason.path) {
-        (Code::Changed, Some(path)) if is_wide && !Project::is_inside(path) => {
+        (ReasonCode::Changed, Some(path)) if is_wide && !Project::is_inside(path) => {
             "Record again here, or on a machine like this one"
         }
-        (Code::NoOrigin, _) => "Record the build with `rtrace build -- CMD`",
-        (Code::Outdated, _) => "Record the suite again with `rtrace run`",
-        (Code::Server, _) => "Name its inputs under [[service]] there",
+        (ReasonCode::NoOrigin, _) => "Record the build with `rtrace build -- CMD`",
+        (ReasonCode::Outdated, _) => "Record the suite again with `rtrace run`",
+        (ReasonCode::Server, _) => "Name its inputs under [[service]] there",
         _ if reason.cause.contains(KEY_VARIABLE) => {
             "Give every job that shares this index the same long, random value for that"
         }

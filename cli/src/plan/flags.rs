@@ -9,7 +9,7 @@ use rtrace_ecosystems::{NewTests, conventions};
 use rtrace_model::Graph;
 use rtrace_selector::config::Config;
 use rtrace_selector::order::{self, Ranked};
-use rtrace_selector::select::{self, Change, Changes, Question, Verdicts};
+use rtrace_selector::select::{self, Changes, Differences, Question, Verdicts};
 
 use super::Plan;
 use crate::output::{near_match, say, shown};
@@ -140,7 +140,12 @@ impl Selecting {
         Ok(Plan { graph, verdicts, ranked, left_out, change: Some(change), new, elsewhere })
     }
 
-    fn rank(&self, graph: &Graph, verdicts: &Verdicts, change: &Change) -> Option<Vec<Ranked>> {
+    fn rank(
+        &self,
+        graph: &Graph,
+        verdicts: &Verdicts,
+        change: &Differences,
+    ) -> Option<Vec<Ranked>> {
         let order = match self.order.or(self.budget.map(|_| Order::Risk))? {
             Order::Coverage => order::Order::Coverage,
             Order::Risk => order::Order::Risk { borrows: true },

@@ -11,7 +11,7 @@ use bstr::BString;
 use rtrace_ecosystems::{Detail, Injection, NewTests, Selection};
 use rtrace_model::{Graph, Note, Outcome, TestEntry, TestName};
 use rtrace_selector::order::Ranked;
-use rtrace_selector::select::{self, Change, Reason, Verdicts};
+use rtrace_selector::select::{self, Differences, Reason, Verdicts};
 pub use rtrace_selector::words::duration;
 
 use crate::output::{count, say};
@@ -26,7 +26,7 @@ pub struct Plan {
     pub ranked: Option<Vec<Ranked>>,
     /// The affected tests that did not fit in the budget. They have no reasons in the verdicts.
     pub left_out: Vec<Ranked>,
-    change: Option<Change>,
+    change: Option<Differences>,
     new: NewTests,
     /// How many affected tests are left to other shards.
     elsewhere: usize,

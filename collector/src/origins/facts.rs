@@ -27,7 +27,7 @@ impl FactStore<'_> {
         let fingerprint = self.fingerprints.fingerprint(observed, &stored, &place);
         let maps = self.source_maps.clone();
         let mapped = maps.iter().find_map(|map| map.origin(self, observed, &fingerprint));
-        let (source, origin) = mapped.unwrap_or_else(|| match observed.generated {
+        let (provenance, origin) = mapped.unwrap_or_else(|| match observed.generated {
             true => {
                 (Provenance::Generated, self.origin_of_fresh_program(observed, &stored, &place))
             }
@@ -35,9 +35,10 @@ impl FactStore<'_> {
             false => (Provenance::Given, self.origin_of_names(observed, &stored, &place)),
         });
         // A generated header with no origin says as little of the code as no metadata would.
-        let is_unexplained = is_compiled_in && source == Provenance::Untracked && origin.is_none();
-        let source = if is_unexplained { Provenance::UntrackedCode } else { source };
-        self.origins.has_code_without_one |= source == Provenance::UntrackedCode;
+        let is_unexplained =
+            is_compiled_in && provenance == Provenance::Untracked && origin.is_none();
+        let provenance = if is_unexplained { Provenance::UntrackedCode } else { provenance };
+        self.origins.has_code_without_one |= provenance == Provenance::UntrackedCode;
         let part = match &observed.seen {
             Seen::Listing(pattern) => pattern.clone(),
             Seen::Checked => Some(Fact::EXISTENCE.into()),
@@ -63,7 +64,7 @@ impl FactStore<'_> {
             path,
             kind: observed.kind,
             part,
-            source,
+            provenance,
             code: code.map(Box::new),
             need,
             members: self.fingerprints.members(&stored, &place, &fingerprint),

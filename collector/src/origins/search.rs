@@ -49,8 +49,8 @@ impl FactStore<'_> {
             let newer = conventions.names(|it| it.updated_in_place, stored).then_some(&newer as _);
             let origin = recorded.import(origin, &mut self.builder, newer);
             // A package can be upgraded with no change to what it was installed from.
-            let source = if is_installed { Provenance::Given } else { Provenance::Generated };
-            return (source, Some(self.with_untraced_inputs(origin, stored, place)));
+            let provenance = if is_installed { Provenance::Given } else { Provenance::Generated };
+            return (provenance, Some(self.with_untraced_inputs(origin, stored, place)));
         }
         if is_tracked == Some(true) {
             return (Provenance::Given, None);
@@ -63,18 +63,18 @@ impl FactStore<'_> {
         }
         // Being a copy only ever adds a dependency, since equal bytes may be chance.
         let copied = self.copied_from(stored, place, is_installed);
-        let source = match (is_compiled && copied.is_empty(), is_tracked) {
+        let provenance = match (is_compiled && copied.is_empty(), is_tracked) {
             (true, _) => Provenance::UntrackedCode,
             (false, Some(false)) if !is_installed => Provenance::Untracked,
             _ => Provenance::Given,
         };
-        if source == Provenance::Untracked && copied.is_empty() {
+        if provenance == Provenance::Untracked && copied.is_empty() {
             let inputs = self.guess_inputs(place, false);
-            return (source, inputs.map(|inputs| self.store_inputs(stored, place, &inputs)));
+            return (provenance, inputs.map(|inputs| self.store_inputs(stored, place, &inputs)));
         }
         let inputs = Inputs { build_files: copied, ..Inputs::default() };
         (
-            source,
+            provenance,
             (!inputs.build_files.is_empty()).then(|| self.store_inputs(stored, place, &inputs)),
         )
     }

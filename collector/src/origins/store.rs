@@ -115,7 +115,7 @@ impl<'a> FactStore<'a> {
         let is_large = baseline.tracked().is_some_and(|files| files.len() > LARGE_PROJECT);
         recording.variables = secrets::record_variables(project, recording.id, is_large);
         let mut builder = Builder::new(recording);
-        builder.secrets = secrets::Known::of(&settings.command);
+        builder.secrets = secrets::KnownSecrets::of(&settings.command);
         builder.secrets.forget_public(project, is_large);
         Self {
             settings,

@@ -59,7 +59,7 @@ pub struct Fact {
     pub kind: AccessKind,
     /// For a listing, the pattern of the names that were wanted. For an archive, an entry.
     pub part: Option<Box<[u8]>>,
-    pub source: Provenance,
+    pub provenance: Provenance,
     pub fingerprint: Fingerprint,
     /// For a source file that was run as code, the piece of it that matters.
     pub code: Option<Box<Code>>,
@@ -138,7 +138,7 @@ impl Fact {
             path,
             kind,
             part: None,
-            source: Provenance::Given,
+            provenance: Provenance::Given,
             fingerprint,
             code: None,
             need: None,

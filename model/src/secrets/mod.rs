@@ -44,7 +44,7 @@ pub fn hide(text: &[u8]) -> BString {
 /// A command with a digest under the key for each secret, so that a hash of it is safe to store.
 pub fn seal(text: &[u8]) -> BString {
     let digest = |secret: &[u8]| Key::get().digest(secret).to_hex()[..16].into();
-    let known = Known::of_environment().0;
+    let known = KnownSecrets::of_environment().0;
     replace(&known.iter().fold(text.to_vec(), |text, it| text.replace(it, digest(it))), digest)
 }
 
@@ -66,9 +66,9 @@ pub fn is_secret_file(path: &Path, size: u64, mode: u32) -> bool {
 
 /// The secrets of one run, which must not turn up in a test's name, a path or a message either.
 #[derive(Default)]
-pub struct Known(Vec<Vec<u8>>);
+pub struct KnownSecrets(Vec<Vec<u8>>);
 
-impl Known {
+impl KnownSecrets {
     /// Those of a command and of the environment.
     pub fn of(command: &[BString]) -> Self {
         let mut known = Self::of_environment();
@@ -192,7 +192,7 @@ mod tests {
         ) {
             let mut command = Vec::from_iter(before.into_iter().map(BString::from));
             command.push(format!("--db=postgres://shop:{password}@db/shop").into());
-            let hidden = Known::default().hide_command(&command);
+            let hidden = KnownSecrets::default().hide_command(&command);
             prop_assert_eq!(hidden.len(), command.len());
             prop_assert!(!hidden[hidden.len() - 1].contains_str("Zq"), "{:?}", hidden);
         }

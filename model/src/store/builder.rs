@@ -12,7 +12,7 @@ use super::sharing::Sharing;
 use crate::fingerprint::Fingerprint;
 use crate::records::*;
 use crate::repository::Snapshot;
-use crate::secrets::Known;
+use crate::secrets::KnownSecrets;
 use crate::set;
 
 /// Records are cut into frames of about this size.
@@ -44,7 +44,7 @@ pub struct Builder {
     paths: HashMap<Box<[u8]>, PathId>,
     sharing: Sharing,
     /// These are hidden in every name and message.
-    pub secrets: Known,
+    pub secrets: KnownSecrets,
     facts: u32,
     sets: u32,
     scopes: u32,

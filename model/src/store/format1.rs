@@ -172,7 +172,7 @@ struct PastRun {
 /// hidden here: in the command, and wherever the command is a test's name.
 #[derive(Default)]
 pub struct Migration {
-    secrets: secrets::Known,
+    secrets: secrets::KnownSecrets,
 }
 
 impl Migration {
@@ -267,7 +267,7 @@ impl From<Fact> for records::Fact {
         let code = code.map(|code| Box::new(code.into()));
         Self {
             part,
-            source: source.into(),
+            provenance: source.into(),
             code,
             ..Self::new(path, kind.into(), fingerprint.into())
         }

@@ -86,12 +86,13 @@ pub fn canonical(graph: &Graph) -> io::Result<Vec<u8>> {
     let (path_ids, paths) = renumber(graph.paths.count(), paths, |id| graph.path(id));
     let (fact_ids, facts) = renumber(graph.facts.len(), facts, |id| {
         let fact = graph.fact(id);
-        let Fact { path, kind, part, source, fingerprint, code, need, members, was_tracked } = fact;
+        let Fact { path, kind, part, provenance, fingerprint, code, need, members, was_tracked } =
+            fact;
         (
             path_ids[*path as usize],
             kind,
             part,
-            source,
+            provenance,
             fingerprint,
             code,
             need,

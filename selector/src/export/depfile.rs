@@ -72,7 +72,7 @@ fn is_prerequisite(fact: &Fact) -> bool {
     // A folder's time changes with its members, which only matters to one who listed it.
     let is_folder =
         matches!(fact.fingerprint, Fingerprint::Entry { file_type: FileType::Folder, .. });
-    fact.source != Provenance::Generated
+    fact.provenance != Provenance::Generated
         && !matches!(fact.kind, AccessKind::Absent | AccessKind::Write)
         && !is_folder
 }

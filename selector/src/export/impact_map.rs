@@ -18,7 +18,7 @@ pub fn impact_map(
     let files: HashSet<&BStr> = files.iter().map(|path| path.as_bstr()).collect();
     let filtered = Filtered::new(graph, |fact| {
         let path = graph.path(fact.path);
-        fact.source != Provenance::Generated
+        fact.provenance != Provenance::Generated
             && !matches!(fact.kind, AccessKind::Write | AccessKind::Absent)
             && (files.contains(path) || all && !Project::is_inside(path))
     });

@@ -18,7 +18,10 @@ pub fn teamscale(graph: &Graph, project: &Project, mut out: impl Write) -> io::R
     for (position, test) in graph.tests.iter().enumerate() {
         let mut folders: BTreeMap<&[u8], Vec<Value>> = BTreeMap::new();
         for file in Manifest::of(graph, test, false).files {
-            if !file.facts.iter().any(|fact| is_use(fact.kind) && fact.source == Provenance::Given)
+            if !file
+                .facts
+                .iter()
+                .any(|fact| is_use(fact.kind) && fact.provenance == Provenance::Given)
             {
                 continue;
             }

@@ -7,9 +7,9 @@ use rtrace_model::{FactId, Graph};
 
 use super::ranked::{Grounds, Ranked, seconds};
 use super::reach::{Walker, is_part};
-use crate::select::Change;
+use crate::select::Differences;
 
-pub fn rank(graph: &Graph, tests: &[usize], change: &Change) -> Vec<Ranked> {
+pub fn rank(graph: &Graph, tests: &[usize], change: &Differences) -> Vec<Ranked> {
     let mut is_changed = vec![false; graph.facts.len()];
     change.facts.iter().for_each(|fact| is_changed[*fact as usize] = true);
     // What each set has that no test so far has. A list is thinned only when it is looked at.

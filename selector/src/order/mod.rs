@@ -12,7 +12,7 @@ use hashbrown::HashMap;
 use rtrace_model::Graph;
 
 pub use self::ranked::{Grounds, Ranked};
-use crate::select::{Change, writers};
+use crate::select::{Differences, writers};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Order {
@@ -21,7 +21,7 @@ pub enum Order {
 }
 
 /// `tests` are positions in [`Graph::tests`]. The best comes first, but after those whose files it reads.
-pub fn rank(graph: &Graph, tests: &[usize], change: &Change, order: Order) -> Vec<Ranked> {
+pub fn rank(graph: &Graph, tests: &[usize], change: &Differences, order: Order) -> Vec<Ranked> {
     let ranked = match order {
         Order::Coverage => coverage::rank(graph, tests, change),
         Order::Risk { borrows } => risk::rank(graph, tests, change, borrows),

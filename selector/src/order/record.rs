@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use rtrace_model::{Graph, History, PathId};
 
 #[derive(Clone, Default)]
-pub struct Record {
+pub struct TestHistory {
     pub runs: u32,
     pub failures: u32,
     /// By the number of a file, the test's runs and failures when that had changed. Only the files
@@ -18,8 +18,8 @@ pub struct Record {
 }
 
 /// One for each of the graph's tests. The files of `changed` have the first numbers.
-pub fn records(graph: &Graph, history: &History, changed: &[BString]) -> Vec<Record> {
-    let mut records = vec![Record::default(); graph.tests.len()];
+pub fn records(graph: &Graph, history: &History, changed: &[BString]) -> Vec<TestHistory> {
+    let mut records = vec![TestHistory::default(); graph.tests.len()];
     let mut files: IndexSet<&BStr> = changed.iter().map(|file| file.as_bstr()).collect();
     let numbers: HashMap<_, _> = history.names.iter().zip(0..).collect();
     let mut positions: HashMap<&[u8], Vec<Option<usize>>> = HashMap::new();

@@ -8,8 +8,8 @@ use rtrace_model::Graph;
 
 use super::ranked::{Grounds, Ranked, Risk, seconds};
 use super::reach::{Walker, is_part};
-use super::record::{Record, records};
-use crate::select::Change;
+use super::record::{TestHistory, records};
+use crate::select::Differences;
 
 /// After this many runs, a test's own estimate counts for half.
 const HALF_CONFIDENCE: f64 = 2.0;
@@ -43,9 +43,9 @@ fn confidence(runs: u32) -> f64 {
     f64::from(runs) / (f64::from(runs) + HALF_CONFIDENCE)
 }
 
-pub fn rank(graph: &Graph, tests: &[usize], change: &Change, borrows: bool) -> Vec<Ranked> {
+pub fn rank(graph: &Graph, tests: &[usize], change: &Differences, borrows: bool) -> Vec<Ranked> {
     let records = records(graph, &graph.history(), &change.files);
-    let riskiest = |record: &Record| {
+    let riskiest = |record: &TestHistory| {
         let current = record.by_file.iter().filter(|(file, _)| **file < change.files.len());
         let weight = |counts: (u32, u32)| (share(counts) * confidence(counts.0)).to_bits();
         current
@@ -53,7 +53,7 @@ pub fn rank(graph: &Graph, tests: &[usize], change: &Change, borrows: bool) -> V
             .max_by_key(|(file, counts)| (weight(*counts), counts.0, *file))
     };
     let own = Vec::from_iter(records.iter().map(riskiest));
-    let vote = |(record, own): (&Record, &Option<(usize, _)>)| match own {
+    let vote = |(record, own): (&TestHistory, &Option<(usize, _)>)| match own {
         Some((_, counts)) if borrows && !record.is_flaky => {
             Votes { chance: share(*counts) * confidence(counts.0), weight: confidence(counts.0) }
         }
@@ -110,8 +110,11 @@ pub fn rank(graph: &Graph, tests: &[usize], change: &Change, borrows: bool) -> V
 }
 
 /// A test's vector holds its share of failures for each file. One that never failed has none.
-fn by_history(records: &[Record], votes: &[Votes]) -> impl Fn(&Record) -> Option<Votes> + use<> {
-    fn vector(record: &Record) -> Vec<(usize, f64)> {
+fn by_history(
+    records: &[TestHistory],
+    votes: &[Votes],
+) -> impl Fn(&TestHistory) -> Option<Votes> + use<> {
+    fn vector(record: &TestHistory) -> Vec<(usize, f64)> {
         let failed = record.by_file.iter().filter(|(_, counts)| counts.1 > 0);
         let mut shares = Vec::from_iter(failed.map(|(file, counts)| (*file, share(*counts))));
         shares.sort_unstable_by_key(|(file, _)| *file);
@@ -138,7 +141,7 @@ struct Manifests {
 }
 
 impl Manifests {
-    fn new(graph: &Graph, change: &Change, votes: &[Votes]) -> Self {
+    fn new(graph: &Graph, change: &Differences, votes: &[Votes]) -> Self {
         let mut is_changed = vec![false; graph.facts.len()];
         change.facts.iter().for_each(|fact| is_changed[*fact as usize] = true);
         let has_changed =

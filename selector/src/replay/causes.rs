@@ -13,7 +13,7 @@ pub(super) fn of_commit<'a>(
     index: &Graph,
     needless: impl Iterator<Item = (&'a TestEntry, f64, &'a [Reason])>,
 ) -> Vec<Cause> {
-    let untracked = index.facts.iter().filter(|fact| fact.source == Provenance::Untracked);
+    let untracked = index.facts.iter().filter(|fact| fact.provenance == Provenance::Untracked);
     let untracked = untracked.map(|fact| &**index.path(fact.path)).collect();
     let mut causes: IndexMap<&str, Cause> = IndexMap::new();
     for (test, seconds, reasons) in needless {

@@ -146,7 +146,7 @@ impl<'a> Contents<'a> {
     fn differs_unseen_by_git(&self, graph: &Graph, fact: &Fact) -> bool {
         let path = graph.path(fact.path);
         let hashes = self.before.get(path).zip(fact.fingerprint.hash());
-        fact.source != Provenance::Generated
+        fact.provenance != Provenance::Generated
             && Project::is_inside(path)
             && hashes.is_some_and(|(then, now)| !then.contains(&now))
     }

@@ -5,7 +5,7 @@ use hashbrown::HashMap;
 use rtrace_model::*;
 
 use super::compare::Comparison;
-use super::reason::{Code, Reason};
+use super::reason::{Reason, ReasonCode};
 use super::rebuilt::Rebuilt;
 use super::selector::{Reach, Selector};
 
@@ -27,7 +27,7 @@ impl<'a> Selector<'a> {
         self.by_facts(&facts, Reach::All, |fact, _| {
             let path = graph.path(graph.fact(fact).path);
             let message = format!("{path} changed, and its known inputs may not account for that");
-            Some(Reason::new(Code::Changed, message).about(path.into()))
+            Some(Reason::new(ReasonCode::Changed, message).about(path.into()))
         });
         // A test that has a reason already needs no vaguer one.
         let verdicts = self.verdicts.iter_mut().zip(selected);
@@ -39,7 +39,7 @@ impl<'a> Selector<'a> {
         let (graph, question) = (self.graph, self.question);
         let is_code = |id: &FactId| {
             let fact = graph.fact(*id);
-            fact.source == Provenance::UntrackedCode && !question.ignores(graph.path(fact.path))
+            fact.provenance == Provenance::UntrackedCode && !question.ignores(graph.path(fact.path))
         };
         let facts: Vec<FactId> = (0..graph.facts.len() as FactId).filter(is_code).collect();
         if facts.is_empty() {
@@ -68,7 +68,8 @@ impl<'a> Selector<'a> {
             let message = format!(
                 "{path} is compiled code with no known origin, and a source may have changed"
             );
-            (named || drifted).then(|| Reason::new(Code::NoOrigin, message).about(path.into()))
+            (named || drifted)
+                .then(|| Reason::new(ReasonCode::NoOrigin, message).about(path.into()))
         });
     }
 }

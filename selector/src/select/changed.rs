@@ -6,7 +6,7 @@ use hashbrown::HashSet;
 use rtrace_model::*;
 
 use super::difference::{ADDED, Difference};
-use super::reason::{Code, Reason};
+use super::reason::{Reason, ReasonCode};
 use super::selector::{Reach, Selector};
 
 /// With more changed paths than this, a test's reasons name only the nearest.
@@ -38,7 +38,7 @@ impl Selector<'_> {
         for ((reach, _), facts) in groups {
             self.by_facts(&facts, reach, |fact, _| {
                 let Difference { path, what, detail, place, link, .. } = &differences[&fact];
-                let reason = Reason::new(Code::Changed, format!("{path} {what}{detail}"));
+                let reason = Reason::new(ReasonCode::Changed, format!("{path} {what}{detail}"));
                 let way = link.as_ref().map(|link| format!(" -> {link}")).unwrap_or_default();
                 Some(reason.about(path.clone()).at(*place).by(way))
             });

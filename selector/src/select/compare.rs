@@ -7,8 +7,8 @@ use hashbrown::HashSet;
 use rtrace_model::*;
 
 use super::difference::{ADDED, Difference};
-use super::excuses::Excuses;
 use super::git;
+use super::harmless::HarmlessDifferences;
 use super::question::Question;
 use super::state::compare_in_parallel;
 use super::status::PathStatus;
@@ -32,13 +32,14 @@ impl<'a> Comparison<'a> {
             .filter(counts)
             .partition(|id| git::answer_of(graph, graph.fact(*id)).is_some());
         // A test that reads a file, rewrites it and reads it back depends on the first state alone.
-        let is_given =
-            |fact: &&Fact| fact.kind == AccessKind::Read && fact.source != Provenance::Generated;
+        let is_given = |fact: &&Fact| {
+            fact.kind == AccessKind::Read && fact.provenance != Provenance::Generated
+        };
         let mut given = vec![false; graph.paths.count()];
         graph.facts.iter().filter(is_given).for_each(|fact| given[fact.path as usize] = true);
         let by_state = |id: &FactId| {
             let fact = graph.fact(*id);
-            fact.source != Provenance::Generated
+            fact.provenance != Provenance::Generated
                 || is_use(fact.kind)
                     && !given[fact.path as usize]
                     && status.is_tracked(graph.path(fact.path))
@@ -54,14 +55,14 @@ impl<'a> Comparison<'a> {
             [difference.path.as_slice(), graph.path(graph.fact(*id).path)]
         });
         let ignored = status.ignored(mentioned.collect::<HashSet<_>>().into_iter());
-        let excuses = Excuses { question, status: &status, ignored };
+        let harmless = HarmlessDifferences { question, status: &status, ignored };
         let mut differences: BTreeMap<FactId, Difference> = BTreeMap::new();
         for (id, mut difference) in found {
             let fact = graph.fact(id);
             if question.ignores(&difference.path) {
                 continue;
             }
-            if excuses.cover(fact, graph.path(fact.path), &difference) {
+            if harmless.cover(fact, graph.path(fact.path), &difference) {
                 // A new output matters to a test that looked for it, but not to make, which did too.
                 if difference.what != ADDED
                     || fact.need.is_some()

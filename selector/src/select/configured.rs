@@ -4,7 +4,7 @@ use rtrace_model::*;
 
 use super::inputs;
 use super::question::Question;
-use super::reason::{Code, Reason};
+use super::reason::{Reason, ReasonCode};
 use super::selector::Selector;
 
 impl Selector<'_> {
@@ -15,7 +15,7 @@ impl Selector<'_> {
         };
         self.add(|test| {
             named(&config.always_run, test)
-                .then(|| Reason::new(Code::AlwaysRun, "rtrace.toml says that it always runs"))
+                .then(|| Reason::new(ReasonCode::AlwaysRun, "rtrace.toml says that it always runs"))
         });
         let mut by_inputs =
             |paths: &crate::config::Paths, code, applies: &dyn Fn(&TestEntry) -> bool| {
@@ -29,9 +29,9 @@ impl Selector<'_> {
                     });
                 }
             };
-        by_inputs(&config.select_all, Code::SelectAll, &|_| true);
+        by_inputs(&config.select_all, ReasonCode::SelectAll, &|_| true);
         for entry in &config.test {
-            by_inputs(&entry.inputs, Code::Input, &|test| named(&entry.ids, test));
+            by_inputs(&entry.inputs, ReasonCode::Input, &|test| named(&entry.ids, test));
         }
         for service in &config.service {
             let is_it = |note: &Note| {
@@ -40,7 +40,9 @@ impl Selector<'_> {
             let connects = |scope: &ScopeId| graph.scope(*scope).contents.notes.iter().any(is_it);
             let hops =
                 graph.spread((0..graph.scopes.len() as ScopeId).filter(connects), |_, _| true);
-            by_inputs(&service.inputs, Code::Input, &|test| hops[test.scope as usize].is_some());
+            by_inputs(&service.inputs, ReasonCode::Input, &|test| {
+                hops[test.scope as usize].is_some()
+            });
         }
     }
 }

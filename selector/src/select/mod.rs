@@ -8,8 +8,8 @@ mod configured;
 mod difference;
 mod edits;
 mod environment;
-mod excuses;
 mod git;
+mod harmless;
 pub mod inputs;
 mod list;
 mod needs;
@@ -38,20 +38,20 @@ pub use self::difference::Place;
 pub use self::list::parse_path_list;
 pub use self::needs::{bring_writers, writers};
 pub use self::question::Question;
-pub use self::reason::{Code, Reason};
+pub use self::reason::{Reason, ReasonCode};
 use self::selector::Selector;
 pub use self::selector::Verdicts;
 pub use self::shard::assign_shards;
 
 /// What differs from the recordings.
 #[derive(Default)]
-pub struct Change {
+pub struct Differences {
     /// In the project, sorted.
     pub files: Vec<BString>,
     pub facts: Vec<FactId>,
 }
 
-pub fn select(graph: &Graph, question: Question) -> (Verdicts, Change) {
+pub fn select(graph: &Graph, question: Question) -> (Verdicts, Differences) {
     let mut selector = Selector { graph, question, verdicts: vec![Vec::new(); graph.tests.len()] };
     selector.by_outcome();
     selector.by_gaps();
@@ -71,5 +71,5 @@ pub fn select(graph: &Graph, question: Question) -> (Verdicts, Change) {
     let paths = comparison.differences.values().map(|difference| &difference.path);
     let files = BTreeSet::from_iter(paths.filter(|path| Project::is_inside(path)));
     let facts = comparison.differences.keys().copied().collect();
-    (selector.verdicts, Change { files: files.into_iter().cloned().collect(), facts })
+    (selector.verdicts, Differences { files: files.into_iter().cloned().collect(), facts })
 }

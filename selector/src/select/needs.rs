@@ -6,7 +6,7 @@ use bstr::{BStr, BString};
 use hashbrown::HashMap;
 use rtrace_model::{Graph, Note, PathId, Relation, ScopeId, ScopeKind, Use};
 
-use super::reason::{Code, Reason};
+use super::reason::{Reason, ReasonCode};
 use super::selector::Verdicts;
 
 /// For each test, those that must run before it, each with the file that it writes if there is one.
@@ -64,7 +64,7 @@ pub fn bring_dependents(graph: &Graph, verdicts: &mut Verdicts) {
             if verdicts[test].is_empty() {
                 let cause =
                     format!("it needs {}, which is selected", graph.tests[needed].name.label());
-                verdicts[test].push(Reason::new(Code::Needed, cause));
+                verdicts[test].push(Reason::new(ReasonCode::Needed, cause));
                 queue.push(test);
             }
         }
@@ -143,11 +143,14 @@ pub fn bring_writers(graph: &Graph, verdicts: &mut Verdicts) {
                 verdicts[writer].push(match path.map(|path| graph.path(path)) {
                     Some(path) => {
                         let cause = format!("it writes {path}, which a selected test uses");
-                        Reason::new(Code::Needed, cause).about(path.into())
+                        Reason::new(ReasonCode::Needed, cause).about(path.into())
                     }
                     None => {
                         let label = graph.tests[reader].name.label();
-                        Reason::new(Code::Needed, format!("the selected test {label} needs it"))
+                        Reason::new(
+                            ReasonCode::Needed,
+                            format!("the selected test {label} needs it"),
+                        )
                     }
                 });
                 queue.push(writer);

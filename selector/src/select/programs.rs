@@ -11,7 +11,7 @@ fn is_library(path: &[u8]) -> bool {
 
 /// The scopes of the programs that a change to bodies in `source` does not pass through.
 /// `holders` are the scopes that hold the whole source.
-pub fn shields(
+pub fn unaffected_programs(
     graph: &Graph,
     conventions: AllConventions,
     source: PathId,
@@ -46,7 +46,7 @@ pub fn shields(
             && (origins(*scope).all(|(origin, _)| compiled_in[origin].is_none())
                 || holds(*scope, source, |fact| fact.code.is_some()))
     };
-    let mut shields: HashSet<ScopeId> = all().filter(is_watched).collect();
+    let mut unaffected_programs: HashSet<ScopeId> = all().filter(is_watched).collect();
     // The source may also have gone into a generator, whose output is then compiled.
     let generates = |user: &ScopeId| {
         let mut inferences = graph.scope(*user).contents.notes.iter().filter_map(Inference::of);
@@ -57,12 +57,14 @@ pub fn shields(
     };
     let generators = Vec::from_iter(all().filter(generates));
     loop {
-        let unshielded = generators.iter().copied().filter(|scope| !shields.contains(scope));
-        let generated = graph.spread(unshielded, |_, _| true);
-        let before = shields.len();
-        shields.retain(|program| origins(*program).all(|(origin, _)| generated[origin].is_none()));
-        if shields.len() == before {
-            return shields;
+        let affected =
+            generators.iter().copied().filter(|scope| !unaffected_programs.contains(scope));
+        let generated = graph.spread(affected, |_, _| true);
+        let before = unaffected_programs.len();
+        unaffected_programs
+            .retain(|program| origins(*program).all(|(origin, _)| generated[origin].is_none()));
+        if unaffected_programs.len() == before {
+            return unaffected_programs;
         }
     }
 }

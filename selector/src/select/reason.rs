@@ -1,7 +1,7 @@
 //! Why a test was selected, down the chain from the change to the test.
 
 use bstr::BString;
-use rtrace_model::{AccessKind, Code as Piece, Fact, Graph, Hop, Relation, ScopeId, ScopeKind};
+use rtrace_model::{AccessKind, Code, Fact, Graph, Hop, Relation, ScopeId, ScopeKind};
 use serde::Serialize;
 
 use super::difference::Place;
@@ -9,7 +9,7 @@ use crate::json::Text;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Code {
+pub enum ReasonCode {
     Changed,
     Failed,
     Skipped,
@@ -28,7 +28,7 @@ pub enum Code {
 
 #[derive(Debug, Clone)]
 pub struct Reason {
-    pub code: Code,
+    pub code: ReasonCode,
     pub path: Option<BString>,
     /// What happened, in the same words for every test that it selects.
     pub cause: String,
@@ -40,7 +40,7 @@ pub struct Reason {
 }
 
 impl Reason {
-    pub(super) fn new(code: Code, cause: impl Into<String>) -> Self {
+    pub(super) fn new(code: ReasonCode, cause: impl Into<String>) -> Self {
         Self {
             code,
             path: None,
@@ -52,7 +52,7 @@ impl Reason {
     }
 
     pub fn failed() -> Self {
-        Self::new(Code::Failed, "it failed when it was recorded")
+        Self::new(ReasonCode::Failed, "it failed when it was recorded")
     }
 
     pub(super) fn about(self, path: BString) -> Self {
@@ -75,7 +75,7 @@ impl Reason {
     pub fn json(&self) -> impl Serialize + '_ {
         #[derive(Serialize)]
         struct Json<'a> {
-            code: Code,
+            code: ReasonCode,
             #[serde(flatten)]
             path: Option<Text<'a>>,
             cause: &'a str,
@@ -196,7 +196,7 @@ impl<'a> Trails<'a> {
         let access = match fact.code.as_deref() {
             _ if !reason.via.is_empty() => "used",
             None => verb(fact.kind),
-            Some(Piece::Function { .. }) if reason.place.is_some() && fact.part.is_none() => "run",
+            Some(Code::Function { .. }) if reason.place.is_some() && fact.part.is_none() => "run",
             Some(_) => "used",
         };
         reason.way += &format!("{chain} -> {access} by {who}");

@@ -43,7 +43,7 @@ fn outputs(graph: &Graph) -> HashMap<FactId, Output> {
         }
     }
     let output = |(fact, id): (&Fact, FactId)| {
-        let hash = fact.fingerprint.hash().filter(|_| fact.source == Provenance::Generated)?;
+        let hash = fact.fingerprint.hash().filter(|_| fact.provenance == Provenance::Generated)?;
         let key =
             (graph.path(fact.path).to_owned(), *hash, fact.part.as_deref().map(BString::from));
         let (origins, entries) = noted.get(&key).filter(|_| is_use(fact.kind))?.clone();

@@ -3,7 +3,7 @@
 use rtrace_model::*;
 
 use super::question::Question;
-use super::reason::{Code, Reason, Trails};
+use super::reason::{Reason, ReasonCode, Trails};
 use super::selector::Selector;
 
 impl Selector<'_> {
@@ -12,9 +12,9 @@ impl Selector<'_> {
             Outcome::Passed => None,
             Outcome::Failed => Some(Reason::failed()),
             Outcome::Skipped => {
-                Some(Reason::new(Code::Skipped, "it was skipped when it was recorded"))
+                Some(Reason::new(ReasonCode::Skipped, "it was skipped when it was recorded"))
             }
-            _ => Some(Reason::new(Code::Incomplete, "rtrace did not see how it ended")),
+            _ => Some(Reason::new(ReasonCode::Incomplete, "rtrace did not see how it ended")),
         });
     }
 
@@ -24,7 +24,7 @@ impl Selector<'_> {
             if reasons.is_empty() && self.graph.recording(test).is_outdated() {
                 let cause =
                     "an older rtrace recorded it, and left out things that can change a result";
-                reasons.push(Reason::new(Code::Outdated, cause));
+                reasons.push(Reason::new(ReasonCode::Outdated, cause));
             }
         }
     }
@@ -34,7 +34,7 @@ impl Selector<'_> {
         let mut trails = Trails::new(graph, graph.spread_gaps());
         self.add(|test| {
             let gap = graph.scope(trails.seed(test.scope)?).contents.gaps.first()?;
-            Some(Reason::new(Code::Gap, format!("its manifest has a gap: {}", gap.message)))
+            Some(Reason::new(ReasonCode::Gap, format!("its manifest has a gap: {}", gap.message)))
         });
     }
 
@@ -57,7 +57,7 @@ impl Selector<'_> {
                         format!("the {key} is `{now}`, and was `{then}` when it was recorded")
                     }
                 };
-                Some(Reason::new(Code::Context, message))
+                Some(Reason::new(ReasonCode::Context, message))
             });
         }
     }
@@ -72,7 +72,7 @@ impl Selector<'_> {
                 && !graph.facts_of(test.scope).any(|f| is_project_use(graph.fact(f)));
             empty.then(|| {
                 Reason::new(
-                    Code::Incomplete,
+                    ReasonCode::Incomplete,
                     "it used no file of the project, so it may not have run",
                 )
             })

@@ -55,15 +55,15 @@ impl Selector<'_> {
                 && !(only_a_look && graph.scope(*scope).kind == ScopeKind::Process)
         };
         let seeds = Vec::from_iter((0..graph.scopes.len() as ScopeId).filter(holds));
-        let shields = match reach {
+        let unaffected_programs = match reach {
             Reach::UnwatchedUsers(source) => {
-                programs::shields(graph, self.question.conventions, source, &seeds)
+                programs::unaffected_programs(graph, self.question.conventions, source, &seeds)
             }
             _ => HashSet::new(),
         };
         let follow = |user, used: &Use| match used.relation {
             Relation::Floor | Relation::Launcher => !only_a_look,
-            Relation::Origin(_) => !shields.contains(&user),
+            Relation::Origin(_) => !unaffected_programs.contains(&user),
             _ => true,
         };
         let mut trails = Trails::new(graph, graph.spread(seeds, follow));

@@ -9,7 +9,7 @@ use hashbrown::HashSet;
 use rtrace_model::*;
 
 use super::question::Question;
-use super::reason::{Code, Reason};
+use super::reason::{Reason, ReasonCode};
 use super::selector::Selector;
 use super::status::{PathStatus, folders};
 use crate::config::{Config, Pattern, ServiceInputs};
@@ -86,12 +86,12 @@ impl Selector<'_> {
                     let cause = format!(
                         "it talked to {server}, and without git nothing says what has changed"
                     );
-                    return Some(Reason::new(Code::Server, cause));
+                    return Some(Reason::new(ReasonCode::Server, cause));
                 };
                 let path = changed.iter().find(may_matter)?;
                 Some(
                     Reason::new(
-                        Code::Server,
+                        ReasonCode::Server,
                         format!("{path} changed, and may be an input of {server}"),
                     )
                     .about(path.clone()),

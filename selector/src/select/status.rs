@@ -76,8 +76,11 @@ impl<'a> PathStatus<'a> {
             let created = writes().filter(|fact| fact.fingerprint == Fingerprint::written(true));
             made.left.extend(created.map(path).filter(|it| !scratch.contains(it)));
             made.written.extend(writes().map(path));
-            let generated =
-                graph.facts.iter().filter(|fact| fact.source == Provenance::Generated).map(path);
+            let generated = graph
+                .facts
+                .iter()
+                .filter(|fact| fact.provenance == Provenance::Generated)
+                .map(path);
             let outputs =
                 graph.outputs.iter().map(|output| (graph.path(output.path).as_bytes(), true));
             let generated = generated
@@ -151,7 +154,8 @@ impl<'a> PathStatus<'a> {
         let (graph, project) = (self.graph, self.project);
         let question = ["ls-files", "-z", "--others", "--exclude-standard"];
         let mut files = project.git_paths(&question, b"").unwrap_or_default();
-        let is_made = |it: &&Fact| it.kind == AccessKind::Write || it.source != Provenance::Given;
+        let is_made =
+            |it: &&Fact| it.kind == AccessKind::Write || it.provenance != Provenance::Given;
         let made = graph.facts.iter().filter(is_made).map(|fact| graph.path(fact.path));
         let made = HashSet::<_>::from_iter(made);
         files.retain(|file| {

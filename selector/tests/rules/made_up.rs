@@ -167,8 +167,8 @@ fn refine(fact: &mut Fact, word: &str, outline: impl Fn() -> Outline) {
     match word.split_once('=').unwrap_or((word, "")) {
         ("part", _) => {}
         ("unproved", _) => fact.fingerprint = Fingerprint::Unknown,
-        ("generated", _) => fact.source = Provenance::Generated,
-        ("untracked-code", _) => fact.source = Provenance::UntrackedCode,
+        ("generated", _) => fact.provenance = Provenance::Generated,
+        ("untracked-code", _) => fact.provenance = Provenance::UntrackedCode,
         ("top", _) => fact.code = Some(outline().top_level().into()),
         ("declarations", _) => fact.code = Some(outline().all_declarations().into()),
         ("bodies", _) => fact.code = Some(outline().all_bodies().into()),

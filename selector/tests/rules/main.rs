@@ -14,7 +14,7 @@ use std::process::Command;
 use bstr::BString;
 use rtrace_model::{Graph, Project};
 use rtrace_selector::config::Config;
-use rtrace_selector::select::{Changes, Code, Question, select};
+use rtrace_selector::select::{Changes, Question, ReasonCode, select};
 
 /// For each row: `tree` makes the files, `graph` is [recorded](made_up) of them, and the row's change
 /// must then select the row's tests.
@@ -83,7 +83,7 @@ fn selected(project: &Project, mut graph: Graph, flags: &str) -> String {
     let verdicts = graph.tests.iter().zip(select(&graph, question).0);
     let words = verdicts.filter_map(|(test, reasons)| {
         Some(match reasons.first()?.code {
-            Code::Changed => test.name.id.to_string(),
+            ReasonCode::Changed => test.name.id.to_string(),
             code => format!("{}:{}", test.name.id, serde_json::json!(code).as_str()?),
         })
     });

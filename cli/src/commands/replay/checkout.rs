@@ -23,7 +23,7 @@ pub struct Places {
     pub here: PathBuf,
 }
 
-pub struct Checkout {
+pub struct ScratchClone {
     pub original: Places,
     pub clone: Places,
     /// When files were last checked out.
@@ -32,7 +32,7 @@ pub struct Checkout {
     pub commit: Option<String>,
 }
 
-impl Checkout {
+impl ScratchClone {
     pub fn open(
         original: Repository,
         root: &Path,

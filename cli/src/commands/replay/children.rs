@@ -15,7 +15,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use rtrace_selector::replay::Answer;
 
-use super::checkout::{Checkout, Places};
+use super::checkout::{Places, ScratchClone};
 use super::git::REPOSITORY_VARIABLES;
 use crate::exit::Exit;
 
@@ -63,7 +63,7 @@ pub struct Children {
 }
 
 impl Children {
-    pub fn new(recipe: Recipe, checkout: &Checkout) -> Result<Self> {
+    pub fn new(recipe: Recipe, checkout: &ScratchClone) -> Result<Self> {
         let signal = Arc::new(AtomicUsize::new(0));
         for number in [Signal::SIGINT, Signal::SIGTERM] {
             signal_hook::flag::register_usize(number as i32, signal.clone(), number as usize)?;

@@ -5,12 +5,12 @@ mod children;
 mod diff;
 mod git;
 mod kinds;
-mod origin;
 mod progress;
 mod range;
 mod scratch;
 mod text;
 mod tokens;
+mod user_checkout;
 mod walk;
 
 use std::ffi::OsString;
@@ -22,7 +22,7 @@ use clap::{Args, ValueEnum};
 use rtrace_model::Graph;
 use rtrace_selector::replay::{Report, page};
 
-use self::checkout::Checkout;
+use self::checkout::ScratchClone;
 use self::children::{Children, Interrupted, Recipe};
 use self::git::Repository;
 use self::range::Range;
@@ -108,7 +108,7 @@ impl Replay {
         let settings = format!("{:?}", (&project.root, &here, &recipe, age, self.revert_fixes));
         let mut scratch = Scratch::open(self.scratch.as_deref(), &original.top, &settings)?;
         let state = scratch.resume(&format!("{settings} {:?}", range.commits), self.restart)?;
-        let checkout = Checkout::open(original, &project.root, &here, &scratch, &range)?;
+        let checkout = ScratchClone::open(original, &project.root, &here, &scratch, &range)?;
         let children = Children::new(recipe, &checkout)?;
         let walk = Walk::new(&range, checkout, children, &scratch, state);
         let (commits, slowdown) = match walk.run(self.revert_fixes) {
@@ -135,7 +135,7 @@ impl Replay {
             text::write(&report, &mut out)?;
             out.flush()?;
         }
-        origin::doubt(&report).inspect(|doubt| say!("warning: {doubt}"));
+        user_checkout::doubt(&report).inspect(|doubt| say!("warning: {doubt}"));
         if self.detail != Detail::Functions && report.total.counts.needed > report.total.counts.new
         {
             say!("what counts as needed is only as fine as the recording. Try --detail functions");

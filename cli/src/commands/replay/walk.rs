@@ -11,13 +11,13 @@ use rtrace_model::Outcome;
 use rtrace_model::{Fact, Graph, Provenance, is_prose, is_use};
 use rtrace_selector::replay::*;
 
-use super::checkout::Checkout;
+use super::checkout::ScratchClone;
 use super::children::Children;
 use super::diff::GitDiff;
-use super::origin::Strays;
 use super::progress::Progress;
 use super::range::Range;
 use super::scratch::{Scratch, State};
+use super::user_checkout::Strays;
 use super::{kinds, text};
 use crate::output::count;
 
@@ -27,7 +27,7 @@ const TIMING_SECONDS: f64 = 10.0;
 
 pub struct Walk<'a> {
     range: &'a Range,
-    checkout: Checkout,
+    checkout: ScratchClone,
     children: Children,
     scratch: &'a Scratch,
     state: State,
@@ -49,7 +49,7 @@ struct Broken(String);
 impl<'a> Walk<'a> {
     pub fn new(
         range: &'a Range,
-        checkout: Checkout,
+        checkout: ScratchClone,
         children: Children,
         scratch: &'a Scratch,
         state: State,
@@ -285,8 +285,9 @@ impl<'a> Walk<'a> {
 fn are_used(sources: &[(&BString, &Edit)], before: &Graph, after: &Graph) -> bool {
     let uses = |graph: &Graph, path: &BString| {
         // Code with no origin may be made of any source.
-        let may_be_it =
-            |fact: &Fact| fact.source == Provenance::UntrackedCode || graph.path(fact.path) == path;
+        let may_be_it = |fact: &Fact| {
+            fact.provenance == Provenance::UntrackedCode || graph.path(fact.path) == path
+        };
         graph.facts.iter().any(|fact| is_use(fact.kind) && may_be_it(fact))
     };
     sources.iter().any(|(path, edit)| {

@@ -15,7 +15,7 @@ impl Mapper<'_, '_> {
         let id = self.store.stored_fact(part.file);
         let narrowed = self.code_file(id).and_then(|file| {
             let entry: Option<Box<[u8]>> = part.entry.as_ref().map(|entry| entry.as_slice().into());
-            if file.fact.source == Provenance::Generated {
+            if file.fact.provenance == Provenance::Generated {
                 let origin = self.origin_of_part(&file, part)?;
                 let part = entry.or((part.usage == Usage::Names).then(|| Fact::NAMES.into()));
                 if let Some(hash) = file.fact.fingerprint.hash().filter(|_| !file.generated) {

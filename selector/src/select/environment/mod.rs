@@ -13,7 +13,7 @@ use rtrace_model::secrets::{self, VariableChange};
 use rtrace_model::*;
 
 use self::mentions::Search;
-use super::reason::{Code, Reason};
+use super::reason::{Reason, ReasonCode};
 use super::selector::{Reach, Selector};
 use super::status::PathStatus;
 
@@ -51,7 +51,7 @@ impl Selector<'_> {
             |name: &[u8]| question.config.environment.iter().any(|it| it.as_bytes() == name);
         let reason = |name: &BStr, test: &TestEntry| {
             let change = differing.get(&test.recording)?.get(name)?;
-            Some(Reason::new(Code::Environment, describe(name, *change)))
+            Some(Reason::new(ReasonCode::Environment, describe(name, *change)))
         };
         let names = BTreeSet::from_iter(
             differing.values().flat_map(Differing::keys).map(|it| it.as_bstr()),
@@ -59,7 +59,7 @@ impl Selector<'_> {
         let mut searched = Vec::new();
         for name in names {
             if is_declared(name) {
-                self.add(|test| Some(Reason::new(Code::Context, reason(name, test)?.cause)));
+                self.add(|test| Some(Reason::new(ReasonCode::Context, reason(name, test)?.cause)));
             } else if kinds::is_of_tools(name, question.conventions) && !is_of_job(name) {
                 self.add(|test| reason(name, test));
             } else if !kinds::is_noise(name) {

@@ -19,25 +19,25 @@ pub struct OnFailure {
 
 /// The tests go on while its command runs. To drop it waits for that.
 #[derive(Default)]
-pub struct Alarm {
+pub struct FailureHook {
     command: Option<OsString>,
-    ringing: Option<JoinHandle<()>>,
+    running: Option<JoinHandle<()>>,
 }
 
 impl OnFailure {
-    pub fn alarm(&self) -> Alarm {
-        Alarm { command: self.on_first_failure.clone(), ringing: None }
+    pub fn failure_hook(&self) -> FailureHook {
+        FailureHook { command: self.on_first_failure.clone(), running: None }
     }
 }
 
-impl Alarm {
-    pub fn ring(&mut self, test: &TestName) {
+impl FailureHook {
+    pub fn run(&mut self, test: &TestName) {
         let Some(line) = self.command.take() else { return };
         let mut shell = Command::new("/bin/sh");
         shell.arg("-c").arg(line).env("RTRACE_FAILED_TEST", OsStr::from_bytes(&test.label()));
         // Standard input and output are the tests'.
         shell.stdin(Stdio::null()).stdout(std::io::stderr());
-        self.ringing = Some(std::thread::spawn(move || match shell.status() {
+        self.running = Some(std::thread::spawn(move || match shell.status() {
             Ok(status) if status.success() => {}
             Ok(status) => say!("the command of --on-first-failure ended with {status}"),
             Err(error) => say!("cannot run the command of --on-first-failure: {error}"),
@@ -45,8 +45,8 @@ impl Alarm {
     }
 }
 
-impl Drop for Alarm {
+impl Drop for FailureHook {
     fn drop(&mut self) {
-        let _ = self.ringing.take().map(JoinHandle::join);
+        let _ = self.running.take().map(JoinHandle::join);
     }
 }

@@ -8,7 +8,7 @@ use bstr::{BString, ByteSlice};
 use rtrace_model::{Graph, Project, Provenance, is_use};
 use rtrace_selector::replay::{Report, Status};
 
-use super::checkout::Checkout;
+use super::checkout::ScratchClone;
 use super::git::Repository;
 use super::kinds;
 use super::range::Range;
@@ -28,7 +28,7 @@ pub struct Notice {
 }
 
 impl Strays {
-    pub fn new(checkout: &Checkout, range: &Range) -> Result<Self> {
+    pub fn new(checkout: &ScratchClone, range: &Range) -> Result<Self> {
         let git = Repository::at(&checkout.original.top);
         let paths =
             |listed: Vec<u8>| BTreeSet::from_iter(listed.split_str("\0").map(BString::from));
@@ -41,14 +41,15 @@ impl Strays {
         Ok(Self { tracked, unsteady })
     }
 
-    pub fn find(&self, checkout: &Checkout, graph: &Graph) -> Result<Option<Notice>> {
+    pub fn find(&self, checkout: &ScratchClone, graph: &Graph) -> Result<Option<Notice>> {
         let (project, top) = (Project::at(&checkout.clone.root)?, &checkout.original.top);
         let (mut theirs, mut spoiled) = (BTreeSet::new(), BTreeSet::new());
         for fact in graph.facts.iter().filter(|fact| is_use(fact.kind)) {
             let place = project.locate(graph.path(fact.path));
             let Ok(path) = place.strip_prefix(top) else { continue };
             let path = BString::from(path.as_os_str().as_bytes());
-            let is_built = matches!(fact.source, Provenance::UntrackedCode | Provenance::Generated);
+            let is_built =
+                matches!(fact.provenance, Provenance::UntrackedCode | Provenance::Generated);
             let is_tracked = self.tracked.contains(&path);
             if is_built || is_tracked && self.unsteady.contains(&path) {
                 spoiled.insert(path.clone());

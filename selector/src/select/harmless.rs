@@ -9,14 +9,14 @@ use super::difference::{ADDED, Difference, IN_THE_WAY, LINKED, REMOVED};
 use super::question::Question;
 use super::status::PathStatus;
 
-pub struct Excuses<'a, 'b> {
+pub struct HarmlessDifferences<'a, 'b> {
     pub question: Question<'a>,
     pub status: &'b PathStatus<'a>,
     /// Those of the paths in question that git ignores.
     pub ignored: HashSet<BString>,
 }
 
-impl Excuses<'_, '_> {
+impl HarmlessDifferences<'_, '_> {
     /// `path` is the fact's own.
     pub fn cover(&self, fact: &Fact, path: &[u8], difference: &Difference) -> bool {
         let (status, changed) = (self.status, difference.path.as_slice());
