@@ -31,7 +31,7 @@ pub const BATS: Row = Row {
 
 /// The newest bats lists its tests by running every file, and finds them with `find` here.
 pub const NEWEST_BATS: Row = Row {
-    command: "$TOOLS/node/node_modules/.bin/bats --recursive --formatter junit test",
+    command: "$TOOLS/node/node_modules/bats/bin/bats --recursive --formatter junit test",
     edit_source: "echo 'unused() { :; }' >> test/a.bats",
     source_selects: &["bystander"],
     ..BATS
