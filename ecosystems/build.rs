@@ -1,11 +1,11 @@
-//! Compiles the libraries that native runners preload.
+//! Compiles the libraries that runners preload, and the extension for Python.
 
 use std::path::PathBuf;
 
 const BASICS: &str = "src/shared/preload/basics.c";
 const JAVA_NAME: &str = "-DLIBRARY=\"/java-not-libasan.so\"";
 /// Each with its sources, and its own flags.
-const LIBRARIES: [(&str, &[&str]); 6] = [
+const LIBRARIES: [(&str, &[&str]); 7] = [
     (
         "preload.so",
         &[
@@ -20,6 +20,20 @@ const LIBRARIES: [(&str, &[&str]); 6] = [
     ("empty.so", &["-m32", "-Wl,-z,noexecstack", "-xc", "/dev/null"]),
     ("libtest.so", &[BASICS, "src/rust/cargo/hooks.c"]),
     ("functions.so", &["src/native/functions/breakpoints.c"]),
+    (
+        "python.so",
+        &[
+            "src/python/native/calls.c",
+            "src/python/native/graph.c",
+            "src/python/native/hooks.c",
+            "src/python/native/journal.c",
+            "src/python/native/module.c",
+            "src/python/native/names.c",
+            "src/python/native/parts.c",
+            "src/python/native/scan.c",
+            "src/python/native/tables.c",
+        ],
+    ),
 ];
 /// For code that runs before the C library has started, and between any two functions.
 const SELF_CONTAINED: [&str; 3] = ["-mgeneral-regs-only", "-fno-builtin", "-Wl,-z,initfirst"];
@@ -28,7 +42,11 @@ fn main() {
     let output = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     for (library, sources) in LIBRARIES {
         let files = sources.iter().filter(|word| word.starts_with("src/"));
-        for source in files.chain(&["src/shared/preload/basics.h", "src/shared/preload/core.h"]) {
+        for source in files.chain(&[
+            "src/shared/preload/basics.h",
+            "src/shared/preload/core.h",
+            "src/python/native",
+        ]) {
             println!("cargo::rerun-if-changed={source}");
         }
         // It names no C library, so that it loads beside any. The user's CFLAGS could undo that.

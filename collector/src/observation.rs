@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use bstr::BString;
-use rtrace_model::{AccessKind, GitAnswer, Need};
+use rtrace_model::{AccessKind, Description, GitAnswer, Need};
 use rtrace_tracer::Inode;
 
 /// What an event told of a path's state.
@@ -41,13 +41,16 @@ pub enum Seen {
     Unknown,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum CodePart {
     TopLevel,
     Declarations,
     Bodies,
     /// By a line of it, from 1.
     FunctionAt(u32),
+    Described(Description, Box<str>),
+    /// Where its lines lie, which only its whole text tells.
+    Lines,
 }
 
 pub struct Observation {

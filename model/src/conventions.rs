@@ -2,7 +2,9 @@
 //! ask here, and know no language or tool themselves.
 
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use bstr::ByteSlice;
 
 use crate::fingerprint::is_named;
 use crate::language::{Form, Language};
@@ -12,6 +14,8 @@ use crate::project::split_path;
 /// A larger file is judged as a whole.
 const SOURCE_LIMIT: u64 = 4 << 20;
 const ARCHIVE_LIMIT: u64 = 64 << 20;
+/// An installer's own files are smaller.
+const INSTALLED_LIMIT: u64 = 64 << 10;
 
 /// Files in which a tool keeps notes for itself. `docs/recording.md` lists them.
 pub struct Cache {
@@ -45,6 +49,10 @@ pub struct Conventions {
     pub is_foreign_folder: fn(&Path) -> bool,
     /// Whether a package manager put the file at this absolute path, in any other way.
     pub is_package: fn(&Path) -> bool,
+    /// Folders of an installed package whose names hold its version, after the first `-`.
+    pub versioned_folders: &'static str,
+    /// Whether an installer writes the project's own place into the file at this absolute path.
+    pub names_the_project: fn(&Path) -> bool,
 
     /// Files that stand at the top of a build folder.
     pub build_signs: &'static str,
@@ -91,6 +99,8 @@ impl Conventions {
         environment_signs: &[],
         is_foreign_folder: |_| false,
         is_package: |_| false,
+        versioned_folders: "",
+        names_the_project: |_| false,
         build_signs: "",
         is_build_of: |_, _| false,
         lock_files: "",
@@ -181,6 +191,30 @@ impl AllConventions {
     pub fn is_left_out_of_listings(self, path: &Path) -> bool {
         let name = name_of(path);
         matches!(name, b".git" | b".rtrace") || self.is_cache_folder(name) || self.is_cache(path)
+    }
+
+    /// For the name of a folder that holds a version, the rest of it.
+    pub fn unversioned(self, name: &[u8]) -> Option<&[u8]> {
+        let is_versioned = self.each().any(|it| is_named(name, it.versioned_folders));
+        Some(name.split_once_str("-").filter(|_| is_versioned)?.0)
+    }
+
+    /// Where a path is now, if a folder on its way has only changed the version in its name.
+    pub fn in_other_version(self, path: &Path) -> Option<PathBuf> {
+        let folder = path.ancestors().find(|it| self.unversioned(name_of(it)).is_some())?;
+        let wanted = self.unversioned(name_of(folder)).filter(|_| !folder.exists())?;
+        let mut others = folder.parent()?.read_dir().ok()?.flatten().map(|it| it.path());
+        let other = others.find(|it| self.unversioned(name_of(it)) == Some(wanted))?;
+        Some(other.join(path.strip_prefix(folder).ok()?).components().collect())
+    }
+
+    /// The hash that a file would have in any clone, if an installer wrote this one's place into it.
+    /// `hash` is that of its bytes.
+    pub fn portable_hash(self, path: &Path, hash: &[u8; 32], root: &Path) -> Option<[u8; 32]> {
+        self.each().find(|it| (it.names_the_project)(path))?;
+        path.metadata().ok().filter(|found| found.len() <= INSTALLED_LIMIT)?;
+        let bytes = std::fs::read(path).ok().filter(|bytes| blake3::hash(bytes) == *hash)?;
+        Some(blake3::hash(&bytes.replace(root.as_os_str().as_bytes(), "\0root\0")).into())
     }
 
     pub fn is_package_folder(self, name: &[u8]) -> bool {

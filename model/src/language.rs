@@ -24,14 +24,24 @@ pub trait Language: Sync {
     /// `None` for a file that can only be judged as a whole.
     fn outline(&self, bytes: &[u8]) -> Option<Outline>;
 
-    /// For a script: words, one of which is in the text of any piece that
-    /// [reflects](crate::Piece::reflects).
+    /// For a script: words, one of which is in the text of any piece that reaches a name without
+    /// spelling it.
     fn reflection(&self) -> &'static [&'static str] {
         &[]
     }
 
-    /// For a script: the names by which other code may hold the file at this stored path.
-    fn module_names(&self, _path: &[u8]) -> Vec<String> {
-        Vec::new()
+    /// For a script: the last name by which other code imports the file at this stored path.
+    fn module_name(&self, _path: &[u8]) -> String {
+        String::new()
+    }
+
+    /// For a script: whether the runtime itself may use a member of this name.
+    fn is_implicit(&self, _member: &str) -> bool {
+        true
+    }
+
+    /// For a script: the attribute through which a class can be found by way of its base.
+    fn subclasses(&self) -> Option<&'static str> {
+        None
     }
 }

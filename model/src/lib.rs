@@ -2,6 +2,7 @@
 //! the stable view of it, and the types which that crate exports may only grow.
 
 mod conventions;
+mod effect;
 mod error;
 mod fingerprint;
 mod git_answer;
@@ -9,6 +10,7 @@ mod graph;
 mod history;
 mod inference;
 mod language;
+mod names;
 mod outline;
 mod parallel;
 mod paths;
@@ -21,6 +23,7 @@ mod set;
 mod store;
 
 pub use crate::conventions::{AllConventions, Cache, Conventions};
+pub use crate::effect::{Effect, Report, Reported};
 pub use crate::error::Error;
 pub use crate::fingerprint::{
     FileType, Fingerprint, files_hashed, hash_file, is_named, member_matches, members,
@@ -31,7 +34,8 @@ pub use crate::graph::{Graph, Hop, Route};
 pub use crate::history::{History, RunOutcomes};
 pub use crate::inference::Inference;
 pub use crate::language::{Form, Language};
-pub use crate::outline::{Function, Outline, Piece, short_digest};
+pub use crate::names::Names;
+pub use crate::outline::{Function, Import, Outline, Piece, short_digest};
 pub use crate::parallel::in_parallel;
 pub use crate::project::{Project, join_path, split_path};
 pub use crate::prose::is_prose;

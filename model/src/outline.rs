@@ -6,20 +6,42 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
-use crate::records::{Code, Digest};
+use crate::records::{Code, Description, Digest};
 
 #[derive(Debug, Default)]
 pub struct Outline {
     /// All that runs as the file is loaded, less the declarations.
     pub top: Piece,
-    /// By the name that they bind. To load one can have no other effect, and cannot fail.
+    /// By the name that they bind, as `Cart.total` for a member. To load one can have no other
+    /// effect, and cannot fail.
     pub declarations: BTreeMap<String, Piece>,
     /// By a qualified name that is unique in the file.
     pub functions: BTreeMap<String, Function>,
-    /// The names that it takes from other files, each with the name that it has here.
-    pub imports: BTreeSet<(String, String)>,
+    pub imports: BTreeSet<Import>,
+    /// The names that its top level is sure to bind.
+    pub bound: BTreeSet<String>,
+    /// What only reflection can see of a definition, by its name. The file's own name is empty.
+    pub descriptions: BTreeMap<(Description, String), Digest>,
     /// Macros and globals, each with the words that to name it may stand for.
     pub aliases: Vec<(String, BTreeSet<String>)>,
+}
+
+/// A name that stands for another, or is built on it as a class is on its base.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Import {
+    /// The last name of the module that has the other name. See [`Piece::attributes`].
+    pub module: String,
+    /// `*` for all of that module's.
+    pub theirs: String,
+    pub here: String,
+    /// It fails if the other name is missing, and nothing in the file shows that it is not.
+    pub may_fail: bool,
+}
+
+impl Import {
+    /// In place of a module: the file itself, and any module.
+    pub const OWN: &str = "";
+    pub const ANY: &str = ".";
 }
 
 #[derive(Debug, Default)]
@@ -44,10 +66,16 @@ pub struct Piece {
     pub digest: Digest,
     /// The identifiers in it, and the words in its strings.
     pub words: BTreeSet<String>,
-    /// Those that stand for a whole value, and do not only lead to a named member.
+    /// In a script, those that may be a name of its own file.
+    pub variables: BTreeSet<String>,
+    /// Each attribute with the last name of its owner, which is empty unless that was imported.
+    pub attributes: BTreeSet<(String, String)>,
+    /// The imported names that it hands on whole, as it may a module.
     pub values: BTreeSet<String>,
-    /// It can reach names that it does not spell.
-    pub reflects: bool,
+    /// It can reach any name of its own file, any module, or any name at all, without spelling it.
+    pub sees_own_names: bool,
+    pub finds_modules: bool,
+    pub evaluates: bool,
 }
 
 impl Outline {
@@ -65,7 +93,14 @@ impl Outline {
     }
 
     pub fn all_declarations(&self) -> Code {
-        Code::Declarations(join(self.declarations.values()))
+        let rest = self.descriptions.get(&(Description::Shape, String::new()));
+        let rest = rest.map(|digest| Piece { digest: *digest, ..Piece::default() });
+        Code::Declarations(join(self.declarations.values().chain(&rest)))
+    }
+
+    pub fn described(&self, part: Description, name: &str) -> Code {
+        let digest = self.descriptions.get(&(part, name.into())).copied().unwrap_or_default();
+        Code::Described { part, name: name.into(), digest }
     }
 
     pub fn all_bodies(&self) -> Code {

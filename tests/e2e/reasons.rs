@@ -47,22 +47,16 @@ fn a_reason_names_what_changed_and_how_the_test_came_by_it() {
         "shop.py changed in the declaration RATE -> the function tax in shop.py names RATE -> run by this test"
     );
     assert_eq!(
-        reason("$a\\    def idle(self): pass"),
-        "shop.py changed in the new function Cart.idle -> that is in no function's body, so it counts for \
-         the whole file -> used by the import of shop, which came before this test in its process"
+        reason("$a\\    def __init_subclass__(cls): pass"),
+        "shop.py changed in the new function Cart.__init_subclass__ -> that is in no function's body, so it \
+         counts for the whole file -> used by the import of shop, which came before this test in its process"
     );
     for (edit, names) in [
-        (
-            "1i # Note.\ns/size(self)/size(self, n=0)/",
-            "the signature or documentation of Cart.size",
-        ),
+        ("1i # Note.\ns/tax(n)/tax(n, m=0)/", "the signature of tax"),
         ("s/\"5\"/\"6\"/; s/* 2/* 3/", "the declaration limit"),
-        ("1a from os import sep", "the import of sep"),
-        ("s/20/21/; 6i from os import sep", "the import of sep and the declaration RATE"),
-        (
-            "s/things/goods/; s/size/count/",
-            "the new function Cart.count, the removed definition of Cart.size and line 11",
-        ),
+        ("1a import this", "the import of this"),
+        ("s/20/21/; 6i from os import sep", "the declaration RATE and the new declaration sep"),
+        ("$a print(1)", "line 16"),
     ] {
         let reason = reason(edit);
         assert!(reason.starts_with(&format!("shop.py changed in {names} -> ")), "{reason}");

@@ -59,7 +59,8 @@ const PLUGIN_HOSTS: &[&str] = &["Jinja2", "pytest==8.4.2", "pytest-cov", "pytest
 
 /// What `target/tools/pytest-plugins` holds: the newest pytest, and plugins that rtrace works with.
 const PYTEST_PLUGINS: &[&str] = &[
-    "pydantic-settings==2.16.4", //
+    "django==5.2.*", //
+    "pydantic-settings==2.16.4",
     "pytest==9.2.0",
     "pytest-cov==7.1.0",
     "pytest-dependency==0.6.1",

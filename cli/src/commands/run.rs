@@ -36,9 +36,10 @@ pub struct Run {
     /// Exit 125 if the command passed but a test has a gap
     #[arg(long)]
     strict: bool,
-    /// How much the runners' plugins watch. More detail selects fewer tests
-    #[arg(long, value_enum, default_value_t)]
-    detail: Detail,
+    /// How much the runners' plugins watch. More detail selects fewer tests [default: functions for
+    /// Python, and else files]
+    #[arg(long, value_enum)]
+    detail: Option<Detail>,
     /// What to do with files outside the root
     #[arg(long, value_enum, default_value = "track")]
     outside: Outside,
@@ -53,12 +54,11 @@ pub struct Run {
     tracing: Tracing,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Detail {
     /// Only where tests begin and end. A test depends on all that its process had touched
     Kernel,
     /// Also which test needs which data file, module or class
-    #[default]
     Files,
     /// Also which functions each test runs
     Functions,
@@ -87,35 +87,47 @@ impl Run {
             outside: self.outside,
             all_reasons: false,
         };
-        let plan = self.affected.then(|| self.selecting.plan_run(request));
+        let mut plan = self.affected.then(|| self.selecting.plan_run(request));
         if plan.as_ref().is_some_and(|plan| plan.skips_command(&id)) {
             say!("nothing to run");
             return Ok(Exit::Success);
         }
-        let selection = match &self.trial {
-            Some(list) => only(list)?,
-            None => plan.as_ref().map(Plan::selection),
+        let detail = self.detail.map_or(rtrace_ecosystems::Detail::Usual, Detail::into);
+        let mut tracer = Some(tracer);
+        let (recorded, injection) = loop {
+            let selection = match &self.trial {
+                Some(list) => only(list)?,
+                None => plan.as_ref().map(Plan::selection),
+            };
+            let injection = plan::inject(&workspace, selection.as_ref(), Some(detail))?;
+            // A run whose tests were all skipped is not itself a test.
+            let has_tests = |selection: &Selection| {
+                selection.new != NewTests::ALL || selection.known.keys().any(|name| name.id != id)
+            };
+            let whole_command = (self.trial.is_some()
+                || !selection.as_ref().is_some_and(has_tests))
+            .then(|| id.clone());
+            let job = Job {
+                workspace: &workspace,
+                config: &config,
+                command: &self.command,
+                injection: &injection,
+                index,
+                purpose: Purpose::Tests { whole_command },
+                outside: self.outside,
+                replace: self.replace,
+                failure_hook: self.on_failure.failure_hook(),
+                runs_without_index: self.affected,
+            };
+            let recorded =
+                recorder::record(tracer.take().map_or_else(|| self.tracing.attach(), Ok)?, job)?;
+            let plan = plan.as_mut().filter(|_| !recorded.ended.interrupted);
+            if !plan.is_some_and(|plan| {
+                plan.follow_up(&workspace, &injection, recorded.ended.status.success())
+            }) {
+                break (recorded, injection);
+            }
         };
-        let injection = plan::inject(&workspace, selection.as_ref(), Some(self.detail.into()))?;
-        // A run whose tests were all skipped is not itself a test.
-        let has_tests = |selection: &Selection| {
-            selection.new != NewTests::ALL || selection.known.keys().any(|name| name.id != id)
-        };
-        let whole_command =
-            (self.trial.is_some() || !selection.as_ref().is_some_and(has_tests)).then_some(id);
-        let job = Job {
-            workspace: &workspace,
-            config: &config,
-            command: &self.command,
-            injection: &injection,
-            index,
-            purpose: Purpose::Tests { whole_command },
-            outside: self.outside,
-            replace: self.replace,
-            failure_hook: self.on_failure.failure_hook(),
-            runs_without_index: self.affected,
-        };
-        let recorded = recorder::record(tracer, job)?;
         summary::warn(&recorded.findings);
         if self.trial.is_some() {
             return Ok(Exit::Like(recorded.ended.status));

@@ -88,7 +88,7 @@ impl Select {
     }
 
     fn run(&self, request: Request) -> Result<Exit> {
-        let plan = self.selecting.plan_run(request);
+        let mut plan = self.selecting.plan_run(request);
         if self.explain {
             // Standard output is the command's, and a closed stderr must not stop it.
             let _ = explain(&plan, std::io::stderr().lock());
@@ -98,21 +98,30 @@ impl Select {
             say!("nothing to run");
             return Ok(Exit::Success);
         }
-        let injection = plan::inject(request.workspace, Some(&plan.selection()), None)
-            .inspect_err(|why| say!("running every test: {why:#}"));
-        let environment = injection
-            .as_ref()
-            .map_or_else(|_| std::env::vars_os().collect(), |i| i.environment.clone());
-        let outcomes = injection.as_ref().ok().and_then(|injection| Outcomes::ask(injection).ok());
         let (runner, mut failure_hook) = (Untraced::new()?, self.on_failure.failure_hook());
-        let (ended, mut attempts) = std::thread::scope(|threads| {
-            let ((running, is_over), failure_hook) = (mpsc::channel(), &mut failure_hook);
-            let listener = threads.spawn(move || listen(outcomes, is_over, failure_hook));
-            let ended = runner.run(&Command { arguments: self.command.clone(), environment });
-            drop(running);
-            (ended, listener.join().unwrap_or_default())
-        });
-        let ended = ended?;
+        let (injection, ended, mut attempts) = loop {
+            let injection = plan::inject(request.workspace, Some(&plan.selection()), None)
+                .inspect_err(|why| say!("running every test: {why:#}"));
+            let environment = injection
+                .as_ref()
+                .map_or_else(|_| std::env::vars_os().collect(), |i| i.environment.clone());
+            let outcomes =
+                injection.as_ref().ok().and_then(|injection| Outcomes::ask(injection).ok());
+            let (ended, attempts) = std::thread::scope(|threads| {
+                let ((running, is_over), failure_hook) = (mpsc::channel(), &mut failure_hook);
+                let listener = threads.spawn(move || listen(outcomes, is_over, failure_hook));
+                let ended = runner.run(&Command { arguments: self.command.clone(), environment });
+                drop(running);
+                (ended, listener.join().unwrap_or_default())
+            });
+            let ended = ended?;
+            let watched = injection.as_ref().ok().filter(|_| !ended.interrupted);
+            if !watched
+                .is_some_and(|it| plan.follow_up(request.workspace, it, ended.status.success()))
+            {
+                break (injection, ended, attempts);
+            }
+        };
         if let (Ok(injection), false) = (&injection, ended.interrupted) {
             plan.report_run(injection);
             let whole =

@@ -137,7 +137,16 @@ impl Selecting {
         let left_out = left_out.unwrap_or_default();
         left_out.iter().for_each(|it| verdicts[it.test].clear());
         let new = self.shard.unwrap_or_default();
-        Ok(Plan { graph, verdicts, ranked, left_out, change: Some(change), new, elsewhere })
+        Ok(Plan {
+            graph,
+            verdicts,
+            ranked,
+            left_out,
+            change: Some(change),
+            new,
+            elsewhere,
+            follow_ups: 0,
+        })
     }
 
     fn rank(

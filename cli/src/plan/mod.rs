@@ -8,10 +8,10 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use bstr::BString;
-use rtrace_ecosystems::{Detail, Injection, NewTests, Selection};
+use rtrace_ecosystems::{Detail, Injection, NewTests, Selection, conventions};
 use rtrace_model::{Graph, Note, Outcome, TestEntry, TestName};
 use rtrace_selector::order::Ranked;
-use rtrace_selector::select::{self, Differences, Reason, Verdicts};
+use rtrace_selector::select::{self, Differences, Reason, Verdicts, Watched};
 pub use rtrace_selector::words::duration;
 
 use crate::output::{count, say};
@@ -30,7 +30,12 @@ pub struct Plan {
     new: NewTests,
     /// How many affected tests are left to other shards.
     elsewhere: usize,
+    /// How often the command has been run again.
+    follow_ups: usize,
 }
+
+/// The last of them runs every test.
+const FOLLOW_UPS: usize = 2;
 
 impl Plan {
     pub fn tests(&self) -> impl Iterator<Item = (&TestEntry, &[Reason])> {
@@ -63,6 +68,7 @@ impl Plan {
                     .filter(|it| it.outcome == Outcome::Skipped)
                     .map(|it| it.name.clone()),
             ),
+            slots: select::slots_to_watch(&self.graph, &self.verdicts),
             ..Selection::of(known.collect(), self.new)
         };
         if let Some(ranked) = &self.ranked {
@@ -126,6 +132,45 @@ impl Plan {
         }
     }
 
+    /// After the command: whether it must run again, because its tests have left something in memory
+    /// that skipped ones can reach, or have come to need one. If so, the plan now has those too.
+    pub fn follow_up(
+        &mut self,
+        workspace: &Workspace,
+        injection: &Injection,
+        passed: bool,
+    ) -> bool {
+        let (reports, order) = (injection.effects(), injection.seen().unwrap_or_default());
+        if reports.is_empty() {
+            return false;
+        }
+        let (project, conventions) = (&workspace.project, conventions());
+        let mut verdicts = self.verdicts.clone();
+        let run = Watched { project, conventions, reports: &reports, order: &order };
+        let needy = select::follow_up(&self.graph, &mut verdicts, run);
+        let added = verdicts.iter().zip(&self.verdicts).filter(|(_, before)| before.is_empty());
+        let added = Vec::from_iter(added.map(|(now, _)| now.clone()));
+        let tests = added.iter().filter(|reasons| !reasons.is_empty()).count();
+        // A run that has failed stays so, unless it was for want of an earlier test.
+        if tests == 0 || !passed && needy.is_empty() {
+            return false;
+        }
+        causes::say_all(&added);
+        self.follow_ups += 1;
+        if self.follow_ups == FOLLOW_UPS {
+            verdicts
+                .iter_mut()
+                .filter(|it| it.is_empty())
+                .for_each(|it| it.push(Reason::unsettled()));
+            say!("running the command again, with every test");
+        } else {
+            say!("running the command again, with {} as well", count(tests, "more test"));
+        }
+        // The order was made for fewer tests.
+        (self.verdicts, self.ranked) = (verdicts, None);
+        true
+    }
+
     /// After the command: what the runners made of the selection.
     pub fn report_run(&self, injection: &Injection) {
         let Some(seen) = injection.seen() else {
@@ -136,7 +181,7 @@ impl Plan {
             }
             return;
         };
-        let known = self.selection().known;
+        let (known, seen) = (self.selection().known, BTreeSet::from_iter(seen));
         let new = seen.iter().filter(|name| !known.contains_key(*name)).count();
         if new > 0 {
             say!("found {}", count(new, "new test"));

@@ -94,19 +94,30 @@ impl Attribution {
             Marker::Deselected(runner) => {
                 _ = self.command.notes.insert(Note::new(Note::DESELECTED, runner))
             }
-            Marker::Begin { kind, name, shared, definition } => {
+            Marker::Begin { kind, name, shared, definition, again } => {
+                let known = plugins.scopes.get(&process).filter(|_| again);
+                let known = known.and_then(|scopes| scopes.get(&(kind, name.clone()))).copied();
+                let key = (kind, name.clone());
                 let scope = self.begin_scope(by, kind, name, shared, time);
+                if let Some(known) = known {
+                    self.run.recording.add(known, ScopeEntry::Use(scope, Relation::Declared));
+                    self.plugins.scopes.entry(process).or_default().insert(key, known);
+                }
                 if !definition.is_empty() {
                     let note = self.run.recording.note(Note::DEFINITION, definition);
                     self.run.recording.add(scope, note);
                 }
             }
-            Marker::End(kind, name, outcome) => {
+            Marker::End { kind, name, outcome, steady } => {
                 self.end_stretch(process);
                 let open = &mut self.run.processes[process].plugin.open;
                 let place = open.iter().rposition(|open| open.kind == kind && open.name == name);
                 let ended =
                     open.remove(place.ok_or("it ends a scope that this process has not begun")?);
+                if steady {
+                    let note = self.run.recording.note(Note::STEADY, "");
+                    self.run.recording.add(ended.scope, note);
+                }
                 self.end_scope(process, ended, outcome, time);
             }
             Marker::Use(kind, name) => {

@@ -32,7 +32,7 @@ impl Outlines {
     /// `hash` is that of the source as it ran, if it may be judged in pieces. `None` is the whole file.
     pub fn code(
         &mut self,
-        piece: CodePart,
+        piece: &CodePart,
         source: &Path,
         hash: Option<&[u8; 32]>,
     ) -> Option<Code> {
@@ -40,12 +40,15 @@ impl Outlines {
         match (piece, outline) {
             // This matches no outline. It still shows that the file is code, which may name others.
             (CodePart::TopLevel, None) => Some(Outline::default().top_level()),
-            (_, None) => None,
+            (CodePart::Lines, _) | (_, None) => None,
+            (CodePart::Described(part, name), Some(outline)) => {
+                Some(outline.described(*part, name))
+            }
             (CodePart::TopLevel, Some(outline)) => Some(outline.top_level()),
             (CodePart::Declarations, Some(outline)) => Some(outline.all_declarations()),
             (CodePart::Bodies, Some(outline)) => Some(outline.all_bodies()),
             (CodePart::FunctionAt(line), Some(outline)) => outline
-                .function_at(line)
+                .function_at(*line)
                 .map_or_else(|| Some(outline.top_level()), |name| outline.function(name)),
         }
     }

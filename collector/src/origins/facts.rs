@@ -25,6 +25,14 @@ impl FactStore<'_> {
             return self.builder.fact(Fact { part: Some(answer.name().as_bytes().into()), ..fact });
         }
         let fingerprint = self.fingerprints.fingerprint(observed, &stored, &place);
+        let (conventions, root) = (self.settings.conventions, &self.settings.project.root);
+        let fingerprint = match fingerprint {
+            Fingerprint::Content { hash, executable, .. } if !observed.generated => {
+                let hash = conventions.portable_hash(&place, &hash, root).unwrap_or(hash);
+                Fingerprint::content(hash, u32::from(executable) << 6)
+            }
+            other => other,
+        };
         let maps = self.source_maps.clone();
         let mapped = maps.iter().find_map(|map| map.origin(self, observed, &fingerprint));
         let (provenance, origin) = mapped.unwrap_or_else(|| match observed.generated {
@@ -45,7 +53,7 @@ impl FactStore<'_> {
             Seen::Scratch => Some(Fact::SCRATCH.into()),
             _ => None,
         };
-        let code = match observed.seen {
+        let code = match &observed.seen {
             Seen::Code(piece) => {
                 self.outlines.code(piece, &place, fingerprint.hash().filter(|_| origin.is_none()))
             }

@@ -30,12 +30,23 @@ const FILES: &[(&str, &str)] = embedded![
     "_rtrace/variables.py",
     "_rtrace/evidence/__init__.py",
     "_rtrace/evidence/accesses.py",
-    "_rtrace/evidence/calls.py",
-    "_rtrace/evidence/frames.py",
+    "_rtrace/evidence/callbacks.py",
+    "_rtrace/evidence/changes.py",
+    "_rtrace/evidence/code.py",
+    "_rtrace/evidence/effects.py",
+    "_rtrace/evidence/extension.py",
     "_rtrace/evidence/imports.py",
+    "_rtrace/evidence/keys.py",
+    "_rtrace/evidence/kinds.py",
+    "_rtrace/evidence/labels.py",
     "_rtrace/evidence/memos.py",
-    "_rtrace/evidence/monitoring.py",
-    "_rtrace/evidence/profiling.py",
+    "_rtrace/evidence/reflection.py",
+    "_rtrace/evidence/roots.py",
+    "_rtrace/evidence/run.py",
+    "_rtrace/evidence/scope.py",
+    "_rtrace/evidence/shapes.py",
+    "_rtrace/evidence/sources.py",
+    "_rtrace/evidence/speech.py",
     "_rtrace/evidence/watcher.py",
 ];
 
@@ -44,6 +55,8 @@ impl Runner for Hook {
         for (name, source) in FILES {
             injection.write(format!("python/{name}"), source)?;
         }
+        let extension = include_bytes!(concat!(env!("OUT_DIR"), "/python.so"));
+        injection.write("python/_rtrace/evidence/native.so", extension)?;
         // A test's children have no variable that says so.
         if options.detail.is_some() {
             injection.write("python/recording", "")?;

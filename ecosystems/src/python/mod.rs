@@ -12,7 +12,7 @@ use std::path::Path;
 
 use bstr::ByteSlice;
 use rtrace_collector::Tool;
-use rtrace_model::{Cache, Conventions};
+use rtrace_model::{Cache, Conventions, is_named};
 
 use crate::shared::caches::{cache, is_beside, is_directly_in, is_in};
 use crate::shared::ecosystem::Ecosystem;
@@ -28,7 +28,7 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
     },
     observers: || vec![Box::new(bytecode::Bytecode)],
     conventions: Conventions {
-        languages: &[&outline::Python],
+        languages: &[&outline::Python, &pytest::settings::Settings],
         code: "*.py|*.pyi",
         caches: CACHES,
         cache_folders: "__pycache__",
@@ -36,6 +36,8 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
         package_folders: "site-packages|dist-packages",
         environment_signs: &["pyvenv.cfg", "conda-meta"],
         is_foreign_folder: |folder| folder.join("pyvenv.cfg").exists(),
+        versioned_folders: "*.dist-info",
+        names_the_project,
         variables: "PYTHON*|PYTEST_*|TOX_*|UV_*",
         computed_variables: concat!(
             computed_call!(r"getenv|environb?\.get"),
@@ -63,6 +65,19 @@ const CACHES: &[Cache] = &[
         is_where_tools_start(path) || !path.exists() || path.join("CACHEDIR.TAG").exists()
     }),
 ];
+
+/// An environment's settings and scripts, and what an editable install leaves in it.
+fn names_the_project(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes();
+    let is_script =
+        || is_directly_in_a("bin", path) && path.with_file_name("../pyvenv.cfg").exists();
+    is_named(name, "pyvenv.cfg|*.pth|*.egg-link|direct_url.json|__editable__*|_editable_impl_*")
+        || is_script()
+}
+
+fn is_directly_in_a(folder: &str, path: &Path) -> bool {
+    path.parent().is_some_and(|it| it.ends_with(folder))
+}
 
 /// In the working folder, or where the tools find their settings.
 fn is_where_tools_start(path: &Path) -> bool {

@@ -9,7 +9,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use rtrace_model::{TestName, name_matches};
+use rtrace_model::{Report, TestName, name_matches};
 use tempfile::TempDir;
 
 use super::additions::{self, Additions, DETAIL};
@@ -32,6 +32,8 @@ pub enum Detail {
     Kernel,
     Files,
     Functions,
+    /// Functions wherever a plugin sees what they leave in memory, and else files.
+    Usual,
 }
 
 /// What the command is run for.
@@ -81,7 +83,7 @@ impl Injection {
         }
         injection.unset(DETAIL);
         if let Some(detail) = options.detail {
-            injection.set(DETAIL, ["kernel", "files", "functions"][detail as usize]);
+            injection.set(DETAIL, ["kernel", "files", "functions", "functions"][detail as usize]);
         }
         if let Some(selection) = options.selection {
             match thresholds::tool().filter(|_| selection.skips()) {
@@ -142,9 +144,14 @@ impl Injection {
         wanted
     }
 
-    /// The tests that runners which followed the selection came across, if any runner did.
-    pub fn seen(&self) -> Option<BTreeSet<TestName>> {
+    /// The tests that runners which followed the selection came across, in their order, if any runner did.
+    pub fn seen(&self) -> Option<Vec<TestName>> {
         selection::read_seen(self.folder())
+    }
+
+    /// What the selected tests left in memory, if the selection asked for that.
+    pub fn effects(&self) -> Vec<Report> {
+        selection::read_effects(self.folder())
     }
 
     pub(crate) fn folder(&self) -> &Path {

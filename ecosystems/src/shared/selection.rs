@@ -1,11 +1,11 @@
 //! The list that tells a runner which tests to skip. `docs/markers.md` describes its files.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
-use rtrace_model::TestName;
+use rtrace_model::{Report, TestName};
 
 pub const VARIABLE: &str = "RTRACE_SELECTION";
 /// Names the test that a process belongs to.
@@ -13,6 +13,7 @@ pub const TEST_VARIABLE: &str = "RTRACE_TEST";
 const LIST: &str = "selection";
 const ORDER: &str = "order";
 const SEEN: &str = "seen";
+const EFFECTS: &str = "effects";
 const DEFINITIONS: &str = "definitions";
 
 /// Which of the tests that the list does not name should run.
@@ -45,6 +46,8 @@ pub struct Selection {
     pub skipped: Vec<TestName>,
     /// The best first. Those that are marked keep their order among themselves.
     pub order: Vec<(TestName, bool)>,
+    /// Set if the run is to be watched: the slots that the tests which are left out would write.
+    pub slots: Option<Vec<BString>>,
 }
 
 /// Whether this process belongs to a test already. What a test starts is never skipped.
@@ -63,7 +66,8 @@ fn rows<const N: usize>(bytes: &[u8]) -> Vec<[&[u8]; N]> {
 
 impl Selection {
     pub fn of(known: BTreeMap<TestName, bool>, new: NewTests) -> Self {
-        Self { known, new, definitions: Vec::new(), skipped: Vec::new(), order: Vec::new() }
+        let (definitions, skipped, order, slots) = Default::default();
+        Self { known, new, definitions, skipped, order, slots }
     }
 
     pub fn runs(&self, name: &TestName) -> bool {
@@ -81,7 +85,7 @@ impl Selection {
 
     pub(crate) fn with_every_test(&self) -> Self {
         let known = self.known.keys().map(|name| (name.clone(), true)).collect();
-        Self { known, new: NewTests::ALL, ..self.clone() }
+        Self { known, new: NewTests::ALL, slots: None, ..self.clone() }
     }
 
     pub(crate) fn write(&self, folder: &Path) -> io::Result<()> {
@@ -96,6 +100,10 @@ impl Selection {
             self.definitions.iter().map(|(name, it)| [key(name), it.to_vec(), vec![0]].concat());
         write(DEFINITIONS, bstr::concat(rows))?;
         write("skipped", bstr::concat(self.skipped.iter().map(key)))?;
+        if let Some(slots) = &self.slots {
+            write("slots", bstr::concat(slots.iter().flat_map(|slot| [slot.as_slice(), b"\0"])))?;
+            write(EFFECTS, Vec::new())?;
+        }
         if !self.order.is_empty() {
             let row = |(name, is_fixed): &(TestName, bool)| {
                 [if *is_fixed { b"fixed\0".to_vec() } else { b"free\0".to_vec() }, key(name)]
@@ -158,7 +166,12 @@ impl GivenSelection {
     }
 }
 
-pub fn read_seen(folder: &Path) -> Option<BTreeSet<TestName>> {
+pub fn read_effects(folder: &Path) -> Vec<Report> {
+    let reports = std::fs::read(folder.join(EFFECTS)).unwrap_or_default();
+    reports.split_str("\0").filter_map(rtrace_collector::parse_report).collect()
+}
+
+pub fn read_seen(folder: &Path) -> Option<Vec<TestName>> {
     let seen = std::fs::read(folder.join(SEEN)).ok()?;
     let names =
         rows(&seen).into_iter().map(|[unit, id]| TestName { unit: unit.into(), id: id.into() });

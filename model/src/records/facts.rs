@@ -110,6 +110,20 @@ pub enum Code {
     Bodies(Digest),
     /// The body of one function.
     Function { name: String, digest: Digest },
+    /// What was learned of a definition without running it.
+    Described { part: Description, name: String, digest: Digest },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Description {
+    Documentation,
+    /// A function's signature with its types, or the members of a class.
+    Shape,
+}
+
+impl Description {
+    /// In place of a name: the file and all its classes.
+    pub const ANY: &str = "*";
 }
 
 impl Code {
@@ -118,6 +132,8 @@ impl Code {
             Self::TopLevel { .. } => "(top level)",
             Self::Declarations(_) => "(declarations)",
             Self::Bodies(_) => "(all functions)",
+            Self::Described { part: Description::Documentation, .. } => "(documentation)",
+            Self::Described { part: Description::Shape, .. } => "(signatures)",
             Self::Function { name, .. } => name,
         }
     }

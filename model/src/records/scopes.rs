@@ -39,6 +39,14 @@ impl Note {
     pub const NEEDS: &str = "needs";
     /// On a scope. The subject is the label of a test that made a folder which it uses.
     pub const AFTER: &str = "after";
+    /// On a scope. The subject is the [`Names`](crate::Names) that it looked up at run time.
+    pub const NAMED: &str = "named";
+    /// On a scope. The subject is some [`Names`](crate::Names) that code outside the project spells.
+    pub const FOREIGN: &str = "foreign";
+    /// On a scope. The subject is an [`Effect`](crate::Effect) that it had.
+    pub const WROTE: &str = "wrote";
+    /// On a test's scope: if it was skipped, then only what it depends on can change that.
+    pub const STEADY: &str = "steady";
     /// On a recording: a runner left tests out. The subject says which runner.
     pub const DESELECTED: &str = "deselected";
     /// On a recording: it came to serve this address itself, so a connection to it was only early.
@@ -71,7 +79,7 @@ pub enum ScopeKind {
     Class,
     /// The inputs of a generated file, from a build's metadata or from being a copy.
     Origin,
-    /// What was read or run beneath a function that may have kept the result.
+    /// What went into a cache, or into other state that outlives a test.
     Cache,
     /// An executable or library whose functions were watched. It holds the top level of each source
     /// whose functions have facts of their own.
@@ -90,7 +98,7 @@ impl ScopeKind {
 pub enum Relation {
     /// A fixture, collector or the like that the runner says it uses.
     Declared,
-    /// A function that it called may have answered from memory.
+    /// It could reach what that scope left in memory.
     Cache,
     /// What its process had touched before, and may have cached.
     Floor,

@@ -55,7 +55,7 @@ struct Row<'a> {
     is_new: bool,
     is_redefined: bool,
     is_selected: bool,
-    /// It had passed in the index.
+    /// It had passed in the index, or been skipped.
     broke: bool,
 }
 
@@ -72,7 +72,7 @@ impl<'a> Trial<'a> {
                 is_new: then.is_none(),
                 is_redefined,
                 is_selected: is_redefined || !self.answer.skipped.contains(&test.name),
-                broke: is_failure(test) && then.is_some_and(|it| it.outcome == Outcome::Passed),
+                broke: is_failure(test) && then.is_some_and(|it| !is_failure(it)),
             }
         };
         tests_of_last_run(self.after).into_iter().map(row).collect()

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use hashbrown::HashSet;
 use rtrace_model::*;
 
+use super::declarations::Reached;
 use super::difference::{ADDED, Difference};
-use super::reason::{Reason, ReasonCode};
+use super::reason::{Reason, ReasonCode, Trails};
 use super::selector::{Reach, Selector};
 
 /// With more changed paths than this, a test's reasons name only the nearest.
@@ -36,14 +37,43 @@ impl Selector<'_> {
             }
         }
         for ((reach, _), facts) in groups {
-            self.by_facts(&facts, reach, |fact, _| {
-                let Difference { path, what, detail, place, link, .. } = &differences[&fact];
-                let reason = Reason::new(ReasonCode::Changed, format!("{path} {what}{detail}"));
-                let way = link.as_ref().map(|link| format!(" -> {link}")).unwrap_or_default();
-                Some(reason.about(path.clone()).at(*place).by(way))
-            });
+            self.by_facts(&facts, reach, |fact, _| Some(reason(&differences[&fact])));
         }
     }
+
+    /// Names repeat from file to file, so only the tests that have loaded this one can mean it.
+    pub(super) fn by_declarations(&mut self, reached: &Reached) {
+        let graph = self.graph;
+        let has_loaded = HashSet::<_>::from_iter(
+            graph
+                .tests_with(|fact| fact.path == reached.source && fact.kind == AccessKind::Read)
+                .iter()
+                .map(|it| it.scope),
+        );
+        let facts = Vec::from_iter(reached.facts.keys().copied());
+        self.by_facts(&facts, Reach::All, |fact, test| {
+            has_loaded.contains(&test.scope).then(|| reason(&reached.facts[&fact]))
+        });
+        let has_looked_up = |(scope, _): &(&Scope, ScopeId)| {
+            let mut notes = scope.contents.notes.iter();
+            notes.any(|note| {
+                note.code == Note::NAMED && reached.names.shares_any_with(&note.subject)
+            })
+        };
+        let seeds = graph.scopes.iter().zip(0..).filter(has_looked_up).map(|(_, id)| id);
+        let mut trails = Trails::new(graph, graph.spread(seeds, |_, _| true));
+        let fact = Fact::new(reached.source, AccessKind::Read, Fingerprint::Unknown);
+        self.add(|test| {
+            trails.seed(test.scope).filter(|_| has_loaded.contains(&test.scope))?;
+            Some(trails.explain(reason(&reached.lookup), test.scope, &fact))
+        });
+    }
+}
+
+fn reason(Difference { path, what, detail, place, link, .. }: &Difference) -> Reason {
+    let reason = Reason::new(ReasonCode::Changed, format!("{path} {what}{detail}"));
+    let way = link.as_ref().map(|link| format!(" -> {link}")).unwrap_or_default();
+    reason.about(path.clone()).at(*place).by(way)
 }
 
 /// Those of some looks at data that a module on the floor made. It may keep the size.

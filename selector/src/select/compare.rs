@@ -6,6 +6,7 @@ use bstr::ByteSlice;
 use hashbrown::HashSet;
 use rtrace_model::*;
 
+use super::declarations::Reached;
 use super::difference::{ADDED, Difference};
 use super::git;
 use super::harmless::HarmlessDifferences;
@@ -16,6 +17,7 @@ use super::suppose::suppose;
 
 pub struct Comparison<'a> {
     pub differences: BTreeMap<FactId, Difference>,
+    pub declarations: Vec<Reached>,
     question: Question<'a>,
     pub status: PathStatus<'a>,
 }
@@ -77,9 +79,9 @@ impl<'a> Comparison<'a> {
                 *known = difference;
             }
         }
-        super::pieces::narrow(graph, question, &mut differences);
+        let declarations = super::pieces::narrow(graph, question, &mut differences);
         super::edits::name_them(graph, question, &mut differences);
-        Self { differences, question, status }
+        Self { differences, declarations, question, status }
     }
 
     /// Whether the user names a path that could be some build's source.

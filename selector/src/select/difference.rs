@@ -13,6 +13,8 @@ pub enum Place {
     /// One that code of the test's names.
     Declaration,
     AllDeclarations,
+    /// What reflection sees of a definition.
+    Description,
 }
 
 #[derive(Debug, Clone)]

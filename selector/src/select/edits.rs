@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use bstr::{BStr, ByteSlice};
-use rtrace_model::{Code, FactId, Graph, Outline, PathId, Project};
+use rtrace_model::{Code, FactId, Graph, Import, Outline, PathId, Project};
 use similar::{Algorithm, DiffTag};
 
 use super::difference::{Difference, Place};
@@ -34,7 +34,7 @@ pub fn declaration(name: &str, was_there: bool, now: &Outline) -> String {
     match (was_there, is_function) {
         (false, true) => format!("the new function {name}"),
         (false, false) => format!("the new declaration {name}"),
-        (true, true) => format!("the signature or documentation of {name}"),
+        (true, true) => format!("the signature of {name}"),
         _ if now.declarations.contains_key(name) => format!("the declaration {name}"),
         _ => format!("the removed definition of {name}"),
     }
@@ -50,7 +50,7 @@ pub fn name_them(
         let (fact, path) = (graph.fact(*id), graph.path(graph.fact(*id).path));
         if let Some(hash) = fact.fingerprint.hash()
             && difference.is_edit_of(path)
-            && !matches!(difference.place, Some(Place::Function | Place::Declaration))
+            && !matches!(difference.place, Some(Place::Function | Place::Description))
             && fact.part.is_none()
             && Project::is_inside(path)
             && question.conventions.language(path).is_some()
@@ -72,12 +72,6 @@ pub fn name_them(
             continue;
         };
         let outside_bodies = distinct([&names.top, &names.declarations]);
-        let is_of_user =
-            |it: &&mut Difference| it.place == Some(Place::Declaration) && it.path == path;
-        if !names.top.is_empty() {
-            let of_users = differences.values_mut().filter(is_of_user);
-            of_users.for_each(|difference| difference.detail = within(&outside_bodies));
-        }
         for id in facts {
             let Some(difference) = differences.get_mut(&id) else { continue };
             let named = match graph.fact(id).code.as_deref() {
@@ -217,10 +211,11 @@ fn edits_by_hunk(
             (None, Some(at)) => (then[at], old.function_at(at as u32 + 1)),
             (None, None) => continue,
         };
-        let import = alone.imports.symmetric_difference(&old.imports).next();
+        let import =
+            alone.imports.symmetric_difference(&old.imports).find(|it| it.module != Import::OWN);
         let name = match (function, import, defined_by(line, [old, new])) {
             (Some(function), ..) => declaration(function, true, new),
-            (_, Some((name, _)), _) => format!("the import of {name}"),
+            (_, Some(import), _) => format!("the import of {}", import.theirs),
             (_, _, Some(name)) => format!("the declaration {name}"),
             _ => format!("line {}", first(&now, come.clone()).unwrap_or(come.start) + 1),
         };

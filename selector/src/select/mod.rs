@@ -5,8 +5,10 @@ mod changed;
 mod changes;
 mod compare;
 mod configured;
+mod declarations;
 mod difference;
 mod edits;
+mod effects;
 mod environment;
 mod git;
 mod harmless;
@@ -19,6 +21,7 @@ mod question;
 mod reason;
 mod rebuilt;
 mod recorded;
+mod scripts;
 mod selector;
 pub mod servers;
 mod shard;
@@ -35,6 +38,7 @@ use rtrace_model::{FactId, Graph, Project};
 pub use self::changes::{Changes, Error};
 use self::compare::Comparison;
 pub use self::difference::Place;
+pub use self::effects::{Watched, follow_up, reports_of, slots_to_watch};
 pub use self::list::parse_path_list;
 pub use self::needs::{bring_writers, writers};
 pub use self::question::Question;
@@ -58,6 +62,7 @@ pub fn select(graph: &Graph, question: Question) -> (Verdicts, Differences) {
     selector.by_context();
     let comparison = Comparison::of(graph, question);
     selector.by_differences(&comparison.differences);
+    comparison.declarations.iter().for_each(|reached| selector.by_declarations(reached));
     selector.by_built_code(&comparison);
     selector.by_configuration();
     selector.by_empty_trace();
@@ -68,8 +73,11 @@ pub fn select(graph: &Graph, question: Question) -> (Verdicts, Differences) {
     selector.by_format();
     needs::bring_dependents(graph, &mut selector.verdicts);
     bring_writers(graph, &mut selector.verdicts);
-    let paths = comparison.differences.values().map(|difference| &difference.path);
+    let all =
+        || comparison.declarations.iter().flat_map(|it| &it.facts).chain(&comparison.differences);
+    let edited = comparison.declarations.iter().map(|it| &it.lookup.path);
+    let paths = all().map(|(_, difference)| &difference.path).chain(edited);
     let files = BTreeSet::from_iter(paths.filter(|path| Project::is_inside(path)));
-    let facts = comparison.differences.keys().copied().collect();
+    let facts = BTreeSet::from_iter(all().map(|(fact, _)| *fact)).into_iter().collect();
     (selector.verdicts, Differences { files: files.into_iter().cloned().collect(), facts })
 }

@@ -1,10 +1,11 @@
-//! A test cannot run without one that writes what it reads, or that it has declared it needs.
+//! A test cannot run without one that writes what it reads, on disk or in memory, or that it has
+//! declared it needs.
 
 use std::collections::BTreeMap;
 
 use bstr::{BStr, BString};
-use hashbrown::HashMap;
-use rtrace_model::{Graph, Note, PathId, Relation, ScopeId, ScopeKind, Use};
+use hashbrown::{HashMap, HashSet};
+use rtrace_model::{Graph, Note, PathId, Relation, Scope, ScopeId, ScopeKind, Use};
 
 use super::reason::{Reason, ReasonCode};
 use super::selector::Verdicts;
@@ -52,6 +53,36 @@ fn noted(graph: &Graph, code: &str) -> Vec<(usize, usize)> {
     pairs
 }
 
+/// Each test with one whose state it can reach.
+fn in_memory(graph: &Graph) -> Vec<(usize, usize)> {
+    let is_test = |scope: ScopeId| graph.scope(scope).kind == ScopeKind::Test;
+    let carries = |used: &Use| matches!(used.relation, Relation::Declared | Relation::Cache);
+    let keeps_a_test = |(scope, _): &(&Scope, ScopeId)| {
+        scope.kind == ScopeKind::Cache && scope.contents.uses.iter().any(|it| is_test(it.scope))
+    };
+    let holders = Vec::from_iter(graph.scopes.iter().zip(0..).filter(keeps_a_test).map(|it| it.1));
+    if holders.is_empty() {
+        return Vec::new();
+    }
+    let leads_there = graph.spread(holders, |user, used| carries(used) && !is_test(user));
+    let (by_name, mut pairs) = (by_name(graph), Vec::new());
+    for (at, test) in graph.tests.iter().enumerate() {
+        let (mut seen, mut pending) = (HashSet::new(), vec![test.scope]);
+        while let Some(scope) = pending.pop() {
+            let uses = graph.scope(scope).contents.uses.iter().filter(|it| carries(it));
+            for used in uses.map(|it| it.scope).filter(|it| seen.insert(*it)) {
+                if is_test(used) {
+                    let writer = by_name.get(&(graph.suite(test), graph.scope(used).name.clone()));
+                    pairs.extend(writer.filter(|it| **it != at).map(|writer| (at, *writer)));
+                } else if leads_there[used as usize].is_some() {
+                    pending.push(used);
+                }
+            }
+        }
+    }
+    pairs
+}
+
 /// What a needed test does is there for the tests that declare it, so they are affected with it.
 pub fn bring_dependents(graph: &Graph, verdicts: &mut Verdicts) {
     let mut dependents: HashMap<usize, Vec<usize>> = HashMap::new();
@@ -82,8 +113,8 @@ pub fn writers(graph: &Graph) -> Writers {
         }
     }
     let mut writers: HashMap<usize, Vec<_>> = HashMap::new();
-    for (test, needed) in [Note::NEEDS, Note::AFTER].into_iter().flat_map(|code| noted(graph, code))
-    {
+    let declared = [Note::NEEDS, Note::AFTER].into_iter().flat_map(|code| noted(graph, code));
+    for (test, needed) in declared.chain(in_memory(graph)) {
         writers.entry(test).or_default().push((needed, None));
     }
     if readers.is_empty() {
@@ -108,18 +139,19 @@ pub fn writers(graph: &Graph) -> Writers {
 }
 
 impl Writers {
+    pub fn of(&self, test: usize) -> impl Iterator<Item = usize> {
+        self.0.get(&test).into_iter().flatten().map(|(writer, _)| *writer)
+    }
+
     /// A test, after all that it needs.
     pub fn with_writers(&self, test: usize) -> Vec<usize> {
-        let (mut done, mut seen, mut pending) = (Vec::new(), Vec::new(), vec![(test, false)]);
+        let (mut done, mut seen, mut pending) = (Vec::new(), HashSet::new(), vec![(test, false)]);
         while let Some((test, is_ready)) = pending.pop() {
             if is_ready {
                 done.push(test);
-            } else if !seen.contains(&test) {
-                seen.push(test);
+            } else if seen.insert(test) {
                 pending.push((test, true));
-                pending.extend(
-                    self.0.get(&test).into_iter().flatten().map(|(writer, _)| (*writer, false)),
-                );
+                pending.extend(self.of(test).map(|writer| (writer, false)));
             }
         }
         done

@@ -24,6 +24,7 @@ pub enum ReasonCode {
     Environment,
     Server,
     Outdated,
+    State,
 }
 
 #[derive(Debug, Clone)]
@@ -53,6 +54,13 @@ impl Reason {
 
     pub fn failed() -> Self {
         Self::new(ReasonCode::Failed, "it failed when it was recorded")
+    }
+
+    pub fn unsettled() -> Self {
+        Self::new(
+            ReasonCode::State,
+            "the selected tests keep changing more state than was recorded",
+        )
     }
 
     pub(super) fn about(self, path: BString) -> Self {
@@ -144,6 +152,16 @@ impl<'a> Trails<'a> {
         Some(self.trail(scope)?.seed)
     }
 
+    /// The first holder of state on a scope's way.
+    fn holder(&self, scope: ScopeId) -> Option<&'a BString> {
+        let next = |scope: &ScopeId| match self.hops[*scope as usize]? {
+            Hop::Through(used) => Some(used.scope),
+            Hop::Seed => None,
+        };
+        let mut way = std::iter::successors(Some(scope), next).map(|it| self.graph.scope(it));
+        way.find(|it| it.kind == ScopeKind::Cache).map(|it| &it.name)
+    }
+
     /// Adds to `reason` how `fact` reaches the test whose scope this is.
     pub fn explain(&mut self, mut reason: Reason, test: ScopeId, fact: &Fact) -> Reason {
         let Some(first) = self.trail(test) else { return reason };
@@ -176,7 +194,12 @@ impl<'a> Trails<'a> {
                 format!("{}, which may have answered it from a cache", scope.name)
             }
             (Some(Relation::Cache), kind) => {
-                format!("the {} {}, for a cache that it may have hit", kind.name(), scope.name)
+                let holder = self.holder(test).map_or("something".into(), BString::to_string);
+                format!(
+                    "the {} {}, and this test can reach {holder}, which carries that",
+                    kind.name(),
+                    scope.name
+                )
             }
             (Some(Relation::Floor), ScopeKind::Process) => {
                 "the process that this test ran in, which may remember it".into()
@@ -195,6 +218,7 @@ impl<'a> Trails<'a> {
         let chain: String = reason.via.iter().map(|path| format!(" -> {path}")).collect();
         let access = match fact.code.as_deref() {
             _ if !reason.via.is_empty() => "used",
+            None if reason.place == Some(Place::Declaration) => "used",
             None => verb(fact.kind),
             Some(Code::Function { .. }) if reason.place.is_some() && fact.part.is_none() => "run",
             Some(_) => "used",

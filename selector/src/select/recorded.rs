@@ -8,8 +8,13 @@ use super::selector::Selector;
 
 impl Selector<'_> {
     pub(super) fn by_outcome(&mut self) {
+        let graph = self.graph;
+        let is_steady = |test: &TestEntry| {
+            graph.scope(test.scope).contents.notes.iter().any(|note| note.code == Note::STEADY)
+        };
         self.add(|test| match test.outcome {
             Outcome::Passed => None,
+            Outcome::Skipped if is_steady(test) => None,
             Outcome::Failed => Some(Reason::failed()),
             Outcome::Skipped => {
                 Some(Reason::new(ReasonCode::Skipped, "it was skipped when it was recorded"))

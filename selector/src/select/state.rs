@@ -90,7 +90,9 @@ impl<'a> Reader<'a> {
             return false;
         };
         self.proofs.extend(proof.filter(|_| now == *hash));
+        let Question { conventions, project, .. } = self.question;
         now == *hash
+            || conventions.portable_hash(place, &now, &project.root) == Some(*hash)
             || secrets::is_secret_file(place, found.size(), found.mode())
                 && secrets::Key::get().digest(&now) == *hash
     }
@@ -118,7 +120,9 @@ impl<'a> Reader<'a> {
                 .is_ok_and(|bytes| blake3::hash(&bytes) == *hash);
             return Vec::from_iter((!same).then(|| Difference::new(path, DRIFTED)));
         }
-        let mut differences = self.compare_last_name(fact, path, &project.locate(path));
+        let place = project.locate(path);
+        let place = self.question.conventions.in_other_version(&place).unwrap_or(place);
+        let mut differences = self.compare_last_name(fact, path, &place);
         differences.extend(self.link_above(path).map(|link| Difference::new(link, LINKED)));
         differences
     }
@@ -164,14 +168,20 @@ impl<'a> Reader<'a> {
                 Some(Difference::new(path, EMPTINESS))
             }
             Fingerprint::Entry { size, .. } => {
-                size.is_some_and(|size| size != found.size()).then(|| looks_different(path))
+                // Whoever reads such a file has its hash, which does not depend on the project's place.
+                let varies =
+                    self.question.conventions.each().any(|it| (it.names_the_project)(place));
+                size.is_some_and(|size| size != found.size() && !varies)
+                    .then(|| looks_different(path))
             }
             Fingerprint::Target(target) => {
                 let same = place.read_link().is_ok_and(|now| now.as_os_str().as_bytes() == target);
                 (!same).then(|| Difference::new(path, "points elsewhere"))
             }
             Fingerprint::Members(_) if !found.is_dir() => Some(Difference::new(path, RETYPED)),
-            Fingerprint::Members(then) => return compare_members(fact, then, path, place),
+            Fingerprint::Members(then) => {
+                return compare_members(fact, then, path, place, self.question.conventions);
+            }
             _ => Some(Difference::new(path, CHANGED)),
         };
         Vec::from_iter(difference)
@@ -189,7 +199,13 @@ pub fn is_in_the_way(need: Option<Need>, place: &Path, found: &Metadata) -> bool
     }
 }
 
-fn compare_members(fact: &Fact, then: &[Vec<u8>], path: &[u8], place: &Path) -> Vec<Difference> {
+fn compare_members(
+    fact: &Fact,
+    then: &[Vec<u8>],
+    path: &[u8],
+    place: &Path,
+    conventions: AllConventions,
+) -> Vec<Difference> {
     let Ok(now) = members(place, fact.part.as_deref()) else {
         return vec![Difference::new(path, "cannot be listed")];
     };
@@ -202,5 +218,13 @@ fn compare_members(fact: &Fact, then: &[Vec<u8>], path: &[u8], place: &Path) -> 
             Some(is) => (was != Some(*is) && !fact.members.is_empty()).then_some((name, RETYPED)),
         }
     });
-    added.chain(changed).map(|(name, what)| Difference::new(&join_path(path, name), what)).collect()
+    let all = Vec::from_iter(added.chain(changed));
+    // What is read in such a folder is compared with its successor's.
+    let is_replaced = |(name, what): &&(&Vec<u8>, &str)| {
+        let stem = conventions.unversioned(name);
+        stem.is_some()
+            && all.iter().any(|other| other.1 != *what && conventions.unversioned(other.0) == stem)
+    };
+    let rest = all.iter().filter(|it| !is_replaced(it));
+    rest.map(|(name, what)| Difference::new(&join_path(path, name), what)).collect()
 }

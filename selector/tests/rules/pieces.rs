@@ -30,7 +30,7 @@ fn an_edit_of_python_selects_the_users_of_the_piece() {
             ("", ""),
             ("sed -i '1i # A comment.' shop.py; echo >> shop.py", "data"),
             ("sed -i s/13/99/ shop.py", "bodies data total"),
-            ("sed -i s/12/99/ shop.py", "data top"),
+            ("sed -i s/12/99/ shop.py", "data declarations top"),
             ("sed -i s/11/99/ shop.py", "data declarations"),
             ("sed -i s/10/99/ shop.py", "bodies data declarations tax"),
             ("sed -i s/total/renamed/ shop.py", "bodies data declarations total"),
@@ -47,10 +47,11 @@ fn a_declaration_reaches_the_code_that_could_name_it() {
     check(
         PYTHON,
         "module shop: read shop.py top
-         test alias: read alias.py function=use
-         test importer: read alias.py top
-         test reflects: read reflects.py function=find
-         test runs: read reflects.py function=run",
+         test alias: floor shop, read alias.py function=use
+         test importer: floor shop, read alias.py top
+         test reflects: floor shop, read reflects.py function=find
+         test runs: floor shop, read reflects.py function=run
+         test stranger: read reflects.py function=run",
         &[
             ("sed -i s/13/99/ shop.py", ""),
             ("sed -i s/11/99/ shop.py", "reflects runs"),

@@ -172,7 +172,7 @@ on_each_python! {
         assert_eq!(with_loader(suite, loader), "a b z");
     }
 
-    fn a_read_under_cached_property_is_on_the_floor(suite) {
+    fn a_cached_property(suite) {
         let loader = "
             import functools
             class Store:
@@ -180,10 +180,10 @@ on_each_python! {
                 def text(self): return open('data.txt').read()
             store = Store()
             def load(): return store.text";
-        assert_eq!(with_loader(suite, loader), "a b z");
+        assert_eq!(with_loader(suite, loader), "a b");
     }
 
-    fn a_read_under_a_self_caching_getattr_is_on_the_floor(suite) {
+    fn a_self_caching_getattr(suite) {
         suite.data(&["data.txt"]).module("test_it.py", "
             class Store:
                 def __getattr__(self, name):
@@ -192,19 +192,57 @@ on_each_python! {
                     return self.text
             store = Store()
             def test_a(): store.text
-            def test_z(): store.text");
-        assert_eq!(suite.record("files").after_edit_of("data.txt"), "a z");
+            def test_b(): store.text
+            def test_z(): pass");
+        assert_eq!(suite.record("files").after_edit_of("data.txt"), "a b");
     }
 
-    /// The manual lists this miss.
-    fn a_cache_written_inline_in_each_test_needs_cautious(suite) {
+    fn a_cache_written_inline_in_each_test(suite) {
         suite.data(&["data.txt"]).module("test_it.py", "
             class K: v = None
             def init(): K.v = open('data.txt').read()
             def test_a(): K.v or init()
-            def test_b(): K.v or init()");
-        suite.record("files").project.sh("echo >> data.txt");
-        assert_eq!(short(suite.project.selected(&[])), "a");
-        assert_eq!(short(suite.project.selected(&["--cautious"])), "a b");
+            def test_b(): K.v or init()
+            def test_z(): pass");
+        assert_eq!(suite.record("files").after_edit_of("data.txt"), "a b");
+    }
+
+    fn an_entry_carries_only_what_went_into_it_and_only_to_those_with_its_key(suite) {
+        suite.data(&["a.txt", "b.txt", "own.txt"]).module("test_it.py", "
+            import functools
+            kept = {}
+            def by_hand(name):
+                if name not in kept: kept[name] = open(name).read()
+                return kept[name]
+            @functools.lru_cache
+            def by_library(name): return open(name).read()
+            def test_a(): open('own.txt').close(); by_hand('a.txt'); by_library('b.txt')
+            def test_b(): by_hand('b.txt')
+            def test_c(): by_hand('a.txt')
+            def test_d(): by_library('a.txt')
+            def test_e(): by_library('b.txt')");
+        assert_eq!(suite.record("functions").after_edit_of("own.txt"), "a");
+        assert_eq!(suite.after_edit_of("a.txt"), "a c d");
+        assert_eq!(suite.after_edit_of("b.txt"), "a b e");
+        // A test that hits a cache could fill it itself, so it needs no other.
+        assert_eq!(suite.after("sed -i 's/def test_c(): /&1; /' test_it.py"), "c");
+    }
+
+    fn a_helper_that_opens_fewer_files_is_no_cache(suite) {
+        suite.data(&["a.out", "a.err", "b.out"]).module("test_it.py", "
+            def check(*names): return [open(name).read() for name in names]
+            def test_a(): check('a.out', 'a.err')
+            def test_b(): check('b.out')");
+        assert_eq!(suite.record("functions").after_edit_of("a.out"), "a");
+    }
+
+    fn a_look_that_asks_only_what_is_there_ignores_the_size(suite) {
+        suite.data(&["data.txt"]).module("test_it.py", "
+            import os, pathlib
+            def test_a(): assert os.path.exists('data.txt')
+            def test_b(): assert pathlib.Path('data.txt').is_file()
+            def test_c(): assert os.path.exists('data.txt') and os.path.getsize('data.txt')");
+        assert_eq!(suite.record("functions").after_edit_of("data.txt"), "c");
+        assert_eq!(suite.after("rm data.txt"), "a b c");
     }
 }

@@ -55,8 +55,8 @@ on_each_python! {
             def test_y(): pass");
         suite.record("functions");
         assert_eq!(suite.after("sed -i s/10/11/ lib.py"), "b c d");
-        assert_eq!(suite.after("echo 'def unused(): pass' >> lib.py"), "d");
-        assert_eq!(suite.after("echo 'def min(a, b): return 0' >> lib.py"), "b d");
+        assert_eq!(suite.after("echo 'def unused(): pass' >> lib.py"), "");
+        assert_eq!(suite.after("echo 'def min(a, b): return 0' >> lib.py"), "b");
         assert_eq!(suite.after("sed -i 1d lib.py"), "a b c d y z");
     }
 
@@ -120,7 +120,7 @@ on_each_python! {
             def test_b(): [busy() for _ in range(100)]
             def test_c(): next(stream)
             def test_z(): pass");
-        assert_eq!(suite.record("functions").after("sed -i 's/return 1/return 22/' test_it.py"), "a b");
+        assert_eq!(suite.record("functions").after("sed -i 's/return 1/return 22/' test_it.py"), "a b c");
         assert_eq!(suite.after("sed -i s/7/88/ test_it.py"), "a c");
     }
 
@@ -135,8 +135,7 @@ on_each_python! {
         assert_eq!(suite.record("functions").after("sed -i 's/return 1/return 22/' lib.py"), "b c z");
     }
 
-    /// The manual lists this miss.
-    fn a_function_memoised_by_hand_needs_the_files_detail(suite) {
+    fn a_function_memoised_by_hand(suite) {
         suite.module("test_it.py", "
             kept = []
             def compute(): return 1
@@ -145,7 +144,6 @@ on_each_python! {
             def test_a(): get()
             def test_b(): get()");
         let edit = "sed -i s/1/22/ test_it.py";
-        assert_eq!(suite.record("functions").after(edit), "a");
-        assert_eq!(suite.record("files").after(edit), "a b");
+        assert_eq!(suite.record("functions").after(edit), "a b");
     }
 }

@@ -35,7 +35,11 @@ macro_rules! on_each_python {
 
 mod caches;
 mod code;
+mod declarations;
+mod installed;
+mod state;
 mod surroundings;
+mod watching;
 
 pub struct Suite {
     project: Sandbox,
@@ -88,6 +92,16 @@ impl Suite {
     #[track_caller]
     fn after(&self, change: &str) -> String {
         short(self.project.selected_after(change))
+    }
+
+    /// Runs the selected tests after a change, and then takes that back.
+    #[track_caller]
+    fn run_after(&self, change: &str) -> Ran {
+        self.project.sh(change);
+        let line = format!("rtrace select -- {} -m pytest -q -pno:cacheprovider", self.python);
+        let ran = self.project.try_sh(&line);
+        self.project.sh("git checkout -q .; git clean -fdq -e .rtrace");
+        ran
     }
 
     #[track_caller]

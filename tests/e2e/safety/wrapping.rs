@@ -118,15 +118,17 @@ fn the_file_that_keeps_a_needed_folder_is_not_called_unused() {
 #[test]
 fn a_test_that_gives_up_for_want_of_another_runs_again_after_it() {
     let check = "    assert open('rate').read() == '20'";
-    let plain = "import pytest\ndone = []\ndef test_a(): done.append(1)";
+    // Only the kernel keeps this state, so no recording shows the need.
+    let done = "import os\ndone = lambda: (mask := os.umask(0), os.umask(mask))[0] == 7";
+    let plain = format!("import pytest\n{done}\ndef test_a(): os.umask(7)");
     for (command, source) in [
-        ("pytest", format!("{plain}\ndef test_b():\n    done or pytest.xfail()\n{check}")),
-        ("pytest", format!("{plain}\n@pytest.mark.skipif('not done')\ndef test_b():\n{check}")),
+        ("pytest", format!("{plain}\ndef test_b():\n    done() or pytest.xfail()\n{check}")),
+        ("pytest", format!("{plain}\n@pytest.mark.skipif('not done()')\ndef test_b():\n{check}")),
         (
             "python3 -m unittest",
             format!(
-                "import unittest\ndone = []\nclass T(unittest.TestCase):\n  def test_a(self): done.append(1)\n  \
-                 def test_b(self):\n    done or self.skipTest('early')\n{check}"
+                "import unittest\n{done}\nclass T(unittest.TestCase):\n  def test_a(self): os.umask(7)\n  \
+                 def test_b(self):\n    done() or self.skipTest('early')\n{check}"
             ),
         ),
     ] {

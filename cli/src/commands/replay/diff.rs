@@ -90,7 +90,8 @@ impl Pieces {
                 false => now.words != piece.words,
             };
             let is_replaced = new.outline.declarations.get(name).is_none_or(differs);
-            if is_replaced && !old.outline.functions.contains_key(name) {
+            let is_imported = old.outline.imports.iter().any(|it| it.here == *name);
+            if is_replaced && !is_imported && !old.outline.functions.contains_key(name) {
                 names.insert(name.clone());
             }
         }

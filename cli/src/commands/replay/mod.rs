@@ -73,9 +73,9 @@ pub struct Replay {
     /// The test command and its arguments
     #[arg(last = true, required = true, value_name = "CMD")]
     command: Vec<OsString>,
-    /// How much the runners' plugins watch. More detail selects fewer tests
-    #[arg(long, value_enum, default_value_t, help_heading = "Selection")]
-    detail: Detail,
+    /// How much the runners' plugins watch, as for `run`
+    #[arg(long, value_enum, help_heading = "Selection")]
+    detail: Option<Detail>,
     /// The setup leaves a fresh build, so judge compiled code with no origin by its bytes alone
     #[arg(long, help_heading = "Selection")]
     built: bool,
@@ -136,7 +136,8 @@ impl Replay {
             out.flush()?;
         }
         user_checkout::doubt(&report).inspect(|doubt| say!("warning: {doubt}"));
-        if self.detail != Detail::Functions && report.total.counts.needed > report.total.counts.new
+        if self.detail.is_some_and(|it| it != Detail::Functions)
+            && report.total.counts.needed > report.total.counts.new
         {
             say!("what counts as needed is only as fine as the recording. Try --detail functions");
         }
@@ -161,7 +162,7 @@ impl Replay {
 
     fn recipe(&self) -> Recipe {
         let outside = flag("outside", self.outside);
-        let detail = flag("detail", self.detail);
+        let detail = self.detail.into_iter().flat_map(|it| flag("detail", it));
         let switches = [(self.built, "--built"), (self.cautious, "--cautious")];
         let switches = switches.into_iter().filter(|it| it.0).map(|it| it.1.into());
         Recipe {

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use bstr::BString;
-use rtrace_model::Outcome;
-use rtrace_model::{Fact, Graph, Provenance, is_prose, is_use};
+use rtrace_ecosystems::conventions;
+use rtrace_model::{Fact, Graph, Outcome, Project, Provenance, is_prose, is_use};
 use rtrace_selector::replay::*;
 
 use super::checkout::ScratchClone;
@@ -183,7 +183,9 @@ impl<'a> Walk<'a> {
         if tests.is_empty() || !(ran.status.success() || reached_the_tests(&tests, earlier)) {
             return Ok(Err(Broken(format!("the tests did not run ({})", ran.status))));
         }
-        let answer = answer.unwrap_or_default();
+        let mut answer = answer.unwrap_or_default();
+        let project = Project { root: self.checkout.clone.root.clone(), home: None };
+        earlier.iter().for_each(|index| answer.follow_up(index, &graph, &project, conventions()));
         Ok(Ok(Attempt { graph, seconds: ran.seconds, answer, seconds_selecting }))
     }
 

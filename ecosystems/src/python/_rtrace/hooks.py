@@ -25,6 +25,7 @@ def install() -> None:
         "coverage.cmdline": _spare_coverage_threshold,
         "_pytest.config": _add_pytest_plugin,
         "unittest": _add_unittest_plugin,
+        "django.core.management": _watch_django_from_its_start,
         "tox.tox_env.api": _pass_through_tox,
         "importlib.metadata": _narrow_metadata_scan,
         "importlib_metadata": _narrow_metadata_scan,
@@ -52,6 +53,18 @@ def _add_pytest_plugin(config: Any) -> None:
 
 def _add_unittest_plugin(_: Any) -> None:
     __import__("_rtrace.unittest_plugin", fromlist=["install"]).install()
+
+
+def _watch_django_from_its_start(management: Any) -> None:
+    """`manage.py test` imports the settings and every app before it looks for tests."""
+    plain = management.ManagementUtility.__init__
+
+    def __init__(self: Any, *arguments: Any, **options: Any) -> None:
+        plain(self, *arguments, **options)
+        if self.argv[1:2] == ["test"]:
+            __import__("_rtrace.scopes", fromlist=["watch"]).watch()
+
+    management.ManagementUtility.__init__ = __init__
 
 
 def _hide_from_coverage(sqldata: Any) -> None:

@@ -22,6 +22,11 @@ if TYPE_CHECKING:
 _INSTALLED = (sys.prefix + "/lib", sys.base_prefix + "/lib")
 
 
+def _is_listed(folder: str) -> bool:
+    """A package that comes or goes is no change for those beside it."""
+    return folder.startswith(_INSTALLED) and not folder.endswith("-packages")
+
+
 def absolute(folder: str) -> str:
     if folder.startswith("/"):
         return folder
@@ -37,7 +42,7 @@ def install(after_import: dict[str, Callable[[ModuleType], None]]) -> None:
     plain_find_spec, plain_fill_cache = finder.find_spec, finder._fill_cache
 
     def find_spec(self: Any, fullname: str, target: ModuleType | None = None) -> ModuleSpec | None:
-        if not self.path.startswith(_INSTALLED):
+        if not _is_listed(self.path):
             _look_for(self.path + "/" + fullname.rpartition(".")[2], self._loaders)
         spec: ModuleSpec | None = plain_find_spec(self, fullname, target)
         if spec is not None and not self.path.startswith(_INSTALLED):
@@ -47,7 +52,7 @@ def install(after_import: dict[str, Callable[[ModuleType], None]]) -> None:
         return spec
 
     def fill_cache(self: Any) -> None:
-        with Scan("" if self.path.startswith(_INSTALLED) else absolute(self.path)):
+        with Scan("" if _is_listed(self.path) else absolute(self.path)):
             plain_fill_cache(self)
 
     finder.find_spec, finder._fill_cache = find_spec, fill_cache

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import os
-import sys
 from io import FileIO
 
-from . import variables
+from . import selection, variables
 from .markers import mark, spell
 
 TYPE_CHECKING = False
@@ -28,9 +27,8 @@ _SHARED_VARIABLES = {
 # The runner that has this process. One that it or its tests start names no tests.
 runner = ""
 watcher: Watcher | None = None
-# Whether each open scope is on the floor.
-shared: list[bool] = []
 _has_run_a_test = False
+_has_tried_to_watch = False
 # Where to report, in a run that is not traced.
 _outcomes = "" if os.environ.get("RTRACE_TEST") else os.environ.get("RTRACE_SELECTION", "")
 _outcomes = _outcomes and _outcomes + "/outcomes"
@@ -53,17 +51,25 @@ def announce(name: str, *, exit_judges: bool = True) -> None:
 
 def watch() -> None:
     """Starts to gather evidence, if rtrace asks for it and this Python can."""
-    global watcher
-    detail = os.environ.get(_DETAIL)
-    if watcher or detail not in ("files", "functions") or os.environ.get("RTRACE_TEST"):
+    global watcher, _has_tried_to_watch
+    detail = os.environ.get(_DETAIL, "")
+    is_wanted = detail in ("files", "functions") or (not detail and selection.is_watched())
+    if _has_tried_to_watch or not is_wanted or os.environ.get("RTRACE_TEST"):
         return
-    if sys.version_info >= (3, 9) and sys.implementation.name == "cpython":
-        try:
-            from . import evidence
+    _has_tried_to_watch = True
+    try:
+        from . import evidence
 
-            watcher = evidence.start(place("root"), detail)
-        except Exception as error:
-            mark("gap", message=f"the Python watcher failed, so use --detail kernel: {error!r}")
+        watcher = evidence.start(place("root"), detail)
+    except Exception as error:
+        mark("gap", message=f"the Python watcher failed, so use --detail kernel: {error!r}")
+
+
+def choose(unit: str, ids: list[str]) -> list[bool] | None:
+    """Whether each test runs. To skip any is safe only if the others can be watched."""
+    verdicts = selection.choose(unit, ids)
+    is_unwatched = watcher is None and _DETAIL not in os.environ and selection.is_watched()
+    return [True] * len(ids) if verdicts and is_unwatched else verdicts
 
 
 def speak() -> None:
@@ -71,20 +77,31 @@ def speak() -> None:
         watcher.speak()
 
 
-def begin(kind: str, id: str, unit: str = "", *, is_shared: bool = False) -> None:
+def begin(
+    kind: str, id: str, unit: str = "", *, is_shared: bool = False, again: bool = False
+) -> None:
+    """With `again`, it counts for the users of the last scope of this name."""
     if kind == "test" and not _has_run_a_test:
         _withdraw()
     speak()
-    shared.append(is_shared)
-    mark("begin", kind=kind, id=id, unit=unit, shared="1" if is_shared else "")
+    mark("begin", kind=kind, id=id, unit=unit, shared="1" * is_shared, again="1" * again)
+    if watcher:
+        watcher.begin(kind, id, unit, is_shared=is_shared)
 
 
-def end(kind: str, id: str, unit: str = "", outcome: str = "") -> None:
-    speak()
+def use(kind: str, id: str) -> None:
+    mark("use", kind=kind, id=id)
+    if watcher:
+        watcher.scope.fixtures.add((kind, id))
+
+
+def end(kind: str, id: str, unit: str = "", outcome: str = "", *, is_steady: bool = False) -> None:
+    """With `is_steady`, a skip will repeat unless something that the test used changes."""
+    if watcher:
+        watcher.end()
     if kind == "test":
         variables.settle()
-    shared.pop()
-    mark("end", kind=kind, id=id, unit=unit, outcome=outcome)
+    mark("end", kind=kind, id=id, unit=unit, outcome=outcome, steady="1" * is_steady)
     if kind == "test" and _outcomes:
         try:
             with FileIO(_outcomes, "a") as file:
@@ -103,6 +120,8 @@ def _withdraw() -> None:
     """What a test starts belongs to it, so it needs no plugin and is never skipped."""
     global _has_run_a_test
     _has_run_a_test = True
+    if watcher:
+        watcher.expect_tests()
     for name in ("RTRACE_SELECTION", _DETAIL):
         os.environ.pop(name, None)
     for name, sign in _SHARED_VARIABLES.items():

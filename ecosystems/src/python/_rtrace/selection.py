@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 import zlib
+from io import FileIO
 
-from .markers import encode
+from .markers import encode, spell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Hashable, Sequence
-    from typing import TypeVar
+    from typing import Any, TypeVar
 
     _Test = TypeVar("_Test")
 
@@ -32,6 +33,32 @@ def note_left_out() -> None:
 
 def has_left_out() -> bool:
     return os.path.exists(_file("left-out"))
+
+
+def is_watched() -> bool:
+    """Whether rtrace wants to hear what the selected tests leave behind."""
+    return os.path.exists(_file("slots"))
+
+
+def slots_of_skipped_tests() -> list[str]:
+    try:
+        with open(_file("slots"), "rb") as file:
+            return file.read().decode().split("\0")[:-1]
+    except OSError:
+        return []
+
+
+class Report:
+    """Make this before the first test, from which the selection is withdrawn."""
+
+    def __init__(self) -> None:
+        self._path = _file("effects") if is_watched() else ""
+
+    def add(self, verb: str, scope: Any, **fields: str) -> None:
+        if self._path:
+            text = spell(verb, {"kind": scope.kind, "id": scope.id, "unit": scope.unit, **fields})
+            with FileIO(self._path, "a") as file:
+                file.write(text + b"\0")
 
 
 def recorded_skips(unit: str) -> set[bytes] | None:

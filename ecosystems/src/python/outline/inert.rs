@@ -1,68 +1,130 @@
-//! Statements that only bind a name: to run one has no other effect, and cannot fail.
+//! Expressions that have no effect and cannot fail, given what the module has bound so far.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use tree_sitter::Node;
 
-use super::nodes::{children, unwrapped};
+use super::nodes::{chain, is_among, named_children, unwrapped};
 
-const BUILTIN_TYPES: &[&str] =
-    &["bool", "bytes", "dict", "float", "int", "list", "object", "set", "str", "tuple"];
+const TYPES: &str =
+    "bool bytearray bytes complex dict float frozenset int list object set str tuple
+    type";
+const GENERIC_TYPES: &str = "dict frozenset list set tuple type";
+const BASES: &str = "object Exception ArithmeticError AttributeError KeyError LookupError OSError
+    RuntimeError TypeError ValueError Warning DeprecationWarning UserWarning";
+const DECORATORS: &str = "classmethod property staticmethod contextlib.contextmanager
+    functools.cached_property typing.final typing.overload pytest.fixture";
+/// What a runner looks for in a module or a class, in lower case.
+const RUNNERS_NAMES: [&str; 6] =
+    ["pytest", "collect_ignore", "load_tests", "setup", "teardown", "asyncsetup"];
 
-/// The name of a constant, or of a function with no decorator and only constants as defaults.
-pub fn declared_name<'a>(
-    statement: Node,
-    text: &'a str,
-    postpones_annotations: bool,
-) -> Option<&'a str> {
-    let node = unwrapped(statement);
-    let is_harmless_type = |node: Node, field| {
-        node.child_by_field_name(field).is_none_or(|annotation| {
-            postpones_annotations
-                || BUILTIN_TYPES.contains(&&text[annotation.byte_range()])
-                || children(annotation).into_iter().all(is_literal)
-        })
-    };
-    let name = match node.kind() {
-        "assignment" => {
-            let is_inert =
-                is_literal(node.child_by_field_name("right")?) && is_harmless_type(node, "type");
-            node.child_by_field_name("left").filter(|left| is_inert && left.kind() == "identifier")
-        }
-        "function_definition" => {
-            let is_harmless = |parameter: Node| {
-                parameter.child_by_field_name("value").is_none_or(is_literal)
-                    && is_harmless_type(parameter, "type")
-            };
-            let parameters = children(node.child_by_field_name("parameters")?);
-            let is_inert = is_well_ordered(&parameters, text)
-                && parameters.into_iter().all(is_harmless)
-                && is_harmless_type(node, "return_type");
-            node.child_by_field_name("name").filter(|_| is_inert)
-        }
-        _ => None,
-    };
-    // The interpreter itself uses names such as `__getattr__` and `__path__`.
-    Some(&text[name?.byte_range()]).filter(|name| !name.starts_with("__"))
+#[derive(Default)]
+pub struct Bindings<'a> {
+    pub text: &'a str,
+    /// The names that the top level is sure to have bound by now.
+    pub bound: BTreeSet<&'a str>,
+    /// The whole names of those that were imported, as `functools.partial`.
+    pub origins: BTreeMap<&'a str, String>,
+    /// The classes from which to derive another runs no code.
+    pub plain_classes: BTreeSet<&'a str>,
 }
 
-/// Python refuses a repeated parameter, and one with no default after one that has a default.
-fn is_well_ordered(parameters: &[Node], text: &str) -> bool {
-    let (mut names, mut has_default, mut by_keyword) = (Vec::new(), false, false);
-    parameters.iter().filter(|parameter| parameter.is_named()).all(|parameter| {
-        let source = &text[parameter.byte_range()];
-        let name = source.split([':', '=']).next().unwrap_or(source).trim_matches(['*', ' ']);
-        let is_optional = parameter.child_by_field_name("value").is_some();
-        by_keyword |= source.starts_with('*');
-        has_default |= is_optional;
-        let is_new = !names.contains(&name);
-        names.push(name);
-        is_new && (is_optional || !has_default || by_keyword || source == "/")
-    })
+impl<'a> Bindings<'a> {
+    fn source(&self, node: Node) -> &'a str {
+        &self.text[node.byte_range()]
+    }
+
+    fn is_builtin(&self, node: Node, list: &str) -> bool {
+        is_among(list, self.source(node)) && !self.bound.contains(self.source(node))
+    }
+
+    /// What `a.b` stands for, by way of the imports.
+    pub fn whole_name(&self, node: Node) -> Option<String> {
+        let names = chain(node, self.text)?;
+        let first = match self.origins.get(names[0]) {
+            Some(origin) => origin,
+            None => Some(names[0]).filter(|it| !self.bound.contains(it))?,
+        };
+        // A name that nothing has bound is a built-in one, or a mistake.
+        (names.len() == 1 || self.origins.contains_key(names[0]))
+            .then(|| [&[first], &names[1..]].concat().join("."))
+    }
+
+    pub fn is_value(&self, node: Node) -> bool {
+        is_literal(node)
+            || node.kind() == "identifier"
+                && (self.bound.contains(self.source(node)) || self.is_builtin(node, TYPES))
+    }
+
+    pub fn is_type(&self, node: Node) -> bool {
+        let parts = named_children(node);
+        match node.kind() {
+            "type" | "type_parameter" => parts.into_iter().all(|it| self.is_type(it)),
+            "generic_type" | "subscript" => {
+                self.is_builtin(parts[0], GENERIC_TYPES)
+                    && parts[1..].iter().all(|it| self.is_type(*it))
+            }
+            _ => self.is_value(node),
+        }
+    }
+
+    pub fn is_base(&self, node: Node) -> bool {
+        self.plain_classes.contains(self.source(node)) || self.is_builtin(node, BASES)
+    }
+
+    /// `name` is that of the function, and `is_property` whether the class has such a property.
+    pub fn is_decorator(&self, decorator: Node, name: &str, is_property: bool) -> bool {
+        let Some(&node) = named_children(decorator).first() else { return false };
+        if let Some(arguments) = node.child_by_field_name("arguments") {
+            let function = node.child_by_field_name("function").and_then(|it| self.whole_name(it));
+            let is_scope =
+                |it: &Node| self.source(*it).starts_with("scope=") && is_scope(self.source(*it));
+            return function.is_some_and(|it| it == "pytest.fixture")
+                && named_children(arguments).iter().all(is_scope);
+        }
+        match chain(node, self.text).as_deref() {
+            Some([owner, "setter" | "deleter"]) if *owner == name => is_property,
+            _ => self.whole_name(node).is_some_and(|it| is_among(DECORATORS, &it)),
+        }
+    }
+
+    /// `if TYPE_CHECKING:`, with no other branch.
+    pub fn is_for_type_checkers(&self, statement: Node) -> bool {
+        let condition = statement.child_by_field_name("condition");
+        statement.kind() == "if_statement"
+            && statement.child_by_field_name("alternative").is_none()
+            && condition
+                .and_then(|it| self.whole_name(it))
+                .is_some_and(|it| it == "typing.TYPE_CHECKING")
+    }
+}
+
+fn is_scope(argument: &str) -> bool {
+    let value = argument.trim_start_matches("scope=").trim_matches(['"', '\'']);
+    is_among("function class module package session", value)
+}
+
+/// Whether only code that spells this name, or reflects, can use what it is bound to.
+pub fn is_ordinary(name: &str, is_method: bool) -> bool {
+    let lower = name.to_ascii_lowercase();
+    let is_special = name.starts_with("__") && name.ends_with("__");
+    let is_allowed = match is_method {
+        // These act as a class is made.
+        true => !is_among("__init_subclass__ __class_getitem__ __slots__ __qualname__", name),
+        false => is_among("__all__ __author__ __version__ __version_info__", name),
+    };
+    (!is_special || is_allowed) && !RUNNERS_NAMES.iter().any(|it| lower.starts_with(it))
+}
+
+pub fn is_docstring(statement: Node) -> bool {
+    let node = unwrapped(statement);
+    matches!(node.kind(), "string" | "concatenated_string") && is_literal(node)
 }
 
 pub fn is_literal(node: Node) -> bool {
     let mut pending = vec![node];
     while let Some(node) = pending.pop() {
-        let parts = || children(node).into_iter().filter(Node::is_named);
+        let parts = || named_children(node).into_iter();
         let is_number = |node: Node| matches!(node.kind(), "integer" | "float");
         // A list cannot be a key.
         let is_key = |node: Node| is_number(node) || node.kind() == "string";

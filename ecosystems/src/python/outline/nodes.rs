@@ -14,3 +14,33 @@ pub fn unwrapped(node: Node) -> Node {
         _ => node,
     }
 }
+
+pub fn named_children(node: Node) -> Vec<Node> {
+    children(node).into_iter().filter(Node::is_named).collect()
+}
+
+/// The node and all below it.
+pub fn descendants(node: Node) -> impl Iterator<Item = Node> {
+    let mut pending = vec![node];
+    std::iter::from_fn(move || {
+        let next = pending.pop()?;
+        pending.extend(named_children(next).into_iter().rev());
+        Some(next)
+    })
+}
+
+/// The names of `a.b.c`, if the node is no more than that.
+pub fn chain<'a>(mut node: Node, text: &'a str) -> Option<Vec<&'a str>> {
+    let mut names = Vec::new();
+    while node.kind() == "attribute" {
+        names.push(&text[node.child_by_field_name("attribute")?.byte_range()]);
+        node = node.child_by_field_name("object")?;
+    }
+    names.push(&text[node.byte_range()]);
+    names.reverse();
+    (node.kind() == "identifier").then_some(names)
+}
+
+pub fn is_among(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|it| it == word)
+}

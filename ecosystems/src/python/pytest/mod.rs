@@ -1,6 +1,7 @@
 //! pytest, with xdist and under tox. The Python start-up hook loads the plugin.
 
 pub mod command;
+pub mod settings;
 
 use std::io;
 
@@ -22,6 +23,7 @@ const FILES: &[(&str, &str)] = hook::embedded![
     "pytest_catch_up.py",
     "pytest_needs.py",
     "pytest_plugin.py",
+    "pytest_reads.py",
     "pytest_whole_suite.py",
 ];
 

@@ -46,15 +46,7 @@ class _Guard:
             return False
         if self.is_catching_up or self.due or encode(item.nodeid) in self.skips:
             return False
-        # A condition in a string is evaluated only now.
-        if any(isinstance(it, str) for mark in item.iter_markers("skipif") for it in mark.args):
-            return True
-        # Any other mark or a missing module has nothing to do with other tests.
-        entries = call.excinfo.traceback if call.excinfo else []
-        names = {(entry.frame.f_globals.get("__name__"), entry.name) for entry in entries}
-        return names.isdisjoint(
-            {("_pytest.skipping", "pytest_runtest_setup"), ("_pytest.outcomes", "importorskip")}
-        )
+        return not _is_skip_by_mark(item, call)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:
@@ -124,6 +116,25 @@ def run(item: pytest.Item, nextitem: pytest.Item | None) -> None:
                 test.config.hook.pytest_runtest_protocol(item=test, nextitem=after)
     finally:
         _guard.is_catching_up = False
+
+
+def _is_skip_by_mark(item: pytest.Item, call: Any) -> bool:
+    """A mark or a missing module has nothing to do with other tests."""
+    # A condition in a string is evaluated only now.
+    if any(isinstance(it, str) for mark in item.iter_markers("skipif") for it in mark.args):
+        return False
+    entries = call.excinfo.traceback if call.excinfo else []
+    names = {(entry.frame.f_globals.get("__name__"), entry.name) for entry in entries}
+    return not names.isdisjoint(
+        {("_pytest.skipping", "pytest_runtest_setup"), ("_pytest.outcomes", "importorskip")}
+    )
+
+
+def is_declared_skip(item: pytest.Item, call: Any) -> bool:
+    """Whether a skip, if this is one, was declared. An expected failure counts as one."""
+    if call.excinfo.errisinstance((pytest.skip.Exception, pytest.xfail.Exception)):
+        return _is_skip_by_mark(item, call)
+    return item.get_closest_marker("xfail") is not None
 
 
 def _is_call_of_xfail(call: Any) -> bool:

@@ -10,10 +10,10 @@ from typing import Any
 
 import pytest
 from _pytest.assertion import rewrite
-from _rtrace import pytest_cache, scopes, selection, variables
+from _rtrace import pytest_cache, pytest_reads, scopes, selection, variables
 from _rtrace import pytest_catch_up as catch_up
 from _rtrace import pytest_whole_suite as whole_suite
-from _rtrace.markers import WORST_LAST, Scan, mark
+from _rtrace.markers import WORST_LAST, Scan, encode, mark
 from _rtrace.pytest_blame import Blame
 from _rtrace.pytest_needs import Needs
 
@@ -27,6 +27,8 @@ class _Session:
     needs = Needs([])
     blame = Blame("")
     skipped_any = False
+    # The test's skip is the doing of a mark, or of a missing module.
+    is_steady = False
 
 
 def _scanning(plain: Callable[..., Any], folder: Callable[..., str]) -> Callable[..., Any]:
@@ -45,7 +47,10 @@ def pytest_addoption(pluginmanager: Any) -> None:
     if not scopes.runner and not scopes.watcher:
         scopes.watch()
         if scopes.watcher:
-            scopes.watcher.watch_loader(rewrite.AssertionRewritingHook)
+            from _rtrace.evidence import imports
+
+            imports.watch_loader(scopes.watcher, rewrite.AssertionRewritingHook)
+            pytest_reads.watch_settings()
     # pytest looks for test folders before it collects. A conftest's own listings do count.
     folders: dict[str, Callable[..., str]] = {
         "_set_initial_conftests": lambda *_: os.getcwd(),
@@ -83,7 +88,16 @@ def _fixture_id(definition: Any) -> str:
 
 def _use_fixture(definition: Any) -> None:
     if getattr(definition, "scope", "function") != "function":
-        mark("use", kind="fixture", id=_fixture_id(definition))
+        scopes.use("fixture", _fixture_id(definition))
+        _hand_over(definition)
+
+
+def _hand_over(definition: Any) -> None:
+    result = getattr(definition, "cached_result", None)
+    if scopes.watcher and result:
+        file = getattr(getattr(definition.func, "__code__", None), "co_filename", "")
+        is_projects = "-packages/" not in file
+        scopes.watcher.hand_over(result[0], definition.argname, is_projects=is_projects)
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -113,7 +127,12 @@ def pytest_fixture_setup(fixturedef: Any, request: Any) -> Generator[None, Any, 
     if request.config is not _Session.config or fixturedef.scope == "function":
         yield
         return
-    scopes.begin("fixture", _fixture_id(fixturedef))
+    name = _fixture_id(fixturedef)
+    scopes.begin("fixture", name)
+    # Finalisers run last first, so this one and a later one stand around the tear-down.
+    fixturedef.addfinalizer(lambda: scopes.end("fixture", name))
+    for other in fixturedef.argnames:
+        _use_fixture(getattr(request, "_fixture_defs", {}).get(other))
     plain = request.getfixturevalue
 
     def getfixturevalue(argname: str) -> Any:
@@ -125,7 +144,15 @@ def pytest_fixture_setup(fixturedef: Any, request: Any) -> Generator[None, Any, 
     request.getfixturevalue = getfixturevalue
     yield
     del request.getfixturevalue
-    scopes.end("fixture", _fixture_id(fixturedef))
+    fixturedef.addfinalizer(lambda: _tear_down(fixturedef, name))
+    _hand_over(fixturedef)
+    scopes.end("fixture", name)
+
+
+def _tear_down(definition: Any, name: str) -> None:
+    scopes.begin("fixture", name, again=True)
+    if scopes.watcher and definition.cached_result:
+        scopes.watcher.let_go(definition.cached_result[0])
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -137,9 +164,12 @@ def pytest_runtest_protocol(
         return
     name = item.nodeid
     outcomes = _Session.outcomes = []
+    _Session.is_steady = False
     scopes.begin("test", name, _Session.unit)
     for collector in item.listchain()[:-1]:
-        mark("use", kind="collector", id=collector.nodeid)
+        scopes.use("collector", collector.nodeid)
+    if scopes.watcher:
+        _describe(scopes.watcher, item)
     result = yield
     _Session.outcomes = None
     if result.excinfo is not None:
@@ -150,18 +180,29 @@ def pytest_runtest_protocol(
         outcome = max(outcomes, key=WORST_LAST.index, default="skipped")
     for needed in _Session.needs.of(item):
         mark("needs", id=needed.nodeid, unit=_Session.unit)
-    scopes.end("test", name, _Session.unit, outcome)
+    scopes.end("test", name, _Session.unit, outcome, is_steady=_Session.is_steady)
     _Session.blame.speak()
     if result.excinfo is None and catch_up.is_due(item):
         catch_up.run(item, nextitem)
+
+
+def _describe(watcher: Any, item: pytest.Item) -> None:
+    """What pytest looks up for a test, and what it hands to it that other tests may share."""
+    names = [node.name.partition("[")[0] for node in item.listchain() if "::" in node.nodeid]
+    watcher.scope.names.update(names, getattr(item, "fixturenames", ()))
+    for name, value in getattr(getattr(item, "callspec", None), "params", {}).items():
+        watcher.hand_over(value, name)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_teardown(item: pytest.Item) -> None:
     if item.config is _Session.config:
         # By now this holds the fixtures that the test asked for by name, too.
-        for definition in getattr(getattr(item, "_request", None), "_fixture_defs", {}).values():
+        used = getattr(getattr(item, "_request", None), "_fixture_defs", {})
+        for definition in used.values():
             _use_fixture(definition)
+        if scopes.watcher:
+            scopes.watcher.scope.names.update(used)
 
 
 def _groups(item: pytest.Item) -> list[Hashable]:
@@ -187,6 +228,11 @@ class _Reports:
             if outcome != "passed" or report.when == "call":
                 _Session.outcomes.append(outcome)
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> None:
+        if call.excinfo is not None and call.when != "teardown":
+            _Session.is_steady = catch_up.is_declared_skip(item, call)
+
     def pytest_deselected(self) -> None:
         if not _Session.skipped_any:
             mark("deselected", name="pytest")
@@ -196,7 +242,7 @@ class _Reports:
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> Generator[None, Any, None]:
         collected = list(items)
-        verdicts = selection.choose(_Session.unit, [item.nodeid for item in collected])
+        verdicts = scopes.choose(_Session.unit, [item.nodeid for item in collected])
         # The user's own filters and shards come first, so they see what they always see.
         yield
         needs = _Session.needs = Needs(collected)
@@ -204,7 +250,12 @@ class _Reports:
         if verdicts is None:
             return
         whole = list(items)
-        unwanted = {id(item) for item, runs in zip(collected, verdicts) if not runs}
+        skips = selection.recorded_skips(_Session.unit)
+        unwanted = {
+            id(item)
+            for item, runs in zip(collected, verdicts)
+            if not runs and not _may_run_now(item, skips or set())
+        }
         wanted = needs.closure([item for item in whole if id(item) not in unwanted])
         left_out = [item for item in whole if id(item) not in wanted]
         if left_out:
@@ -215,7 +266,6 @@ class _Reports:
         arranged = selection.arrange(items, lambda it: (it.nodeid, _Session.unit), _groups)
         if arranged:
             items[:] = needs.keep_order(items, arranged)
-        skips = selection.recorded_skips(_Session.unit)
         if skips is not None and items != whole:
             catch_up.start(config, whole, left_out, needs, skips)
 
@@ -233,6 +283,15 @@ class _Reports:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if _Session.skipped_any and session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
             session.exitstatus = pytest.ExitCode.OK
+
+
+def _may_run_now(item: pytest.Item, skips: set[bytes]) -> bool:
+    """A condition can depend on what no recording shows, such as the date."""
+    if encode(item.nodeid) not in skips or item.get_closest_marker("skip"):
+        return False
+    conditions = [it for mark in item.iter_markers("skipif") for it in mark.args]
+    is_expected_to_fail = item.get_closest_marker("xfail") is not None
+    return not is_expected_to_fail and not any(it is True for it in conditions)
 
 
 class _Files:
@@ -254,6 +313,10 @@ def _leave_out(config: pytest.Config, items: list[pytest.Item]) -> None:
 def pytest_sessionstart(session: pytest.Session) -> None:
     if session.config is _Session.config:
         plugins = session.config.pluginmanager
+        if scopes.watcher:
+            for title, value in (("config", session.config), ("session", session)):
+                scopes.watcher.undisturbed(scopes.watcher.roots.add_runners, value, title)
+        pytest_reads.watch_snapshots()
         plugins.register(_Reports(), "rtrace")
         plugins.register(catch_up.Terminal(), "rtrace-terminal")
         _Session.blame = Blame(_Session.unit)

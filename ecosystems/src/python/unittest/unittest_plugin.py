@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from _rtrace import scopes, selection
-from _rtrace.markers import WORST_LAST, Scan, encode, mark
+from _rtrace.markers import WORST_LAST, Scan, encode
 
 # Keeps these frames out of unittest's tracebacks.
 __unittest = True
@@ -45,6 +45,7 @@ class _Run:
     start = ""
     folder = ""
     skipped_any = False
+    is_steady = False
 
 
 def _around(owner: type, name: str) -> Callable[[Callable[..., Any]], None]:
@@ -108,11 +109,18 @@ def _import_test_module(call: Any, _: Any, name: str) -> Any:
 
 
 def _load_module(call: Any, _: Any, module: Any, *__: Any, **___: Any) -> Any:
-    with Scan():
-        suite = call()
-    if scopes.watcher and _Run.result is None:
-        for test in _leaves(suite):
-            _Run.modules.setdefault(test.id(), []).append(getattr(module, "__name__", ""))
+    if not scopes.watcher or _Run.result is not None:
+        with Scan():
+            return call()
+    name = getattr(module, "__name__", "")
+    scopes.begin("collector", name)
+    try:
+        with Scan():
+            suite = call()
+    finally:
+        scopes.end("collector", name)
+    for test in _leaves(suite):
+        _Run.modules.setdefault(test.id(), []).append(name)
     return suite
 
 
@@ -128,8 +136,14 @@ def _select(suite: Any) -> None:
     for test in _leaves(suite):
         units.setdefault(_name(test)[1], []).append(test)
     for unit, tests in units.items():
-        verdicts = selection.choose(unit, [test.id() for test in tests]) or []
-        unwanted = {id(test) for test, runs in zip(tests, verdicts) if not runs}
+        verdicts = scopes.choose(unit, [test.id() for test in tests]) or []
+        skips = selection.recorded_skips(unit) or set()
+        # A condition can depend on what no recording shows, such as the date.
+        unwanted = {
+            id(test)
+            for test, runs in zip(tests, verdicts)
+            if not runs and (_is_declared_skip(test) or encode(test.id()) not in skips)
+        }
         _Run.skipped_any |= bool(unwanted)
         _prune(suite, unwanted)
     if _Run.skipped_any:
@@ -184,11 +198,13 @@ def _catch_up(
         unittest.TestSuite(tests).run(result)
 
 
+def _is_declared_skip(test: Any) -> bool:
+    method = getattr(type(test), getattr(test, "_testMethodName", ""), None)
+    return any(getattr(it, "__unittest_skip__", False) for it in (type(test), method))
+
+
 def _is_new_skip(test: Any, recorded: dict[str, set[bytes] | None]) -> bool:
-    if not isinstance(test, unittest.TestCase):
-        return False
-    method = getattr(test, test._testMethodName, None)
-    if any(getattr(it, "__unittest_skip__", False) for it in (type(test), method)):
+    if not isinstance(test, unittest.TestCase) or _is_declared_skip(test):
         return False
     name, unit = _name(test)
     skips = recorded.get(unit)
@@ -230,7 +246,7 @@ def _end_test(outcome: str = "") -> None:
     """The last test of a class or module also holds its tear-down."""
     if _Run.test:
         worst = max(_Run.outcomes, key=WORST_LAST.index, default="unknown")
-        scopes.end("test", *_Run.test, outcome=outcome or worst)
+        scopes.end("test", *_Run.test, outcome=outcome or worst, is_steady=_Run.is_steady)
     for test in _Run.doubted:
         scopes.doubt(*test)
     _Run.test, _Run.outcomes, _Run.doubted = None, [], []
@@ -274,15 +290,19 @@ def _set_up_class(call: Any, _: Any, test: Any, result: Any) -> None:
     else:
         _set_up(call, _fixtures(test)[1])
     if any(True for _ in _leaves(test)):
-        _Run.test = _name(test)
+        _Run.test, _Run.is_steady = _name(test), _is_declared_skip(test)
         _Run.begun.append((type(test), _Run.test))
         scopes.begin("test", *_Run.test)
         for kind, name in _fixtures(test):
-            mark("use", kind=kind, id=name)
+            scopes.use(kind, name)
             _Run.outcomes += _Run.set_ups.get((kind, name), [])
         if scopes.watcher:
             modules = [type(test).__module__, *_Run.modules.get(test.id(), [])]
-            scopes.watcher.note_import(modules, by_name=True)
+            scopes.watcher.sources.note_import(modules)
+            method = getattr(test, "_testMethodName", "")
+            scopes.watcher.scope.names.update([type(test).__name__, method])
+            for module in modules:
+                scopes.use("collector", module)
 
 
 def _run_program(call: Any, _: Any) -> None:

@@ -6,10 +6,13 @@ import builtins
 import sys
 from _thread import get_ident
 from collections.abc import Callable, Sequence
+from posix import access
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .. import scopes
+from ..markers import Scan
+from . import code
 
 if TYPE_CHECKING:
     from .watcher import Watcher
@@ -24,18 +27,83 @@ def _as_importer(function: _Function) -> _Function:
 
 
 class _Import:
+    """The standard library and each installed package get one scope, however many modules load."""
+
     def __init__(self, watcher: Watcher, name: str) -> None:
         self.watcher = watcher
         self.name = name
-        self.is_test_module = not watcher.imports and name.rpartition(".")[2] == watcher.test_module
+        self.has_scope = False
 
     def __enter__(self) -> None:
-        scopes.begin("module", self.name, is_shared=not self.is_test_module)
-        self.watcher.imports.append(self.name)
+        watcher, package = self.watcher, self.name.partition(".")[0]
+        is_test_module = not watcher.imports and self.name.rpartition(".")[2] == watcher.test_module
+        is_library = _is_library(package)
+        is_within = watcher.scope.kind == "module" and (
+            (is_library and watcher.scope.is_quiet)
+            or watcher.speech.packages.get(watcher.scope.id) == package
+        )
+        self.has_scope = not is_within
+        if self.has_scope:
+            is_shared = not is_test_module and (is_library or not _is_installed(package))
+            scopes.begin("module", self.name, is_shared=is_shared)
+            watcher.scope.is_quiet = is_library
+            if is_test_module:
+                watcher.accesses.vouch_for_search(self.name)
+            elif not is_shared:
+                watcher.sources.load_package(self.name, package)
+        watcher.imports.append(self.name)
+        watcher.roots.forget(self.name)
 
     def __exit__(self, *_: object) -> None:
         self.watcher.imports.pop()
-        scopes.end("module", self.name)
+        if self.has_scope:
+            scopes.end("module", self.name)
+
+
+class _Load:
+    def __init__(self, watcher: Watcher, module: ModuleType, names: dict[str, Any]) -> None:
+        self.watcher, self.module, self.names = watcher, module, names
+        self.name = str(names.get("__name__"))
+
+    def __enter__(self) -> None:
+        self.watcher.sources.load_source(self.name, self.names["__file__"])
+
+    def __exit__(self, error: object, *_: object) -> None:
+        sources = self.watcher.sources
+        sources.loading.pop()
+        if error is None:
+            self.watcher.undisturbed(sources.finish_source, self.name, self.module, self.names)
+        elif error in (ImportError, AttributeError, NameError):
+            # Any new name might mend it.
+            self.watcher.scope.is_blind = True
+
+
+_homes: dict[str, str] = {}
+
+
+def _home(package: str) -> str:
+    """The folder of `sys.path` that a top-level name is likely to come from."""
+    home = _homes.get(package)
+    if home is None:
+        with Scan("/"):
+            found = (it for it in sys.path if type(it) is str and _has(it or ".", package))
+            home = _homes[package] = next(found, "")
+    return home
+
+
+def _has(folder: str, package: str) -> bool:
+    return any(access(f"{folder}/{package}{end}", 0) for end in (".py", "/__init__.py"))
+
+
+def _is_library(package: str) -> bool:
+    home = _home(package)
+    if home:
+        return home + "/" == code.LIBRARY_FOLDER
+    return package.startswith("_") or package in sys.builtin_module_names
+
+
+def _is_installed(package: str) -> bool:
+    return _home(package).endswith("-packages")
 
 
 def install(watcher: Watcher) -> None:
@@ -61,13 +129,15 @@ def install(watcher: Watcher) -> None:
         is_statement = globals is not None and (fromlist is None or bool(fromlist))
         whole = _absolute(name, level and globals.get("__package__"), level)
         others = [f"{whole}.{item}" for item in fromlist] if fromlist else [name.partition(".")[0]]
-        watcher.note_import([whole, *others], by_name=not is_statement)
+        watcher.sources.note_import(
+            [whole, *others], globals.get("__file__", "") if is_statement else None
+        )
         return module
 
     @_as_importer
     def _gcd_import(name: str, package: str | None = None, level: int = 0) -> Any:
         module = plain_by_name(name, package, level)
-        watcher.note_import([_absolute(name, package, level)], by_name=True)
+        watcher.sources.note_import([_absolute(name, package, level)])
         return module
 
     @_as_importer
@@ -90,15 +160,19 @@ def watch_loader(watcher: Watcher, loader: Any) -> None:
         # A lazy module loads as soon as it is asked for an attribute.
         names = object.__getattribute__(module, "__dict__")
         name, source = names.get("__name__"), names.get("__file__")
-        if not watcher.is_source(source) or get_ident() != watcher.thread:
+        if not watcher.files.is_source(source) or get_ident() != watcher.thread:
+            if type(source) is str and code.package_of(source) and get_ident() == watcher.thread:
+                watcher.sources.load_package(
+                    name, code.package_of(source), source, names.get("__cached__")
+                )
             plain(self, module)
         elif watcher.imports[-1:] == [name]:
-            with watcher.load(name, source):
+            with _Load(watcher, module, names):
                 plain(self, module)
         else:
-            with _Import(watcher, str(name)), watcher.load(name, source):
+            with _Import(watcher, str(name)), _Load(watcher, module, names):
                 plain(self, module)
-            watcher.note_import([name], by_name=True)
+            watcher.sources.note_import([name])
 
     loader.exec_module = exec_module
 

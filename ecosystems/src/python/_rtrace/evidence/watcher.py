@@ -1,251 +1,197 @@
-"""Keeps what happened since the last `begin` or `end`, and says it before the next."""
+"""Keeps what happens in the open scopes, and says it before they change."""
 
 from __future__ import annotations
 
-import os
+import atexit
+import gc
 import sys
-from _thread import get_ident
-from os import fsdecode
-from pathlib import PurePath
-from posix import getcwd
-from types import CodeType, FrameType
+from collections.abc import Callable
+from typing import Any
 
-from .. import scopes
 from ..markers import mark
-from . import frames, imports
-from .calls import Calls, Tally
-from .memos import Memos
+from . import code, native, reflection
+from .accesses import Accesses
+from .callbacks import Callbacks
+from .changes import IS_MODULE, IS_PROJECTS, WAS_EMPTY, Change, loaders
+from .effects import Effects, key_name
+from .keys import Keys
+from .labels import Labels
+from .roots import Roots
+from .run import Run
+from .scope import Scope
+from .sources import SUBCLASSES, Sources
 
-READ, LOOKED, SPAWNED = "read", "looked", "spawned"
-_PATHS_IN_A_MARKER = 80
-# A runner calls these when it pleases, even after the last test.
-_HOOKS = "pytest_"
-
-
-class _Keeper:
-    """The calls of one function that could keep what was read beneath it."""
-
-    def __init__(self) -> None:
-        # The reads and looks of each call that made some, by the `id` of its frame.
-        self.open: dict[int, list[int]] = {}
-        self.ended: list[list[int]] = []
-        self.new_calls = 0
+# Bound now, because tests replace them.
+_is_collecting, _stop_collecting, _collect_again = gc.isenabled, gc.disable, gc.enable
 
 
-class _Load:
-    def __init__(self, watcher: Watcher, source: str) -> None:
-        self.watcher = watcher
-        self.source = source
-
-    def __enter__(self) -> None:
-        self.watcher.loading.append(self.source)
-
-    def __exit__(self, error: object, *_: object) -> None:
-        if self.watcher.loading.pop() and error is None:
-            mark("gap", message="a loader ran a module in an unknown way, so use --detail kernel")
-
-
-class Watcher:
-    def __init__(self, root: str, detail: str, calls: Calls) -> None:
-        self.calls = calls
-        self.memos = Memos(lambda key: key in calls.followed or key in calls.watched)
-        self.thread = get_ident()
-        # The names of the modules that are being imported, and the sources that have yet to run.
-        self.imports: list[str] = []
-        self.loading: list[str] = []
+class Watcher(Run):
+    def __init__(self, root: str, detail: str) -> None:
+        super().__init__(root, detail)
         # The last name of the module whose tests the runner is about to collect.
         self.test_module = ""
-        self._root = root.rstrip("/") + "/"
-        self._vouched_folders = (self._root, os.environ.get("TMPDIR") or "/tmp")
-        self._installed = (sys.prefix + "/lib", sys.base_prefix + "/lib")
-        self._names_functions = detail == "functions"
-        self._sources: dict[str, str] = {}
-        self._test_sources: set[str] = set()
-        self._places: dict[int, tuple[str, int]] = {}
-        self._lines: dict[str, set[int]] = {}
-        self._imported: set[str] = set()
-        self._accesses: dict[tuple[str, tuple[int, ...]], set[str]] = {}
-        self._keepers: dict[int, _Keeper] = {}
-        self._unfinished: set[int] = set()
+        self._foreign_names: set[str] = set()
+        self._keys = Keys()
+        self._labels = Labels(self.speech, self._keys)
+        self._effects = Effects(self.speech, self._foreign_names)
+        self.roots = Roots(self.files)
+        self.accesses = Accesses(self)
+        self.sources = Sources(self, self.roots, self._labels, self._effects)
+        self._is_before_tests = self._has_scanned = self._has_failed = False
 
-    def watch_loader(self, loader: type) -> None:
-        imports.watch_loader(self, loader)
+    def start(self) -> bool:
+        own = Callbacks(self, self._keys, self.sources.by_file)
+        if not self.extension.start(own.classify, own.probe, own.inspect, self.accesses.looked):
+            return False
+        self.speech.mark("evidence", detail=self.speech.detail)
+        self._listen()
+        self.speak()
+        atexit.register(native.pause, True)
+        return True
 
-    def is_source(self, path: object) -> bool:
-        return (
-            isinstance(path, str)
-            and path.endswith(".py")
-            and (path.startswith(self._root) or not path.startswith("/"))
-            and not path.startswith(self._installed)
-            and "/site-packages/" not in path
-        )
+    def _listen(self) -> None:
+        handlers: dict[str, Callable[[Any], None]] = {
+            "open": self.accesses.opened,
+            "os.listdir": self.accesses.listed,
+            "os.scandir": self.accesses.listed,
+            "os.posix_spawn": self.accesses.spawned,
+            "os.system": self.accesses.spawned,
+            "subprocess.Popen": self.accesses.spawned,
+            "exec": lambda arguments: self.sources.note_exec(arguments[0]),
+            "pickle.find_class": lambda arguments: self.scope.names.update(arguments[1].split(".")),
+            "sys.setprofile": lambda _: self.extension.note_profiler(),
+        }
 
-    def load(self, name: str, source: str) -> _Load:
-        source = self._sources[name] = _absolute(source)
-        mark("load", source=source)
-        if not scopes.shared[-1] and source.endswith("/__init__.py"):
-            mark("share")
-        elif not scopes.shared[-1]:
-            # The runner looks through all its names.
-            self._test_sources.add(source)
-            mark("exposed", source=source)
-        return _Load(self, source)
+        def audit(event: str, arguments: Any) -> None:
+            if event in handlers:
+                try:
+                    handlers[event](arguments)
+                except Exception:
+                    self.scope.is_blind = True
 
-    def note_import(self, names: list[str], *, by_name: bool) -> None:
-        for name in names:
-            source = self._sources.get(name)
-            if source:
-                self._imported.add(source)
-                if by_name and source not in self._test_sources:
-                    mark("exposed", source=source, shared="1")
+        sys.addaudithook(audit)
 
-    def note_exec(self, code: object) -> None:
-        if not isinstance(code, CodeType):
-            return
-        file, source = code.co_filename, self.loading[-1] if self.loading else ""
-        if source and file.rpartition("/")[2] == source.rpartition("/")[2]:
-            self.loading[-1] = ""
-            self._follow(code, source)
-        elif self.is_source(file):
-            # It is no test module, so what it builds may serve any later test.
-            mark("share")
-        elif file.startswith("<doctest "):
-            self.calls.tally.is_blind = True
+    def undisturbed(self, work: Callable[..., object], *arguments: object) -> None:
+        """Does work that is not watched, and whose faults must not reach the program."""
+        # A finaliser could free what the extension is looking at.
+        was_paused, was_collecting = native.pause(True), _is_collecting()
+        _stop_collecting()
+        try:
+            if not self._has_failed:
+                work(*arguments)
+        except Exception as error:
+            self._has_failed = True
+            self._effects.wrote(self.scope, "0:0:0", "what rtrace could not follow", [])
+            mark("gap", message=f"the Python watcher failed, so use --detail kernel: {error!r}")
+        finally:
+            if was_collecting:
+                _collect_again()
+            native.pause(was_paused)
 
-    def _follow(self, module: CodeType, source: str) -> None:
-        lines, pending = self._lines.setdefault(source, set()), list(module.co_consts)
-        while pending:
-            code = pending.pop()
-            if isinstance(code, CodeType):
-                pending.extend(code.co_consts)
-                frames.codes[id(code)] = code
-                self._places[id(code)] = (source, code.co_firstlineno)
-                lines.add(code.co_firstlineno)
-                self.calls.follow(code)
-                if code.co_name.startswith(_HOOKS):
-                    self.calls.tally.counts[id(code)] = 1
+    def hand_over(self, value: object, title: str, *, is_projects: bool = True) -> None:
+        """The scope can reach this object, which the runner keeps alive for longer."""
+        if type(value) not in (str, int, bool) and all(it is not value for it in self.scope.held):
+            self.undisturbed(
+                self._hold, value, title, code.PROJECT if is_projects else code.PACKAGE
+            )
 
-    def note_new_code(self, source: str) -> None:
-        """A copy of a function is not followed, and could be of any in its file."""
-        if source in self._lines:
-            mark("ran", source=source, lines=_numbers(self._lines[source]), shared="1")
+    def _hold(self, value: object, title: str, owner: int) -> None:
+        if native.hold(value, title, owner):
+            self.scope.held.append(value)
 
-    def note_access(self, verb: str, path: object) -> None:
-        if not scopes.shared or scopes.shared[-1] or get_ident() != self.thread:
-            return
-        name = ""
-        if verb != SPAWNED:
-            if not isinstance(path, (str, bytes, PurePath)):
-                return
-            name = _absolute(path if isinstance(path, str) else fsdecode(path))
-            if not name.startswith(self._vouched_folders) or name.startswith(self._installed):
-                return
-        keepers = frames.keepers(sys._getframe(2))
-        if keepers is not None and "\0" not in name:
-            under = [self._count(*keeper, verb) for keeper in keepers]
-            self._accesses.setdefault((verb, tuple(under)), set()).add(name)
+    def let_go(self, value: object) -> None:
+        """The runner is about to drop this object, and rtrace must not keep it alive."""
+        for scope in self.scopes:
+            scope.held = [it for it in scope.held if it is not value]
+        native.release(value)
 
-    def _count(self, code: CodeType, frame: FrameType, verb: str) -> int:
-        key = id(code)
-        keeper = self._keepers.get(key)
-        if keeper is None:
-            keeper = self._keepers[key] = _Keeper()
-            # Its start was seen only if it was followed or watched.
-            self.calls.note_running(key)
-            self._watch(key)
-        counts = keeper.open.get(id(frame))
-        if self.calls.is_new(frame) or counts is None:
-            if counts is not None:
-                keeper.ended.append(counts)
-            counts = keeper.open[id(frame)] = [0, 0]
-            keeper.new_calls += 1
-        counts[verb == LOOKED] += 1
-        return key
+    def expect_tests(self) -> None:
+        """What the runner has changed so far must not be put down to the first test."""
+        self._is_before_tests = not self.scope.kind
 
-    def _watch(self, key: int) -> None:
-        if key not in self.calls.watched:
-            self.calls.watch(frames.codes[key])
-            self.memos.include(key)
+    def begin(self, kind: str, id: str, unit: str, *, is_shared: bool) -> None:
+        """Call this once the collector knows of the scope."""
+        self.scopes.append(Scope(kind, id, unit, is_shared=is_shared))
+        self._keys.latest_scope = self.scope.serial
+        native.begin()
+        if kind == "test":
+            self._labels.begin_test()
+
+    def end(self) -> None:
+        self.undisturbed(self._speak, self.scope, True)
+        if self.scope.kind:
+            self.scope.held.clear()
+            self._labels.end(self.scopes.pop())
+            native.end()
 
     def speak(self) -> None:
-        try:
-            tally = self.calls.take()
-            # Another thread may be finishing a callback.
-            tally.counts = tally.counts.copy()
-            self._say_code(tally)
-            self._say_accesses()
-            self._say_calls(tally)
-            if tally.is_blind:
-                mark("blind")
-        except Exception as error:
-            mark("gap", message=f"the Python watcher failed, so use --detail kernel: {error!r}")
+        self.undisturbed(self._speak, self.scope, False)
 
-    def _say_code(self, tally: Tally) -> None:
-        imported, self._imported = self._imported, set()
-        ran: dict[tuple[str, bool], set[int]] = {(it, False): set() for it in list(imported)}
-        for key in tally.counts:
-            if key in self._places:
-                source, line = self._places[key]
-                ran.setdefault((source, key in tally.on_threads), set()).add(line)
-        needs_lines = self._names_functions or not scopes.shared or scopes.shared[-1]
-        for (source, on_thread), lines in ran.items():
-            if on_thread:
-                mark("ran", source=source, lines=_numbers(lines), shared="1")
-                mark("ran", source=source)
-            else:
-                mark("ran", source=source, lines=_numbers(lines) if needs_lines else "")
+    def _speak(self, scope: Scope, is_over: bool) -> None:
+        speech, extension, tokens = self.speech, self.extension, native.ran()
+        scope.is_blind |= extension.has_missed_calls()
+        looked_up = {name for name, _, _ in native.lookups()}
+        if scope.kind or tokens or self._is_before_tests or not self._has_scanned or scope.is_blind:
+            self._scan(scope, looked_up, is_over)
+        speech.say_code(scope, tokens)
+        speech.say_accesses(scope)
+        if extension.on_threads:
+            count = len(extension.on_threads)
+            speech.say_on_threads(extension.on_threads[:count])
+            del extension.on_threads[:count]
+        if extension.foreign_names:
+            names = extension.foreign_names[:]
+            del extension.foreign_names[: len(names)]
+            self._foreign_names.update(names)
+            speech.mark_each("foreign", "names", names)
+        if is_over or not scope.kind:
+            self._conclude(scope, tokens, looked_up)
+        if scope.is_blind:
+            speech.mark("blind")
+        if not scope.kind:
+            self.scopes[0] = Scope(is_shared=True)
 
-    def _say_accesses(self) -> None:
-        accesses, self._accesses = self._accesses, {}
-        for (verb, under), paths in accesses.items():
-            ordered, functions = list(paths), _names(set(under))
-            for at in range(0, len(ordered), _PATHS_IN_A_MARKER):
-                mark(verb, paths="\0".join(ordered[at : at + _PATHS_IN_A_MARKER]), under=functions)
+    def _scan(self, scope: Scope, looked_up: set[str], is_over: bool) -> None:
+        is_importing = scope.kind == "module"
+        if not self._has_scanned or (is_importing and is_over):
+            self.roots.add_modules(self.imports)
+        self._has_scanned = True
+        self.accesses.forget_shown()
+        self._keys.open_gates(scope, looked_up)
+        held = (*self.roots.of_process(), *scope.held)
+        follows_all = scope.is_blind or self._is_before_tests
+        found, labels = native.changes(held, follows_all, is_importing or not scope.kind)
+        if not self._is_before_tests and not scope.is_quiet:
+            scope.labels |= labels
+        self._is_before_tests = False
+        changes = list(map(Change._make, found))
+        if any(it.root == "sys.modules" for it in changes):
+            self.roots.add_modules(self.imports)
+        self._labels.take(self.scopes, [it for it in changes if not self._is_import(it, scope)])
 
-    def _say_calls(self, tally: Tally) -> None:
-        hit, filled = self.memos.take(tally.counts)
-        if filled:
-            mark(READ, under=_names(filled))
-        for key in hit:
-            mark("hit", function=_name(key))
-        if not self.calls.watched:
-            return
-        running = frames.running(sys._getframe(), past_imports=True)
-        for key in self.calls.watched.intersection(tally.counts).union(self._keepers):
-            keeper = self._keepers.pop(key, None) or _Keeper()
-            # A call that an import has interrupted is counted once it is over.
-            unfinished = _Keeper()
-            for frame in running:
-                if id(frame) in keeper.open and id(frame.f_code) == key:
-                    unfinished.open[id(frame)] = keeper.open.pop(id(frame))
-                    self._keepers[key] = unfinished
-            ended = [*keeper.ended, *keeper.open.values()]
-            if tally.counts.get(key, 0) > keeper.new_calls:
-                ended.append([0, 0])
-            callers = tally.callers.get(key, set()) | self._unfinished
-            for caller in callers:
-                self._watch(caller)
-            if ended:
-                least, most = (",".join(str(f(it)) for it in zip(*ended)) for f in (min, max))
-                mark("calls", function=_name(key), least=least, most=most, callers=_names(callers))
-        self._unfinished = {id(frame.f_code) for frame in running}
+    def _is_import(self, change: Change, scope: Scope) -> bool:
+        """That a module of the project becomes an attribute of its package does count."""
+        is_new = bool(change.flags & WAS_EMPTY)
+        if change.root == "sys.modules":
+            return scope.kind == "module" or (is_new and change.key in self.roots.imported)
+        is_submodule = is_new and change.flags & IS_MODULE and scope.kind == "module"
+        return bool(is_submodule) and not (change.flags & IS_PROJECTS and scope.is_shared)
 
-
-def _absolute(path: str) -> str:
-    try:
-        return path if path.startswith("/") else getcwd() + "/" + path
-    except OSError:
-        return ""
-
-
-def _numbers(lines: set[int]) -> str:
-    return ",".join(map(str, lines))
-
-
-def _name(key: int) -> str:
-    code = frames.codes[key]
-    return f"{code.co_name} ({'/'.join(code.co_filename.split('/')[-2:])}:{code.co_firstlineno})"
-
-
-def _names(keys: set[int]) -> str:
-    return "\0".join(map(_name, keys))
+    def _conclude(self, scope: Scope, tokens: set[Any], looked_up: set[str]) -> None:
+        speech = self.speech
+        sources = {it[0] for it in tokens if type(it) is tuple}
+        holders = self._labels.inherited(self.scopes, sources) if scope.labels else set()
+        names = looked_up | scope.names
+        if loaders(SUBCLASSES) and (not scope.is_shared or code.of_project(loaders(SUBCLASSES))):
+            holders |= self.sources.subclassers
+            names.add(SUBCLASSES)
+        for name in scope.gated:
+            names.update(key_name(name, key) for key in (None, *(scope.keys[name] or ())))
+        inspections = {it for it, _ in scope.inspections}
+        if (sources or inspections) and reflection.looks_at_lines():
+            sources.update(source for source, _, _ in inspections if source)
+            inspections.update((source, "", "lines") for source in sources)
+        speech.inherit(holders)
+        speech.mark_each("named", "names", names)
+        speech.say_inspections(inspections)
+        self._effects.say(scope)

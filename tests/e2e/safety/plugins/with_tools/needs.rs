@@ -74,14 +74,14 @@ fn what_a_test_declares_comes_along() {
 #[test]
 fn a_test_does_not_turn_into_a_skip() {
     let conftest = "
-        import pytest
-        done = set()
+        import os, pytest
         @pytest.hookimpl(wrapper=True)
         def pytest_runtest_makereport(item):
-            done.add(item.name)
+            # Only the kernel keeps this.
+            if item.name == 'test_first': os.umask(0o007)
             return (yield)
         def pytest_runtest_setup(item):
-            if item.name == 'test_second' and 'test_first' not in done:
+            if item.name == 'test_second' and (mask := os.umask(0), os.umask(mask))[0] != 0o007:
                 pytest.skip('too early')";
     let tests = "
         import pytest

@@ -1,7 +1,13 @@
 //! Version 1 of the marker protocol, which `docs/markers.md` defines.
 
-use bstr::{BString, ByteSlice};
-use rtrace_model::{Outcome, ScopeKind, TestName};
+mod evidence;
+mod fields;
+
+use bstr::BString;
+use rtrace_model::{Outcome, Report, Reported, ScopeKind, TestName};
+
+pub use self::evidence::{Detail, Evidence, Vouched};
+pub use self::fields::Fields;
 
 /// The longest marker, with all its pieces.
 const LIMIT: usize = 1 << 20;
@@ -20,11 +26,19 @@ pub enum Marker {
         shared: bool,
         /// A digest of how a test is run, or nothing.
         definition: BString,
+        /// It counts for the users of the last scope of this kind and name.
+        again: bool,
     },
     /// The rest of the process is this test.
     BecomeTest(TestName),
     /// With no outcome, the test was interrupted.
-    End(ScopeKind, TestName, Option<Outcome>),
+    End {
+        kind: ScopeKind,
+        name: TestName,
+        outcome: Option<Outcome>,
+        /// A skip would repeat, as a pass would.
+        steady: bool,
+    },
     Use(ScopeKind, TestName),
     Scan {
         folder: BString,
@@ -71,101 +85,7 @@ pub enum Judge {
     Disabled,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Detail {
-    Files,
-    Functions,
-}
-
-/// What a plugin says of the stretch since its last `begin` or `end`.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Evidence {
-    Load(BString),
-    Ran {
-        source: BString,
-        lines: Vec<u32>,
-        shared: bool,
-    },
-    Exposed {
-        source: BString,
-        shared: bool,
-    },
-    Vouch {
-        what: Vouched,
-        paths: Vec<BString>,
-        under: Vec<BString>,
-    },
-    /// Each pair counts reads, and looks.
-    Calls {
-        function: BString,
-        least: [u32; 2],
-        most: [u32; 2],
-        callers: Vec<BString>,
-    },
-    Hit(BString),
-    Share,
-    Blind,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Vouched {
-    Reads,
-    Looks,
-    Children,
-}
-
-/// A marker's verb and fields.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Fields(Vec<u8>);
-
 impl Fields {
-    fn parts(&self) -> impl Iterator<Item = &[u8]> {
-        self.0.split_str("/").filter(|part| !part.is_empty())
-    }
-
-    pub fn verb(&self) -> &[u8] {
-        self.parts().next().unwrap_or_default()
-    }
-
-    /// A missing field is empty.
-    pub fn text(&self, key: &str) -> BString {
-        let mut values =
-            self.parts().filter_map(|it| it.strip_prefix(key.as_bytes())?.strip_prefix(b"="));
-        percent_encoding::percent_decode(values.next().unwrap_or_default()).collect()
-    }
-
-    pub fn is_set(&self, key: &str) -> bool {
-        self.text(key) == "1"
-    }
-
-    fn list(&self, key: &str) -> Vec<BString> {
-        let text = self.text(key);
-        text.split_str("\0").filter(|_| !text.is_empty()).map(Into::into).collect()
-    }
-
-    fn numbers(&self, key: &str) -> Result<Vec<u32>, &'static str> {
-        let text = self.text(key);
-        let numbers = text.split_str(",").filter(|number| !number.is_empty());
-        let numbers: Option<_> = numbers.map(|number| number.to_str().ok()?.parse().ok()).collect();
-        numbers.ok_or("numbers must be decimal, with commas between them")
-    }
-
-    pub fn number(&self, key: &str) -> Result<u32, &'static str> {
-        self.numbers(key)?.first().copied().ok_or("a number is missing")
-    }
-
-    fn pair(&self, key: &str) -> Result<[u32; 2], &'static str> {
-        self.numbers(key)?.try_into().map_err(|_| "least and most hold two numbers each")
-    }
-
-    fn name(&self) -> TestName {
-        TestName { unit: self.text("unit"), id: self.text("id") }
-    }
-
-    fn test(&self) -> Result<TestName, &'static str> {
-        Some(self.name()).filter(|name| !name.id.is_empty()).ok_or("a test needs an id")
-    }
-
     fn kind(&self) -> Result<ScopeKind, &'static str> {
         match self.text("kind").as_slice() {
             b"test" => self.test().map(|_| ScopeKind::Test),
@@ -206,30 +126,17 @@ impl Fields {
             skip_status: self.numbers("skip-status")?.first().map(|status| *status as i32),
         })
     }
+}
 
-    fn evidence(&self) -> Result<Option<Evidence>, &'static str> {
-        let (source, shared) = (self.text("source"), self.is_set("shared"));
-        let vouch =
-            |what| Evidence::Vouch { what, paths: self.list("paths"), under: self.list("under") };
-        Ok(Some(match self.verb() {
-            b"load" => Evidence::Load(source),
-            b"ran" => Evidence::Ran { source, lines: self.numbers("lines")?, shared },
-            b"exposed" => Evidence::Exposed { source, shared },
-            b"read" => vouch(Vouched::Reads),
-            b"looked" => vouch(Vouched::Looks),
-            b"spawned" => vouch(Vouched::Children),
-            b"calls" => Evidence::Calls {
-                function: self.text("function"),
-                least: self.pair("least")?,
-                most: self.pair("most")?,
-                callers: self.list("callers"),
-            },
-            b"hit" => Evidence::Hit(self.text("function")),
-            b"share" => Evidence::Share,
-            b"blind" => Evidence::Blind,
-            _ => return Ok(None),
-        }))
-    }
+/// One entry of the file in which a selected run reports its effects.
+pub fn parse_report(text: &[u8]) -> Option<Report> {
+    let fields = Fields(text.into());
+    let what = match fields.verb() {
+        b"wrote" => Reported::Wrote(evidence::effect(&fields)),
+        b"reached" => Reported::Reached(fields.text("slot")),
+        _ => return None,
+    };
+    Some(Report { kind: fields.kind().unwrap_or(ScopeKind::Process), name: fields.name(), what })
 }
 
 /// `earlier` holds the thread's `more` pieces so far. Returns `None` for another such piece.
@@ -258,8 +165,14 @@ pub fn parse(text: &[u8], earlier: &mut Vec<u8>) -> Result<Option<Marker>, &'sta
             name: fields.name(),
             shared: fields.is_set("shared"),
             definition: field("definition"),
+            again: fields.is_set("again"),
         },
-        b"end" => Marker::End(fields.kind()?, fields.name(), fields.outcome()?),
+        b"end" => Marker::End {
+            kind: fields.kind()?,
+            name: fields.name(),
+            outcome: fields.outcome()?,
+            steady: fields.is_set("steady"),
+        },
         b"use" => Marker::Use(fields.kind()?, fields.name()),
         b"scan" => Marker::Scan {
             folder: field("folder"),
@@ -280,7 +193,7 @@ pub fn parse(text: &[u8], earlier: &mut Vec<u8>) -> Result<Option<Marker>, &'sta
         b"evidence" if field("detail") == "functions" => Marker::GivesEvidence(Detail::Functions),
         b"evidence" => Marker::GivesEvidence(Detail::Files),
         b"helper" => Marker::Helper,
-        _ => match fields.evidence()? {
+        _ => match evidence::parse(&fields)? {
             Some(evidence) => Marker::Evidence(evidence),
             None => Marker::Other(fields),
         },
@@ -313,8 +226,8 @@ mod tests {
 
         #[test]
         fn no_marker_makes_the_parser_panic(
-            verb in "(begin|end|expect|calls|called|class|ran|read|verdict|more|scan|program)",
-            fields in "(/(kind|id|object|at|lines|least|most|paths|outcome|judge|skip-status)=?([-,%0-9]{0,12}|test|%00|\\PC{0,3})){0,5}",
+            verb in "(begin|end|expect|calls|kept|wrote|inspected|called|class|ran|read|verdict|more|scan|program)",
+            fields in "(/(kind|id|object|at|lines|part|names|paths|outcome|judge|skip-status)=?([-,%0-9]{0,12}|test|%00|\\PC{0,3})){0,5}",
             junk in any::<Vec<u8>>(),
         ) {
             let mut earlier = Vec::new();
@@ -336,7 +249,7 @@ mod tests {
             for piece in first {
                 prop_assert_eq!(parse(&[b"/1/more/", *piece].concat(), &mut earlier), Ok(None));
             }
-            let expected = Marker::Begin { kind: ScopeKind::Test, name: TestName { id: id.into(), unit: "".into() }, shared: false, definition: "".into() };
+            let expected = Marker::Begin { kind: ScopeKind::Test, name: TestName { id: id.into(), unit: "".into() }, shared: false, definition: "".into(), again: false };
             prop_assert_eq!(parse(&[b"/1/", *last].concat(), &mut earlier), Ok(Some(expected)));
         }
     }

@@ -1,0 +1,201 @@
+//! Holds what a selected run left in memory against what its recording did. Changed code may harm a
+//! test that was skipped, or come to need one. `docs/selection.md` states the rule.
+
+use std::collections::BTreeSet;
+
+use bstr::{BStr, BString};
+use hashbrown::{HashMap, HashSet};
+use rtrace_model::*;
+
+use super::changes::Changes;
+use super::needs::{bring_writers, writers};
+use super::question::Question;
+use super::reason::{Reason, ReasonCode};
+use super::scripts::{Script, code_files, scripts};
+use super::selector::Verdicts;
+use crate::config::Config;
+
+fn effects(scope: &Scope) -> impl Iterator<Item = Effect> {
+    let notes = scope.contents.notes.iter().filter(|note| note.code == Note::WROTE);
+    notes.map(|note| Effect::from_stored(&note.subject))
+}
+
+/// Any test module may be the first to import another, so all imports count as one writer.
+fn writer(kind: ScopeKind, name: &BStr) -> Option<(ScopeKind, BString)> {
+    matches!(kind, ScopeKind::Test | ScopeKind::Fixture | ScopeKind::Class)
+        .then(|| (kind, name.into()))
+}
+
+/// The slots that the skipped tests write. `None` if no plugin told of effects, or none is skipped.
+pub fn slots_to_watch(graph: &Graph, verdicts: &Verdicts) -> Option<Vec<BString>> {
+    let mut notes = graph.scopes.iter().flat_map(|scope| &scope.contents.notes);
+    notes.find(|note| note.code == Note::FOREIGN)?;
+    let skipped = graph.tests.iter().zip(verdicts).filter(|(_, reasons)| reasons.is_empty());
+    let skipped = Vec::from_iter(skipped.map(|(test, _)| graph.scope(test.scope)));
+    skipped.first()?;
+    let slots = BTreeSet::from_iter(skipped.into_iter().flat_map(effects).map(|it| it.slot));
+    Some(slots.into_iter().collect())
+}
+
+/// One selected run.
+pub struct Watched<'a> {
+    pub project: &'a Project,
+    pub conventions: AllConventions,
+    pub reports: &'a [Report],
+    /// Every test, in the order of a full run.
+    pub order: &'a [TestName],
+}
+
+/// A test that writes a slot.
+struct Write {
+    place: usize,
+    test: usize,
+    value: BString,
+}
+
+/// Selects the skipped tests that the run has shown to matter. Returns the tests that ran without
+/// one that they need.
+pub fn follow_up(graph: &Graph, verdicts: &mut Verdicts, run: Watched) -> Vec<TestName> {
+    let places = HashMap::<_, _>::from_iter(run.order.iter().zip(0..run.order.len()).rev());
+    let mut writes: HashMap<BString, Vec<Write>> = HashMap::new();
+    for (test, entry) in graph.tests.iter().enumerate() {
+        let Some(&place) = places.get(&entry.name) else { continue };
+        for Effect { slot, value, .. } in effects(graph.scope(entry.scope)) {
+            writes.entry(slot).or_default().push(Write { place, test, value });
+        }
+    }
+    let known = graph.scopes.iter().flat_map(|scope| {
+        effects(scope).map(|effect| (writer(scope.kind, scope.name.as_ref()), effect.slot))
+    });
+    let known = HashSet::<_>::from_iter(known);
+    let last_write = |report: &Report, slot: &BString| {
+        let place = places.get(&report.name).filter(|_| report.kind == ScopeKind::Test)?;
+        writes.get(slot)?.iter().filter(|it| it.place < *place).max_by_key(|it| it.place)
+    };
+    let (mut needy, mut new) = (Vec::new(), Vec::new());
+    let was_skipped = Vec::from_iter(verdicts.iter().map(Vec::is_empty));
+    for report in run.reports {
+        let label = report.name.label();
+        match &report.what {
+            Reported::Reached(slot) => {
+                if let Some(write) = last_write(report, slot).filter(|it| was_skipped[it.test]) {
+                    let cause = format!("{label} now uses what it leaves in memory");
+                    verdicts[write.test] = vec![Reason::new(ReasonCode::Needed, cause)];
+                    needy.push(report.name.clone());
+                }
+            }
+            // In a full run, an earlier test would have left the same.
+            Reported::Wrote(it)
+                if last_write(report, &it.slot).is_some_and(|last| last.value == it.value) => {}
+            Reported::Wrote(it)
+                if known.contains(&(writer(report.kind, label.as_ref()), it.slot.clone())) => {}
+            Reported::Wrote(effect) => new.push((report, effect)),
+        }
+    }
+    if !new.is_empty() {
+        let (config, changes) = (Config::default(), Changes::working_tree());
+        let question = Question::of_files(run.project, run.conventions, &config, &changes);
+        let sources = code_files(graph);
+        let (scripts, mut done) = (scripts(&sources, question), HashSet::new());
+        for (report, effect) in new {
+            let is_early = writer(report.kind, "".into()).is_none();
+            if verdicts.iter().any(Vec::is_empty)
+                && done.insert((&effect.names, &effect.despite, is_early))
+            {
+                select_readers(graph, verdicts, &scripts, report, effect, is_early);
+            }
+        }
+    }
+    bring_writers(graph, verdicts);
+    needy
+}
+
+/// `is_early` says that the effect comes while modules are still being imported.
+fn select_readers(
+    graph: &Graph,
+    verdicts: &mut Verdicts,
+    scripts: &[Script],
+    report: &Report,
+    effect: &Effect,
+    is_early: bool,
+) {
+    let hops = (!effect.names.is_empty())
+        .then(|| graph.spread(readers(graph, scripts, effect, is_early), |_, _| true));
+    let who = match report.kind {
+        ScopeKind::Test => report.name.label().to_string(),
+        ScopeKind::Module => format!("the import of {}", report.name.id),
+        kind => format!("the {} {}", kind.name(), report.name.id),
+    };
+    let cause = format!("{who} now changes {}", effect.holder);
+    for (test, reasons) in graph.tests.iter().zip(verdicts) {
+        if reasons.is_empty() && hops.as_ref().is_none_or(|it| it[test.scope as usize].is_some()) {
+            reasons.push(Reason::new(ReasonCode::State, &cause).by(" -> this test can reach that"));
+        }
+    }
+}
+
+fn readers(graph: &Graph, scripts: &[Script], effect: &Effect, is_early: bool) -> Vec<ScopeId> {
+    let words = Vec::from_iter(effect.names.iter().map(BString::to_string));
+    let spells = |piece: &Piece| {
+        piece.evaluates || piece.sees_own_names || words.iter().any(|it| piece.words.contains(it))
+    };
+    let mut marked = vec![false; graph.facts.len()];
+    for script in scripts.iter().filter(|it| it.may_use(words.iter())) {
+        for (id, code) in &script.source.facts {
+            marked[*id as usize] = script.outline().is_none_or(|outline| match code {
+                Code::Function { name, .. } => {
+                    outline.functions.get(name).is_some_and(|it| spells(&it.body))
+                }
+                Code::Bodies(_) => outline.functions.values().any(|it| spells(&it.body)),
+                Code::TopLevel { .. } => is_early && spells(&outline.top),
+                Code::Declarations(_) => words.iter().any(|it| outline.bound.contains(it)),
+                Code::Described { .. } => false,
+            });
+        }
+    }
+    let has = |scope: &Scope, names: &Names| {
+        let mut notes = scope.contents.notes.iter();
+        notes.any(|note| note.code == Note::NAMED && names.shares_any_with(&note.subject))
+    };
+    let names = Names::from_iter(&effect.names);
+    let [unless, despite] = [&effect.unless, &effect.despite].map(|it| Names::from_iter([it]));
+    let is_reader = |((scope, held), _): &((&Scope, Option<FactId>), ScopeId)| {
+        // An import that ran such a function is over before any test.
+        let ran_it = held.is_some_and(|fact| {
+            let is_function =
+                matches!(graph.fact(fact).code.as_deref(), Some(Code::Function { .. }));
+            is_early || scope.kind != ScopeKind::Module || !is_function
+        });
+        (ran_it || has(scope, &names)) && (!has(scope, &unless) || has(scope, &despite))
+    };
+    graph
+        .scopes
+        .iter()
+        .zip(graph.holders(&marked))
+        .zip(0..)
+        .filter(is_reader)
+        .map(|it| it.1)
+        .collect()
+}
+
+/// What a run of the tests that `runs` accepts would have reported, going by a later full run.
+pub fn reports_of(after: &Graph, runs: impl Fn(&TestName) -> bool) -> Vec<Report> {
+    let (mut reports, writers) = (Vec::new(), writers(after));
+    for scope in after.scopes.iter().filter(|it| it.kind != ScopeKind::Test) {
+        let name = TestName { id: scope.name.clone(), ..TestName::default() };
+        let report =
+            |it| Report { kind: scope.kind, name: name.clone(), what: Reported::Wrote(it) };
+        reports.extend(effects(scope).map(report));
+    }
+    for (at, test) in after.tests.iter().enumerate().filter(|(_, it)| runs(&it.name)) {
+        let needed = writers.of(at).flat_map(|it| effects(after.scope(after.tests[it].scope)));
+        let all = needed.map(|it| Reported::Reached(it.slot));
+        let all = all.chain(effects(after.scope(test.scope)).map(Reported::Wrote));
+        reports.extend(all.map(|what| Report {
+            kind: ScopeKind::Test,
+            name: test.name.clone(),
+            what,
+        }));
+    }
+    reports
+}

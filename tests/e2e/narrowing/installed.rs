@@ -1,0 +1,104 @@
+//! Installed packages, and the tools that come with a framework.
+
+use super::*;
+
+/// Writes what an installer would, into a virtual environment in the project.
+fn install(project: &Sandbox, version: u32, extra: &str) {
+    project.sh(&format!(
+        "cd .venv/lib/*/site-packages; rm -rf money*; mkdir money money-{version}.dist-info
+         echo 'Version: {version}' > money-{version}.dist-info/METADATA
+         echo 'def show(): return {version}' > money/__init__.py; {extra}"
+    ));
+}
+
+fn environment(suite: &Suite, root: &str) {
+    let packages =
+        format!("$({} -c 'import site; print(site.getsitepackages()[0])')", suite.python);
+    suite.project.sh(&format!(
+        "cd {root}; {} -m venv --without-pip .venv
+         printf '%s\\n' $PWD/src {packages} > $(echo .venv/lib/*/site-packages)/project.pth",
+        suite.python
+    ));
+}
+
+const RUN: &str = "rtrace run --strict -- .venv/bin/python -m pytest -q -pno:cacheprovider";
+
+on_each_python! {
+    fn an_upgrade_selects_the_users_of_the_package(suite) {
+        suite.project.write(".gitignore", "__pycache__\n.venv\n");
+        suite.module("src/shop.py", "import money");
+        suite.module("test_a.py", "import shop\ndef test_a(): pass");
+        suite.module("test_b.py", "def test_b(): import money\ndef test_z(): pass");
+        environment(suite, ".");
+        install(&suite.project, 1, "");
+        suite.project.commit().sh(RUN);
+        install(&suite.project, 2, "touch money/more.py");
+        assert_eq!(short(suite.project.selected(&[])), "a b");
+        install(&suite.project, 2, "echo '[pytest11]' > money-2.dist-info/entry_points.txt");
+        assert_eq!(short(suite.project.selected(&[])), "a b z");
+    }
+
+    fn another_clone_with_an_editable_install_selects_nothing(suite) {
+        suite.project.write(".gitignore", "__pycache__\n.venv\n");
+        suite.module("src/shop.py", "").module("test_a.py", "import shop\ndef test_a(): pass");
+        environment(suite, ".");
+        suite.project.commit().sh(RUN);
+        suite.project.sh("git clone -q . ../other; cp -r .rtrace .venv ../other");
+        // That environment still leads to the first clone.
+        assert_eq!(short(suite.project.sh("cd ../other; rtrace select").lines()), "a");
+        suite.project.sh("rm -r ../other/.venv");
+        environment(suite, "../other");
+        assert_eq!(short(suite.project.sh("cd ../other; rtrace select").lines()), "");
+    }
+}
+
+mod with_tools {
+    use super::*;
+
+    fn suite() -> Suite {
+        Suite { python: tool("pytest-plugins/bin/python").display().to_string(), ..Suite::new("") }
+    }
+
+    #[test]
+    fn python_3_snapshots_belong_to_their_tests() {
+        let suite = suite();
+        for name in ["a", "b", "c"] {
+            let test = format!("def test_{name}(snapshot): assert snapshot == '{name}'");
+            suite.module(&format!("test_{name}.py"), &test);
+        }
+        suite.project.sh(&format!("{} -m pytest --snapshot-update; rm test_c.py", suite.python));
+        suite.record_with("functions", "pytest --snapshot-warn-unused -pno:cacheprovider");
+        assert_eq!(suite.after_edit_of("__snapshots__/test_b.ambr"), "b");
+        assert_eq!(suite.after("touch __snapshots__/test_d.ambr"), "a");
+        assert!(
+            suite.project.sh("rtrace unused").lines().contains(&"__snapshots__/test_c.ambr".into())
+        );
+    }
+
+    #[test]
+    fn python_3_the_newest_pytest_uses_only_its_own_settings() {
+        let suite = suite();
+        suite.project.sh("rm pytest.ini");
+        suite.module("pyproject.toml", "[project]\nversion = '1'\n[tool.pytest]\nstrict = true");
+        suite.module("test_it.py", "def test_z(): pass").record("functions");
+        assert_eq!(suite.after("sed -i s/1/2/ pyproject.toml"), "");
+        assert_eq!(suite.after("sed -i s/true/false/ pyproject.toml"), "z");
+    }
+
+    #[test]
+    fn python_3_django_starts_up_in_pieces() {
+        let suite = suite();
+        suite.module("settings.py", "INSTALLED_APPS = ['a', 'b']");
+        for app in ["a", "b"] {
+            suite.module(&format!("{app}/__init__.py"), "");
+            suite.module(&format!("{app}/models.py"), "def double(price): return price * 2");
+            let tests = format!(
+                "from django.test import SimpleTestCase\nfrom {app}.models import double
+class Prices(SimpleTestCase):\n    def test_{app}(self): double(2)"
+            );
+            suite.module(&format!("{app}/tests.py"), &tests);
+        }
+        suite.record_with("functions", "django test --settings settings");
+        assert_eq!(suite.after("sed -i s/2/3/ b/models.py"), "b");
+    }
+}

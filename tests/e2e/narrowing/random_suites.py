@@ -1,0 +1,468 @@
+"""Makes small suites whose tests share state, changes them, and holds rtrace against the full run.
+
+Each test compares what it sees with what it saw when the suite was made. So any change that
+reaches a test breaks it, and a selected run that lacks an earlier test goes wrong too.
+"""
+
+import argparse
+import json
+import os
+import random
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+# Each way to keep state has its definitions, then what a test may do, and last what it may look
+# at. `@` stands for its number, `VALUE` for its source of values, and `KEY` for one of a few keys.
+CACHES = """
+@functools.lru_cache
+def get@(key): return VALUE + key
+--- get@.cache_clear() --- get@(KEY)
+===
+@functools.cache
+def get@(): return [VALUE]
+--- get@().append(KEY) --- list(get@())
+===
+memo@ = {}
+def get@(key):
+    if key not in memo@: memo@[key] = VALUE + key
+    return memo@[key]
+--- memo@.clear() --- get@(KEY) | sorted(memo@)
+===
+memo@ = {}
+def get@(key, extra):
+    if key not in memo@: memo@[key] = VALUE + extra
+    return memo@[key]
+--- get@("a", KEY) --- get@(KEY, "z")
+===
+def memoise@(function):
+    kept = {}
+    def wrapper(key):
+        try: return kept[key]
+        except KeyError: kept[key] = function(key)
+        return kept[key]
+    return wrapper
+@memoise@
+def get@(key): return VALUE + key
+--- get@(KEY) --- get@(KEY)
+===
+only@ = None
+class Settings@:
+    def __init__(self): self.text, self.more = VALUE, []
+def get@():
+    global only@
+    if only@ is None: only@ = Settings@()
+    return only@
+--- get@().text = KEY | get@().more.append(KEY) --- get@().text | list(get@().more)
+===
+class Store@:
+    @functools.cached_property
+    def text(self): return VALUE
+store@ = Store@()
+--- vars(store@).pop("text", 0) | store@.text = KEY --- store@.text
+===
+class Store@:
+    def __getattr__(self, name):
+        if name.startswith("_"): raise AttributeError(name)
+        setattr(self, name, VALUE + name)
+        return getattr(self, name)
+store@ = Store@()
+--- setattr(store@, KEY, "set") --- getattr(store@, KEY)
+===
+class Store@:
+    __slots__ = ("loaded", "text")
+    def __init__(self): self.loaded = False
+    def load(self): self.text, self.loaded = VALUE, True
+    def size(self):
+        if not self.loaded: self.load()
+        return len(self.text)
+    def get(self):
+        if not self.loaded: self.load()
+        return self.text
+store@ = Store@()
+--- store@.size() --- store@.get() | store@.loaded
+===
+def get@(key, kept={}):
+    return kept.setdefault(key, VALUE) if key not in kept else kept[key]
+--- get@(KEY) --- get@(KEY)
+===
+def get@():
+    if not hasattr(get@, "kept"): get@.kept = VALUE
+    return get@.kept
+--- get@() --- get@()
+===
+class Table@(dict):
+    def __missing__(self, key):
+        self[key] = VALUE + key
+        return self[key]
+table@ = Table@()
+--- table@.pop(KEY, 0) --- table@[KEY] | len(table@)
+===
+local@ = threading.local()
+def get@():
+    if not hasattr(local@, "text"): local@.text = VALUE
+    return local@.text
+--- local@.text = KEY --- get@()
+===
+class Shared@: text = None
+def init@():
+    Shared@.text = VALUE
+    return Shared@.text
+--- init@() --- Shared@.text or init@()
+===
+def make@(): return VALUE
+def get@(key): return installed.remember((@, key), make@)
+--- get@(KEY) --- get@(KEY)
+"""
+HOLDERS = """
+items@ = []
+alias@ = {"inner": [items@]}
+def put@(): items@.append(VALUE)
+--- put@() | items@.clear() | alias@["inner"][0].append(KEY) --- list(items@) | repr(alias@)
+===
+table@ = {}
+def put@(key): table@[key] = VALUE
+def get@(key): return table@.get(key)
+--- put@(KEY) | table@.pop(KEY, 0) --- get@(KEY) | get@(KEY) | sorted(table@.items())
+===
+seen@ = set()
+def put@(): seen@.add(VALUE)
+--- put@() | seen@.add(KEY) --- KEY in seen@ | sorted(seen@)
+===
+mode@ = "plain"
+def put@():
+    global mode@
+    mode@ = VALUE
+def get@(): return mode@
+--- put@() | lib.mode@ = KEY --- get@() | getattr(lib, "mode" + "@")
+===
+class Base@: mode = "plain"
+class Child@(Base@): pass
+def put@(): Base@.mode = VALUE
+--- put@() | Child@.mode = KEY --- Child@().mode
+===
+box@ = types.SimpleNamespace(inner=types.SimpleNamespace())
+def put@(key): setattr(box@.inner, key, VALUE)
+--- put@(KEY) --- repr(box@) | getattr(box@.inner, KEY, 0)
+===
+class Box@: pass
+box@ = Box@()
+def put@(): box@.text = VALUE
+--- put@() --- dict(vars(box@)) | vars(copy.copy(box@)) | pickle.dumps(box@).hex()
+===
+def put@(): os.environ["STATE_@"] = VALUE
+--- put@() | os.environ.pop("STATE_@", 0) --- os.getenv("STATE_@")
+===
+count@ = 0
+def put@():
+    global count@
+    count@ += int(VALUE)
+    return count@
+--- put@() --- put@()
+===
+ids@ = itertools.count()
+def put@(): return [next(ids@) for _ in range(int(VALUE) % 7)]
+--- put@() --- next(ids@)
+===
+queue@ = collections.deque(maxlen=2)
+def put@(): queue@.append(VALUE)
+--- put@() | queue@.rotate() --- list(queue@)
+===
+out@ = io.StringIO()
+def put@(): out@.write(VALUE)
+--- put@() --- out@.getvalue()
+===
+bytes@ = bytearray(4)
+def put@(): bytes@[0] = int(VALUE) % 251
+--- put@() --- bytes@.hex()
+===
+db@ = sqlite3.connect(":memory:")
+db@.execute("create table t(x)")
+def put@(): db@.execute("insert into t values(?)", [VALUE])
+--- put@() --- repr(db@.execute("select * from t").fetchall())
+===
+def sums@():
+    total = 0
+    while True: total += yield total
+sum@ = sums@()
+next(sum@)
+def put@(): sum@.send(int(VALUE))
+--- put@() --- sum@.send(0)
+===
+def put@(): logging.getLogger("log@").setLevel(int(VALUE))
+--- put@() --- logging.getLogger("log@").level
+===
+def put@(): sys.modules["fake@"] = types.SimpleNamespace(text=VALUE)
+def get@():
+    try: import fake@
+    except ImportError: return None
+    return fake@.text
+--- put@() --- get@()
+===
+def put@(): builtins.extra@ = VALUE
+def get@():
+    try: return extra@
+    except NameError: return None
+--- put@() --- get@()
+===
+def real@(): return "real"
+def put@():
+    global real@
+    text = VALUE
+    real@ = lambda: text
+def get@(): return real@()
+--- put@() --- get@()
+===
+class Shown@:
+    def __str__(self): return "plain"
+def put@():
+    text = VALUE
+    Shown@.__str__ = lambda self: text
+--- put@() --- str(Shown@())
+===
+dice@ = random.Random(1)
+def put@(): dice@.seed(VALUE)
+--- put@() --- dice@.randrange(999)
+===
+variable@ = contextvars.ContextVar("v", default=None)
+def put@(): variable@.set(VALUE)
+--- put@() --- variable@.get()
+===
+class Plugin@:
+    all = {}
+    def __init_subclass__(cls, key): Plugin@.all[key] = cls
+def put@(key):
+    class New(Plugin@, key=key): text = VALUE
+--- put@(KEY) --- getattr(Plugin@.all.get(KEY), "text", None)
+===
+def pair@():
+    text = None
+    def put():
+        nonlocal text
+        text = VALUE
+    return put, lambda: text
+put@, get@ = pair@()
+--- put@() --- get@()
+===
+def put@(key): installed.register((@, key), VALUE)
+--- put@(KEY) --- installed.find((@, KEY))
+===
+items@ = []
+def put@():
+    worker = threading.Thread(target=lambda: items@.append(VALUE))
+    worker.start(); worker.join()
+--- put@() --- list(items@)
+===
+class Key@: pass
+keys@ = {name: Key@() for name in "abc"}
+weak@ = weakref.WeakKeyDictionary()
+def put@(key): weak@[key] = VALUE
+def get@(key): return weak@.get(key)
+--- put@(keys@[KEY]) --- get@(keys@[KEY])
+"""
+INSTALLED = """
+_kept, _registered = {}, {}
+def remember(key, make):
+    if key not in _kept: _kept[key] = make()
+    return _kept[key]
+def register(key, value): _registered[key] = value
+def find(key): return _registered.get(key)
+"""
+IMPORTS = """import builtins, collections, contextvars, copy, functools, io, itertools, logging, os
+import pickle, random, sqlite3, sys, threading, types, weakref, installed
+"""
+SOURCES = {
+    "file": ("read('data@.txt')", "data@.txt", "NUMBER"),
+    "function": ("number@()", "lib.py", "def number@(): return str(NUMBER)\n"),
+    "constant": ("NUMBER@", "lib.py", "NUMBER@ = 'NUMBER'\n"),
+    "member": ("Rate@.of@", "lib.py", "class Rate@:\n    of@ = 'NUMBER'\n"),
+    "module": ("lazy@()", "late@.py", "def number(): return str(NUMBER)\n"),
+}
+CHECK = """import json, os
+def check(name, seen, expected):
+    if os.path.exists("learned"):
+        with open("learned", "a") as file: print(json.dumps([name, repr(seen)]), file=file)
+    else: assert repr(seen) == expected
+"""
+WAYS = [way.split("---") for way in (CACHES + "===" + HOLDERS).split("===")]
+
+
+class Suite:
+    def __init__(self, seed, runner):
+        self.dice, self.runner = random.Random(seed), runner
+        self.ways = self.dice.sample(WAYS, 5)
+        self.sources = [self.dice.choice(list(SOURCES)) for _ in self.ways]
+        self.numbers = [self.dice.randrange(10, 50) for _ in self.ways]
+        self.expected = {}
+        self.files = {f"test_{name}.py": self.new_file(name, True) for name in "bdf"}
+
+    def step(self, *, looks):
+        at = self.dice.randrange(len(self.ways))
+        choices = self.ways[at][2 if looks else 1].split("|")
+        text = self.dice.choice(choices).strip().replace("@", str(at))
+        text = text.replace("KEY", repr(self.dice.choice("abc")))
+        return f"seen.append({text})" if looks else text
+
+    def new_file(self, name, looks):
+        def steps(most):
+            count = self.dice.randint(1, most)
+            return [self.step(looks=looks and self.dice.random() < 0.6) for _ in range(count)]
+
+        def seldom():
+            return [self.step(looks=False)] if self.dice.random() < 0.25 else []
+
+        tests = {f"test_{name}{at}": steps(3) for at in range(self.dice.randint(2, 4))}
+        return {"import": seldom(), "set-up": seldom(), **tests}
+
+    def test_file(self, parts):
+        lines = ["import copy, logging, os, pickle, unittest, installed, lib", "from lib import *"]
+        lines += ["from checks import check", *parts["import"]]
+        set_up = "; ".join(parts["set-up"]) or "pass"
+        if self.runner == "pytest":
+            lines += ["import pytest", "@pytest.fixture(scope='module')", "def shared():"]
+            lines += [f"    {set_up}", "    return []", "class Tests:"]
+        else:
+            lines += ["class Tests(unittest.TestCase):", "    @classmethod"]
+            lines += [f"    def setUpClass(cls): {set_up}"]
+        for name, steps in parts.items():
+            if name.startswith("test"):
+                shares = self.runner == "pytest" and name[-1] in "02"
+                lines += [f"    def {name}(self{', shared' * shares}):", "        seen = []"]
+                more = ["shared.extend(seen); seen += shared"] * shares
+                check = f"check({name!r}, seen, {self.expected.get(name, '[]')!r})"
+                lines += [f"        {step}" for step in [*steps, *more, check]]
+        return "\n".join(lines) + "\n"
+
+    def texts(self):
+        lib = IMPORTS + "def read(name):\n    with open(name) as file: return file.read()\n"
+        texts = {
+            "lib.py": lib,
+            "checks.py": CHECK,
+            "pytest.ini": "[pytest]\npython_classes = Tests",
+        }
+        for at, (way, source) in enumerate(zip(self.ways, self.sources)):
+            value, path, text = (it.replace("@", str(at)) for it in SOURCES[source])
+            text = re.sub(r"NUMBER(?!\d)", str(self.numbers[at]), text)
+            texts[path] = texts.get(path, "") + text
+            if source == "module":
+                texts["lib.py"] += (
+                    f"def lazy{at}():\n    import late{at}\n    return late{at}.number()\n"
+                )
+            texts["lib.py"] += re.sub(r"(?<=\S)@", str(at), way[0]).replace("VALUE", value)
+        return {**texts, **{name: self.test_file(parts) for name, parts in self.files.items()}}
+
+    def change(self):
+        """Returns what it did, and whether the list alone must have each test that then fails."""
+        dice, kind = self.dice, self.dice.randrange(8)
+        file = dice.choice(list(self.files))
+        part = dice.choice(list(self.files[file]))
+        steps = self.files[file][part]
+        if kind < 3:
+            at = dice.randrange(len(self.numbers))
+            self.numbers[at] += dice.randint(1, 6)
+            return f"a new {self.sources[at]} for {at}", True
+        if kind == 3 and steps:
+            return f"{file} {part} loses {steps.pop(dice.randrange(len(steps)))}", False
+        if kind == 4:
+            del self.files[file]
+            return f"{file} is deleted", False
+        if kind == 5:
+            name = dice.choice("ace")
+            self.files[f"test_{name}.py"] = self.new_file(name, False)
+            return f"test_{name}.py is new", False
+        steps.insert(dice.randint(0, len(steps)), self.step(looks=False))
+        return f"{file} {part} is now {steps}", False
+
+
+class Trial:
+    def __init__(self, folder, seed, runner):
+        self.root, self.suite = folder / "project", Suite(seed, runner)
+        packages = folder / "site-packages"
+        for made in (self.root, packages):
+            made.mkdir()
+        (packages / "installed.py").write_text(INSTALLED)
+        self.environment = {**os.environ, "PYTHONPATH": str(packages)}
+        self.environment.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
+        self.environment.pop("PYTHONDONTWRITEBYTECODE", None)
+        flags = ["-q", "-rf", "--tb=line", "-pno:cacheprovider"] if runner == "pytest" else []
+        self.command = [sys.executable, "-m", runner, *flags]
+
+    def write(self):
+        texts = self.suite.texts()
+        shutil.rmtree(self.root / "__pycache__", ignore_errors=True)
+        for path in self.root.glob("test_*.py"):
+            if path.name not in texts:
+                path.unlink()
+        for name, text in texts.items():
+            path = self.root / name
+            if not path.exists() or path.read_text() != text:
+                path.write_text(text)
+
+    def run(self, *words):
+        ran = subprocess.run(words, cwd=self.root, env=self.environment, capture_output=True)
+        return ran.returncode, (ran.stdout + ran.stderr).decode()
+
+    def record(self):
+        self.write()
+        learned = self.root / "learned"
+        learned.touch()
+        self.run(*self.command)
+        self.suite.expected = dict(map(json.loads, learned.read_text().splitlines()))
+        learned.unlink()
+        self.write()
+        status, said = self.run("rtrace", "run", "--strict", "--", *self.command)
+        assert status == 0, said
+
+    def try_change(self):
+        """Returns a fault, if there is one, whether a test broke, and the share that was listed."""
+        suite = self.suite
+        kept = json.dumps([suite.numbers, suite.files])
+        change, is_listed = suite.change()
+        self.write()
+        status, said = self.run(*self.command)
+        failed = set(re.findall(r"^(?:FAILED \S*::|FAIL: |ERROR: )(test_\w+)", said, re.M))
+        listed = self.run("rtrace", "select")[1]
+        listed = set(re.findall(r"Tests(?:\.|::)(test_\w+)$", listed, re.M))
+        selected, more = self.run("rtrace", "select", "--", *self.command)
+        fault = ""
+        if is_listed and failed - listed:
+            fault = f"the list lacks {sorted(failed - listed)}"
+        elif bool(status) != bool(selected):
+            fault = f"{sorted(failed)} fail in full, and the selected run ends with {selected}"
+        suite.numbers, suite.files = json.loads(kept)
+        return (
+            fault and f"{change}: {fault}\n{more}",
+            bool(status),
+            len(listed) / len(suite.expected),
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=1, help="of the first suite")
+    parser.add_argument("--suites", type=int, default=100)
+    parser.add_argument("--changes", type=int, default=20, help="to each suite")
+    options = parser.parse_args()
+    faults, results = 0, []
+    for seed in range(options.seed, options.seed + options.suites):
+        with tempfile.TemporaryDirectory() as folder:
+            trial = Trial(Path(folder), seed, "unittest" if seed % 4 else "pytest")
+            trial.record()
+            for _ in range(options.changes):
+                fault, *result = trial.try_change()
+                results.append(result)
+                if fault:
+                    faults += 1
+                    kept = shutil.copytree(folder, tempfile.mkdtemp(), dirs_exist_ok=True)
+                    print(f"seed {seed}, kept in {kept}: {fault}", flush=True)
+    broke, listed = (sum(column) for column in zip(*results))
+    share = f"{listed / len(results):.0%}"
+    print(f"{len(results)} changes, {broke} broke a test, {share} were listed, {faults} faults")
+    return 1 if faults or not broke else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
