@@ -1,4 +1,4 @@
-//! Who can reach the changed declarations of a script. `docs/python.md` states the rule.
+//! Who can reach the changed declarations of a script. The manual has the rule for each language.
 
 use std::collections::{BTreeMap, BTreeSet};
 

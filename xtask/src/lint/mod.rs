@@ -53,7 +53,7 @@ impl Check {
             Self::Rustfmt => cargo().args(["fmt", "--all", "--check"]).run(),
             Self::Structure => structure::check(&files(&["*/src/*.rs"])?),
             Self::Ruff => {
-                let (ruff, sources) = (tools::python()?.join("ruff"), files(&["*.py"])?);
+                let (ruff, sources) = (tools::python()?.join("ruff"), files(&["*.py", "*.pyi"])?);
                 command(&ruff).args(["check", "--quiet"]).args(&sources).run()?;
                 command(&ruff).args(["format", "--check", "--quiet"]).args(&sources).run()
             }
@@ -101,7 +101,7 @@ fn mypy() -> Result<()> {
 
     // Laid out as in a run, where each runner's plugin joins the `_rtrace` package.
     let plugins = empty_folder(target("mypy/plugins"))?;
-    for file in files(&["ecosystems/src/*.py"])? {
+    for file in files(&["ecosystems/src/*.py", "ecosystems/src/*.pyi"])? {
         let joined = Path::new("_rtrace").join(file.file_name().context("a file has no name")?);
         let inner = file.strip_prefix("ecosystems/src/python")?;
         let is_runners = inner.iter().count() > 1 && !inner.starts_with("_rtrace");
