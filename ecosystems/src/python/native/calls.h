@@ -4,7 +4,7 @@
 #include "journal.h"
 
 typedef struct {
-    // The functions of `evidence/watcher.py`.
+    // The functions of `evidence/callbacks.py` and `evidence/accesses.py`.
     Object *classify, *probe, *inspect, *look;
     // For each opcode: its `Role`, and how far to shift its argument for the index of a name.
     const char *roles, *shifts;

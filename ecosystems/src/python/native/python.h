@@ -1,5 +1,5 @@
 // The part of CPython's interface that the extension uses. It is spelled out here so that one
-// build loads in every release from 3.9, and needs no headers. `evidence/extension.py` loads it
+// build loads in every release from 3.9, and needs no headers. `evidence/__init__.py` loads it
 // only where these layouts hold.
 #pragma once
 
