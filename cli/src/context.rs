@@ -1,15 +1,18 @@
 //! What must be the same for a recording to speak for another run.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
-use rtrace_model::{Project, secrets};
+use rtrace_model::{Graph, Project, secrets};
 use rtrace_selector::select::Question;
 
 pub type Context = Vec<(String, BString)>;
+
+const ENVIRONMENT: &str = "environment";
 
 pub fn words(command: &[OsString]) -> Vec<BString> {
     command.iter().map(|word| word.as_bytes().into()).collect()
@@ -58,6 +61,23 @@ pub fn of_command(project: &Project, command: &[OsString]) -> Context {
         context.push((Question::SECRETS.into(), digest.to_hex()[..16].into()));
     }
     context
+}
+
+/// What a recording keeps of the project's environment.
+pub fn environment(project: &Project) -> Option<(String, BString)> {
+    let folder = project.environment.as_ref()?;
+    Some((ENVIRONMENT.into(), project.shorten(folder.as_os_str().as_bytes())))
+}
+
+/// Holds the recordings against the environment that is in use now, if they all had another.
+pub fn follow_environment(graph: &mut Graph, project: &Project) {
+    let recorded = graph.tests.iter().map(|test| graph.recording(test).context_value(ENVIRONMENT));
+    let recorded = Vec::from_iter(BTreeSet::from_iter(recorded));
+    if let ([Some(then)], Some((_, now))) = (&recorded[..], environment(project))
+        && **then != now
+    {
+        graph.move_folder(&then.to_vec(), &now);
+    }
 }
 
 /// The program that an exec would find. Its own name is kept even if it is a link, since that

@@ -156,6 +156,7 @@ pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
         backend: if ready.backend == Backend::Ebpf { "ebpf" } else { "ptrace" }.into(),
         context: [
             context::of_command(project, job.command),
+            Vec::from_iter(context::environment(project)),
             rtrace_selector::select::inputs::context(job.config, project, conventions()),
         ]
         .concat(),

@@ -46,7 +46,9 @@ impl Location {
             Some(root) => Project::at(root),
             None => Project::discover(),
         };
-        let project = project.context("cannot find the project's root")?;
+        let mut project = project.context("cannot find the project's root")?;
+        let environment = conventions().active_environment();
+        project.environment = environment.filter(|it| !it.starts_with(&project.root));
         let default = || vec![project.root.join(".rtrace/index")];
         let indexes = if self.index.is_empty() { default() } else { self.index.clone() };
         Ok(Workspace { project, indexes, suite: self.suite.as_ref().map(|s| s.as_bytes().into()) })

@@ -49,7 +49,7 @@ pub struct Conventions {
     pub is_foreign_folder: fn(&Path) -> bool,
     /// Whether a package manager put the file at this absolute path, in any other way.
     pub is_package: fn(&Path) -> bool,
-    /// Folders of an installed package whose names hold its version, after the first `-`.
+    /// Folders and files of an installed package whose names hold its version, after the first `-`.
     pub versioned_folders: &'static str,
     /// Whether an installer writes the project's own place into the file at this absolute path.
     pub names_the_project: fn(&Path) -> bool,
@@ -214,7 +214,11 @@ impl AllConventions {
         self.each().find(|it| (it.names_the_project)(path))?;
         path.metadata().ok().filter(|found| found.len() <= INSTALLED_LIMIT)?;
         let bytes = std::fs::read(path).ok().filter(|bytes| blake3::hash(bytes) == *hash)?;
-        Some(blake3::hash(&bytes.replace(root.as_os_str().as_bytes(), "\0root\0")).into())
+        let environment = path.ancestors().find(|it| self.is_environment(it));
+        let places = environment.filter(|it| !it.starts_with(root)).into_iter().chain([root]);
+        let portable =
+            |bytes: Vec<u8>, place: &Path| bytes.replace(place.as_os_str().as_bytes(), "\0root\0");
+        Some(blake3::hash(&places.fold(bytes, portable)).into())
     }
 
     pub fn is_package_folder(self, name: &[u8]) -> bool {
@@ -223,6 +227,14 @@ impl AllConventions {
 
     pub fn is_environment(self, folder: &Path) -> bool {
         self.each().flat_map(|it| it.environment_signs).any(|sign| folder.join(sign).exists())
+    }
+
+    /// The environment that comes first on this process's `PATH`.
+    pub fn active_environment(self) -> Option<PathBuf> {
+        let path = std::env::var_os("PATH")?;
+        let mut folders =
+            std::env::split_paths(&path).filter_map(|it| it.parent()?.canonicalize().ok());
+        folders.find(|it| self.is_environment(it))
     }
 
     /// Whether a folder holds only what tools have made or installed, unless git tracks it.

@@ -2,7 +2,7 @@
 
 use bstr::{BString, ByteSlice};
 
-use crate::records::{ScopeKind, TestName};
+use crate::records::{Note, Scope, ScopeKind, TestName};
 
 /// A change to one slot of something that outlives the scope. `docs/markers.md` has the fields.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -25,7 +25,12 @@ impl Effect {
         bstr::join("\0", fixed.into_iter().chain(&self.names)).into()
     }
 
-    pub fn from_stored(stored: &[u8]) -> Self {
+    pub fn all_of(scope: &Scope) -> impl Iterator<Item = Self> {
+        let notes = scope.contents.notes.iter().filter(|note| note.code == Note::WROTE);
+        notes.map(|note| Self::from_stored(&note.subject))
+    }
+
+    fn from_stored(stored: &[u8]) -> Self {
         let mut fields = stored.split_str("\0").map(BString::from);
         let [slot, value, holder, unless, despite] =
             std::array::from_fn(|_| fields.next().unwrap_or_default());

@@ -119,6 +119,20 @@ impl Graph {
         (recording.started, recording.id)
     }
 
+    /// Takes all that was recorded in one folder to lie in another. Both are stored paths.
+    pub fn move_folder(&mut self, from: &[u8], to: &[u8]) {
+        let moved = |path: &[u8]| match path.strip_prefix(from) {
+            Some(rest @ ([] | [b'/', ..])) => [to, rest].concat(),
+            _ => path.to_vec(),
+        };
+        for path in std::mem::take(&mut self.paths).iter() {
+            self.paths.push(&moved(path));
+        }
+        let context = self.recordings.iter_mut().flat_map(|it| &mut it.context);
+        context.for_each(|(_, value)| *value = moved(value).into());
+        self.outputs.sort_by_key(|output| self.paths.get(output.path));
+    }
+
     /// Gives every scope its whole floor, as if no plugin had given evidence.
     pub fn distrust_evidence(&mut self) {
         self.users.take();

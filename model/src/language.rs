@@ -40,6 +40,11 @@ pub trait Language: Sync {
         true
     }
 
+    /// For a script: whether the runtime or a runner may use a global of this name.
+    fn is_implicit_global(&self, _name: &str) -> bool {
+        true
+    }
+
     /// For a script: the attribute through which a class can be found by way of its base.
     fn subclasses(&self) -> Option<&'static str> {
         None

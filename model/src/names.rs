@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use bstr::{BString, ByteSlice};
 
+use crate::records::{Note, Scope};
+
 const DIGITS: usize = 8;
 
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
@@ -38,7 +40,9 @@ impl Names {
         self.0.contains(&crc32fast::hash(name.as_bytes()))
     }
 
-    pub fn shares_any_with(&self, stored: &[u8]) -> bool {
-        hashes(stored).any(|hash| self.0.contains(&hash))
+    /// Whether the scope looked one of them up at run time.
+    pub fn are_looked_up_by(&self, scope: &Scope) -> bool {
+        let notes = scope.contents.notes.iter().filter(|note| note.code == Note::NAMED);
+        notes.flat_map(|note| hashes(&note.subject)).any(|hash| self.0.contains(&hash))
     }
 }

@@ -14,12 +14,20 @@ pub struct Project {
     /// With no symlink in it.
     pub root: PathBuf,
     pub home: Option<PathBuf>,
+    /// The environment of installed packages that is in use, if it lies outside the root.
+    pub environment: Option<PathBuf>,
 }
 
 impl Project {
     pub fn at(root: &Path) -> io::Result<Self> {
         let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-        Ok(Self { root: root.canonicalize()?, home: home.filter(|home| home.parent().is_some()) })
+        let home = home.filter(|home| home.parent().is_some());
+        Ok(Self { home, ..Self::bare(root.canonicalize()?) })
+    }
+
+    /// One that knows of no place but its root.
+    pub fn bare(root: PathBuf) -> Self {
+        Self { root, home: None, environment: None }
     }
 
     /// The git top level, or else the working folder.
@@ -147,7 +155,7 @@ mod tests {
             names in prop::collection::vec(
                 prop::sample::select(vec![&b"home"[..], b"u", b"p", b"pp", b"~", b"a\n b", b"\xff"]), 1..6),
         ) {
-            let project = Project { root: "/home/u".into(), home: Some("/home".into()) };
+            let project = Project { home: Some("/home".into()), ..Project::bare("/home/u".into()) };
             let absolute: Vec<u8> = names.iter().flat_map(|name| [b"/", *name].concat()).collect();
             let stored = project.shorten(&absolute);
             let located = project.locate(&stored);

@@ -119,11 +119,15 @@ impl Run {
                 failure_hook: self.on_failure.failure_hook(),
                 runs_without_index: self.affected,
             };
-            let recorded =
-                recorder::record(tracer.take().map_or_else(|| self.tracing.attach(), Ok)?, job)?;
+            let tracer = tracer.take().map_or_else(|| self.tracing.attach(), Ok)?;
+            let record = || recorder::record(tracer, job);
+            let recorded = match &mut plan {
+                Some(plan) => plan.attend(&workspace.project, &injection, record)?,
+                None => record()?,
+            };
             let plan = plan.as_mut().filter(|_| !recorded.ended.interrupted);
             if !plan.is_some_and(|plan| {
-                plan.follow_up(&workspace, &injection, recorded.ended.status.success())
+                plan.follow_up(&workspace.project, &injection, recorded.ended.status.success())
             }) {
                 break (recorded, injection);
             }

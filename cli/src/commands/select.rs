@@ -1,13 +1,14 @@
 use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::Write;
+use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
 use rtrace_ecosystems::Outcomes;
-use rtrace_model::{TestEntry, TestName};
+use rtrace_model::{Graph, TestEntry, TestName};
 use rtrace_selector::json::{Identity, SCHEMA};
 use rtrace_selector::order::Ranked;
 use rtrace_tracer::{Command, Untraced};
@@ -35,6 +36,9 @@ pub struct Select {
     /// Print each selected test's reasons
     #[arg(long, conflicts_with = "nul")]
     explain: bool,
+    /// For `replay`: end up as a selected run would, going by this full recording of the same tree
+    #[arg(long, hide = true, conflicts_with = "command")]
+    as_recorded_in: Option<PathBuf>,
     /// What to do with files outside the root
     #[arg(long, value_enum, default_value = "track")]
     outside: Outside,
@@ -65,8 +69,11 @@ impl Select {
         if self.wraps() {
             return self.run(request);
         }
-        let plan = self.selecting.plan(workspace.graph()?, request)?;
+        let mut plan = self.selecting.plan(workspace.graph()?, request)?;
         plan.say_causes();
+        if let Some(later) = &self.as_recorded_in {
+            plan.follow_recording(&workspace.project, &Graph::open(&[later])?);
+        }
         if self.style.format == Format::Json {
             print_json(&as_json(&plan))?;
         } else if self.explain {
@@ -93,7 +100,8 @@ impl Select {
             // Standard output is the command's, and a closed stderr must not stop it.
             let _ = explain(&plan, std::io::stderr().lock());
         }
-        let id = context::portable(&request.workspace.project, &context::words(&self.command));
+        let project = &request.workspace.project;
+        let id = context::portable(project, &context::words(&self.command));
         if plan.skips_command(&id) {
             say!("nothing to run");
             return Ok(Exit::Success);
@@ -110,15 +118,17 @@ impl Select {
             let (ended, attempts) = std::thread::scope(|threads| {
                 let ((running, is_over), failure_hook) = (mpsc::channel(), &mut failure_hook);
                 let listener = threads.spawn(move || listen(outcomes, is_over, failure_hook));
-                let ended = runner.run(&Command { arguments: self.command.clone(), environment });
+                let run = || runner.run(&Command { arguments: self.command.clone(), environment });
+                let ended = match &injection {
+                    Ok(injection) => plan.attend(project, injection, run),
+                    Err(_) => run(),
+                };
                 drop(running);
                 (ended, listener.join().unwrap_or_default())
             });
             let ended = ended?;
             let watched = injection.as_ref().ok().filter(|_| !ended.interrupted);
-            if !watched
-                .is_some_and(|it| plan.follow_up(request.workspace, it, ended.status.success()))
-            {
+            if !watched.is_some_and(|it| plan.follow_up(project, it, ended.status.success())) {
                 break (injection, ended, attempts);
             }
         };
@@ -185,6 +195,10 @@ fn as_json(plan: &Plan) -> serde_json::Value {
         .filter(|(at, (_, reasons))| reasons.is_empty() && !affected.contains(at));
     let skipped = Vec::from_iter(skipped.map(|(_, (test, _))| entry(test, None)));
     let (seconds, saved) = plan.seconds();
-    json!({"schema": SCHEMA, "selected": selected, "skipped": skipped, "left_out": left_out,
-           "seconds": seconds, "seconds_saved": saved})
+    let mut json = json!({"schema": SCHEMA, "selected": selected, "skipped": skipped, "left_out": left_out,
+           "seconds": seconds, "seconds_saved": saved});
+    if plan.seconds_repeated > 0.0 {
+        json["seconds_repeated"] = json!(plan.seconds_repeated);
+    }
+    json
 }

@@ -75,13 +75,18 @@ impl Validate {
             outside: self.outside,
             all_reasons: false,
         };
-        let plan = self.selecting.plan_run(request);
-        let selection = plan.selection();
+        let mut plan = self.selecting.plan_run(request);
+        // Only the plugins' evidence shows what a selected run would have learned.
+        let is_watched = rtrace_selector::select::is_watched(&plan.graph);
         let runner = Untraced::new()?;
-        let (ended, full) = self.trial(&runner, &workspace, None)?;
+        let (ended, full) = self.trial(&runner, &workspace, None, is_watched)?;
         if ended.interrupted {
             return Ok(Exit::Like(ended.status));
         }
+        if is_watched {
+            plan.follow_recording(&workspace.project, &full);
+        }
+        let selection = plan.selection();
         let is_failure = |test: &&TestEntry| test.outcome >= Outcome::Unknown;
         let skipped = || full.tests.iter().filter(|test| !selection.runs(&test.name));
         let suspects: BTreeSet<&TestName> =
@@ -93,7 +98,7 @@ impl Validate {
                 count(suspects.len(), "failed test")
             );
             let (ended, again) =
-                self.trial(&runner, &workspace, Some(&with_writers(&full, &suspects)))?;
+                self.trial(&runner, &workspace, Some(&with_writers(&full, &suspects)), false)?;
             if ended.interrupted {
                 return Ok(Exit::Like(ended.status));
             }
@@ -142,6 +147,7 @@ impl Validate {
         runner: &Untraced,
         workspace: &Workspace,
         only: Option<&[TestName]>,
+        with_evidence: bool,
     ) -> Result<(Ended, Graph)> {
         let folder = tempfile::Builder::new()
             .prefix(".rtrace-")
@@ -149,8 +155,8 @@ impl Validate {
             .context("cannot make a temporary folder. Check TMPDIR")?;
         let (index, list) = (folder.path().join("index"), folder.path().join("only"));
         std::fs::write(&list, serde_json::to_vec(&only)?)?;
-        let mut arguments =
-            vec![std::env::current_exe()?.into(), "run".into(), "--detail=kernel".into()];
+        let mut arguments = vec![std::env::current_exe()?.into(), "run".into()];
+        arguments.extend((!with_evidence).then(|| "--detail=kernel".into()));
         for (flag, path) in
             [("--index", &index), ("--root", &workspace.project.root), ("--trial", &list)]
         {

@@ -4,9 +4,10 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use bstr::BString;
 use clap::{Args, ValueEnum};
 use rtrace_ecosystems::{NewTests, conventions};
-use rtrace_model::Graph;
+use rtrace_model::{Graph, Project};
 use rtrace_selector::config::Config;
 use rtrace_selector::order::{self, Ranked};
 use rtrace_selector::select::{self, Changes, Differences, Question, Verdicts};
@@ -79,30 +80,55 @@ pub struct Request<'a> {
     pub all_reasons: bool,
 }
 
+/// What a plan was made from.
+pub(super) struct Asked {
+    config: Config,
+    changes: Changes,
+    context: Vec<(String, BString)>,
+    built: bool,
+    cautious: bool,
+    ignore_outside: bool,
+}
+
+impl Asked {
+    pub fn question<'a>(&'a self, project: &'a Project) -> Question<'a> {
+        Question {
+            project,
+            config: &self.config,
+            changes: &self.changes,
+            context: &self.context,
+            environment: true,
+            built: self.built,
+            cautious: self.cautious,
+            ignore_outside: self.ignore_outside,
+            conventions: conventions(),
+            all_reasons: false,
+        }
+    }
+}
+
 impl Selecting {
     pub fn plan(&self, mut graph: Graph, request: Request) -> Result<Plan> {
         if self.cautious {
             graph.distrust_evidence();
         }
         let project = &request.workspace.project;
+        context::follow_environment(&mut graph, project);
         let config = Config::read(&project.root)?;
         let changes = self.changes(&graph, request.workspace)?;
         let context = match request.command {
             [] => Vec::new(),
             command => context::of_command(project, command),
         };
-        let question = Question {
-            project,
-            config: &config,
-            changes: &changes,
-            context: &context,
-            environment: true,
+        let asked = Asked {
+            config,
+            changes,
+            context,
             built: self.built,
             cautious: self.cautious,
             ignore_outside: request.outside == Outside::Ignore,
-            conventions: conventions(),
-            all_reasons: request.all_reasons,
         };
+        let question = Question { all_reasons: request.all_reasons, ..asked.question(project) };
         let (mut verdicts, change) =
             progress::during("comparing", || select::select(&graph, question));
         let selected =
@@ -137,7 +163,11 @@ impl Selecting {
         let left_out = left_out.unwrap_or_default();
         left_out.iter().for_each(|it| verdicts[it.test].clear());
         let new = self.shard.unwrap_or_default();
+        // A budget was spent on the first list.
+        let may_ask = !self.cautious && self.budget.is_none();
         Ok(Plan {
+            asks: may_ask && select::may_spare(&graph, &change.facts),
+            asked: Some(asked),
             graph,
             verdicts,
             ranked,
@@ -145,7 +175,7 @@ impl Selecting {
             change: Some(change),
             new,
             elsewhere,
-            follow_ups: 0,
+            ..Plan::default()
         })
     }
 

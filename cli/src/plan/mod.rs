@@ -1,17 +1,20 @@
 //! A verdict on each test, and what the user and the runners are told of it.
 
+mod asking;
 mod causes;
 mod changed;
 pub mod flags;
+mod passes;
 
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 use bstr::BString;
-use rtrace_ecosystems::{Detail, Injection, NewTests, Selection, conventions};
+use hashbrown::HashSet;
+use rtrace_ecosystems::{Detail, Injection, NewTests, Selection};
 use rtrace_model::{Graph, Note, Outcome, TestEntry, TestName};
 use rtrace_selector::order::Ranked;
-use rtrace_selector::select::{self, Differences, Reason, Verdicts, Watched};
+use rtrace_selector::select::{self, Differences, Reason, Verdicts};
 pub use rtrace_selector::words::duration;
 
 use crate::output::{count, say};
@@ -32,10 +35,16 @@ pub struct Plan {
     elsewhere: usize,
     /// How often the command has been run again.
     follow_ups: usize,
+    /// The recorded time of the passes before the last.
+    pub seconds_repeated: f64,
+    /// It follows a full recording, in place of a selected run.
+    is_supposed: bool,
+    asked: Option<flags::Asked>,
+    /// A runner's snapshot may spare some of the selected tests.
+    asks: bool,
+    /// The names of the scopes for which one has spoken.
+    settled: HashSet<BString>,
 }
-
-/// The last of them runs every test.
-const FOLLOW_UPS: usize = 2;
 
 impl Plan {
     pub fn tests(&self) -> impl Iterator<Item = (&TestEntry, &[Reason])> {
@@ -52,7 +61,16 @@ impl Plan {
     }
 
     pub fn selection(&self) -> Selection {
-        let known = self.tests().map(|(test, reasons)| (test.name.clone(), !reasons.is_empty()));
+        self.selection_of(&self.verdicts)
+    }
+
+    fn selection_of(&self, verdicts: &Verdicts) -> Selection {
+        let known = self
+            .graph
+            .tests
+            .iter()
+            .zip(verdicts)
+            .map(|(test, reasons)| (test.name.clone(), !reasons.is_empty()));
         let definitions = self.graph.tests.iter().flat_map(|test| {
             let notes = self.graph.scope(test.scope).contents.notes.iter();
             notes
@@ -68,7 +86,8 @@ impl Plan {
                     .filter(|it| it.outcome == Outcome::Skipped)
                     .map(|it| it.name.clone()),
             ),
-            slots: select::slots_to_watch(&self.graph, &self.verdicts),
+            slots: select::slots_to_watch(&self.graph, |at| self.asks || verdicts[at].is_empty()),
+            asks: self.asks,
             ..Selection::of(known.collect(), self.new)
         };
         if let Some(ranked) = &self.ranked {
@@ -121,6 +140,9 @@ impl Plan {
             duration(saved),
             duration(seconds),
         );
+        if self.asks {
+            say!("a run of the command may need fewer, since it sees what the imports come to");
+        }
         if !self.left_out.is_empty() {
             let tests = || self.left_out.iter().map(|it| &self.graph.tests[it.test]);
             say!(
@@ -130,45 +152,6 @@ impl Plan {
                 some_of(tests().map(|test| test.name.label()))
             );
         }
-    }
-
-    /// After the command: whether it must run again, because its tests have left something in memory
-    /// that skipped ones can reach, or have come to need one. If so, the plan now has those too.
-    pub fn follow_up(
-        &mut self,
-        workspace: &Workspace,
-        injection: &Injection,
-        passed: bool,
-    ) -> bool {
-        let (reports, order) = (injection.effects(), injection.seen().unwrap_or_default());
-        if reports.is_empty() {
-            return false;
-        }
-        let (project, conventions) = (&workspace.project, conventions());
-        let mut verdicts = self.verdicts.clone();
-        let run = Watched { project, conventions, reports: &reports, order: &order };
-        let needy = select::follow_up(&self.graph, &mut verdicts, run);
-        let added = verdicts.iter().zip(&self.verdicts).filter(|(_, before)| before.is_empty());
-        let added = Vec::from_iter(added.map(|(now, _)| now.clone()));
-        let tests = added.iter().filter(|reasons| !reasons.is_empty()).count();
-        // A run that has failed stays so, unless it was for want of an earlier test.
-        if tests == 0 || !passed && needy.is_empty() {
-            return false;
-        }
-        causes::say_all(&added);
-        self.follow_ups += 1;
-        if self.follow_ups == FOLLOW_UPS {
-            verdicts
-                .iter_mut()
-                .filter(|it| it.is_empty())
-                .for_each(|it| it.push(Reason::unsettled()));
-            say!("running the command again, with every test");
-        } else {
-            say!("running the command again, with {} as well", count(tests, "more test"));
-        }
-        // The order was made for fewer tests.
-        (self.verdicts, self.ranked) = (verdicts, None);
-        true
     }
 
     /// After the command: what the runners made of the selection.

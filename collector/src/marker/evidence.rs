@@ -1,7 +1,7 @@
 //! The markers that narrow the floor.
 
 use bstr::BString;
-use rtrace_model::{Description, Effect};
+use rtrace_model::{Description, Effect, Value, Values};
 
 use super::fields::Fields;
 use crate::observation::CodePart;
@@ -59,6 +59,12 @@ pub enum Evidence {
         under: Vec<BString>,
     },
     Wrote(Effect),
+    /// With `shared`, some of a snapshot, and else the open test's own value.
+    Loaded {
+        values: Values,
+        shared: bool,
+    },
+    Settled,
     Share,
     Blind,
 }
@@ -76,6 +82,13 @@ pub(super) fn effect(fields: &Fields) -> Effect {
     let [slot, value, holder, unless, despite] =
         ["slot", "value", "holder", "unless", "despite"].map(|key| fields.text(key));
     Effect { slot, value, holder, unless, despite, names: fields.list("names") }
+}
+
+pub(super) fn values(fields: &Fields) -> Result<Values, &'static str> {
+    let values = fields.list("values").into_iter().map(|line| Value::parse(&line));
+    let values = values.collect::<Option<_>>();
+    let values = values.ok_or("a value needs a number, a kind, a digest, its parts and a name")?;
+    Ok(Values { snapshot: fields.text("snapshot"), source: fields.text("source"), values })
 }
 
 fn inspected_part(fields: &Fields) -> Result<CodePart, &'static str> {
@@ -121,6 +134,8 @@ pub(super) fn parse(fields: &Fields) -> Result<Option<Evidence>, &'static str> {
             Evidence::Hit { holders: fields.list("function"), under: fields.list("callers") }
         }
         b"wrote" => Evidence::Wrote(effect(fields)),
+        b"loaded" => Evidence::Loaded { values: values(fields)?, shared },
+        b"settled" => Evidence::Settled,
         b"share" => Evidence::Share,
         b"blind" => Evidence::Blind,
         _ => return Ok(None),

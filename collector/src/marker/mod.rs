@@ -3,8 +3,8 @@
 mod evidence;
 mod fields;
 
-use bstr::BString;
-use rtrace_model::{Outcome, Report, Reported, ScopeKind, TestName};
+use bstr::{BString, ByteSlice};
+use rtrace_model::{Loaded, Outcome, Report, Reported, ScopeKind, TestName};
 
 pub use self::evidence::{Detail, Evidence, Vouched};
 pub use self::fields::Fields;
@@ -137,6 +137,26 @@ pub fn parse_report(text: &[u8]) -> Option<Report> {
         _ => return None,
     };
     Some(Report { kind: fields.kind().unwrap_or(ScopeKind::Process), name: fields.name(), what })
+}
+
+/// A runner's request for a shorter selection: its group, and what it has loaded.
+pub fn parse_request(text: &[u8]) -> Option<(BString, Loaded)> {
+    let (mut group, mut loaded) = (BString::default(), Loaded::default());
+    for fields in text.split_str("\0").map(|marker| Fields(marker.into())) {
+        match (fields.verb(), fields.test()) {
+            (b"group", _) => group = fields.text("id"),
+            (b"settled", _) => {
+                loaded.settled.insert(fields.text("id"));
+                loaded.written.extend(fields.list("slots"));
+            }
+            (b"loaded", Ok(test)) => {
+                loaded.tests.insert(test, evidence::values(&fields).ok()?.values.pop()?);
+            }
+            (b"loaded", _) => loaded.add(evidence::values(&fields).ok()?),
+            _ => return None,
+        }
+    }
+    Some((group, loaded))
 }
 
 /// `earlier` holds the thread's `more` pieces so far. Returns `None` for another such piece.

@@ -17,7 +17,7 @@ pub struct Checkout {
 
 impl Checkout {
     pub fn at(root: PathBuf, conventions: AllConventions) -> Self {
-        let project = Project { root, home: None };
+        let project = Project::bare(root);
         Self { project, conventions, tracked: OnceCell::new(), files: OnceCell::new() }
     }
 

@@ -68,6 +68,7 @@ impl FactStore<'_> {
         };
         let is_look = matches!(observed.kind, AccessKind::Stat | AccessKind::List);
         let is_installed = || self.origins.installed.has(&place);
+        let plain = fingerprint.hash().copied();
         let fact = Fact {
             path,
             kind: observed.kind,
@@ -81,6 +82,7 @@ impl FactStore<'_> {
                 && self.fingerprints.baseline.tracks(&stored),
             fingerprint: self.fingerprints.conceal(fingerprint, &stored, &place, is_installed),
         };
+        self.secrets.any |= fact.fingerprint.hash() != plain.as_ref();
         maps.iter().for_each(|map| map.stored(self.builder.next_fact(), &fact, observed, &place));
         let fact = self.builder.fact(fact);
         self.origins

@@ -72,7 +72,7 @@ impl FactStore<'_> {
         for gap_or_note in additions.gaps_and_notes {
             match gap_or_note {
                 GapOrNote::Gap(gap) => contents.gaps.push(gap),
-                GapOrNote::Note(note) => contents.notes.push(note),
+                GapOrNote::Note(note) => contents.notes.push(self.secrets.pass(note)),
             }
         }
         let mut facts = self.called(additions.calls);

@@ -11,6 +11,7 @@ mod installed;
 mod messages;
 mod recorded;
 mod search;
+mod secrets_met;
 mod source;
 mod store;
 

@@ -15,6 +15,7 @@ use super::checkout::Checkout;
 use super::inputs::{InputKind, Inputs, Listing};
 use super::installed::Installed;
 use super::recorded::Recorded;
+use super::secrets_met::SecretsMet;
 use super::source::OriginSource;
 use crate::hashing::{Baseline, Fingerprints, Outlines};
 use crate::observation::Observation;
@@ -62,6 +63,7 @@ pub struct FactStore<'a> {
     pub(super) scopes: Vec<ScopeId>,
     pub(super) source_maps: Rc<[Box<dyn SourceMap>]>,
     pub(super) origins: Origins<'a>,
+    pub(super) secrets: SecretsMet,
 }
 
 /// What is known so far of where files came from.
@@ -114,6 +116,7 @@ impl<'a> FactStore<'a> {
         let Settings { project, conventions, .. } = settings;
         let is_large = baseline.tracked().is_some_and(|files| files.len() > LARGE_PROJECT);
         recording.variables = secrets::record_variables(project, recording.id, is_large);
+        let secrets = SecretsMet::new(&recording, &settings.command);
         let mut builder = Builder::new(recording);
         builder.secrets = secrets::KnownSecrets::of(&settings.command);
         builder.secrets.forget_public(project, is_large);
@@ -123,6 +126,7 @@ impl<'a> FactStore<'a> {
             fingerprints: Fingerprints::new(baseline, *conventions),
             outlines: Outlines::new(*conventions),
             builder,
+            secrets,
             facts: Vec::new(),
             scopes: Vec::new(),
             source_maps: source_maps.into(),

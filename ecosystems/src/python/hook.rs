@@ -30,6 +30,7 @@ const FILES: &[(&str, &str)] = embedded![
     "_rtrace/variables.py",
     "_rtrace/evidence/__init__.py",
     "_rtrace/evidence/accesses.py",
+    "_rtrace/evidence/anatomy.py",
     "_rtrace/evidence/callbacks.py",
     "_rtrace/evidence/changes.py",
     "_rtrace/evidence/code.py",
@@ -39,7 +40,9 @@ const FILES: &[(&str, &str)] = embedded![
     "_rtrace/evidence/keys.py",
     "_rtrace/evidence/kinds.py",
     "_rtrace/evidence/labels.py",
+    "_rtrace/evidence/loading.py",
     "_rtrace/evidence/memos.py",
+    "_rtrace/evidence/purity.py",
     "_rtrace/evidence/reflection.py",
     "_rtrace/evidence/roots.py",
     "_rtrace/evidence/run.py",
@@ -47,6 +50,7 @@ const FILES: &[(&str, &str)] = embedded![
     "_rtrace/evidence/shapes.py",
     "_rtrace/evidence/sources.py",
     "_rtrace/evidence/speech.py",
+    "_rtrace/evidence/values.py",
     "_rtrace/evidence/watcher.py",
 ];
 

@@ -36,7 +36,7 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
         package_folders: "site-packages|dist-packages",
         environment_signs: &["pyvenv.cfg", "conda-meta"],
         is_foreign_folder: |folder| folder.join("pyvenv.cfg").exists(),
-        versioned_folders: "*.dist-info",
+        versioned_folders: "*.dist-info|__editable__.*.pth",
         names_the_project,
         variables: "PYTHON*|PYTEST_*|TOX_*|UV_*",
         computed_variables: concat!(
@@ -61,6 +61,9 @@ const CACHES: &[Cache] = &[
         is_at: |path| is_in(path, "__pycache__"),
     },
     cache!(".hypothesis|.testmondata*|.coverage|.coverage.*|.coverage-*", is_where_tools_start),
+    // uv's notes on when it installed the project, and on what each interpreter has told it.
+    cache!("uv_cache.json", |path| path.with_file_name("METADATA").exists()),
+    cache!("*.msgpack", |path| path.parent().is_some_and(|it| is_in(it, "interpreter-v*"))),
     cache!(".pytest_cache|pytest-cache-files-*|.mypy_cache|.ruff_cache", |path| {
         is_where_tools_start(path) || !path.exists() || path.join("CACHEDIR.TAG").exists()
     }),

@@ -13,6 +13,7 @@ use rtrace_model::{Report, TestName, name_matches};
 use tempfile::TempDir;
 
 use super::additions::{self, Additions, DETAIL};
+use super::requests::Requests;
 use super::selection::{self, Selection};
 use super::signs::{self, Plugin};
 use super::thresholds;
@@ -152,6 +153,11 @@ impl Injection {
     /// What the selected tests left in memory, if the selection asked for that.
     pub fn effects(&self) -> Vec<Report> {
         selection::read_effects(self.folder())
+    }
+
+    /// Set if the selection lets runners ask for a shorter one.
+    pub fn requests(&self) -> Option<Requests> {
+        self.folder().join(selection::ASKS).exists().then(|| Requests(self.folder().into()))
     }
 
     pub(crate) fn folder(&self) -> &Path {

@@ -14,6 +14,7 @@ pub mod outcomes;
 pub mod paths;
 pub mod preload;
 pub mod programs;
+pub mod requests;
 pub mod selection;
 pub mod signs;
 mod thresholds;

@@ -12,6 +12,7 @@ pub const VARIABLE: &str = "RTRACE_SELECTION";
 pub const TEST_VARIABLE: &str = "RTRACE_TEST";
 const LIST: &str = "selection";
 const ORDER: &str = "order";
+pub(super) const ASKS: &str = "asks";
 const SEEN: &str = "seen";
 const EFFECTS: &str = "effects";
 const DEFINITIONS: &str = "definitions";
@@ -48,6 +49,8 @@ pub struct Selection {
     pub order: Vec<(TestName, bool)>,
     /// Set if the run is to be watched: the slots that the tests which are left out would write.
     pub slots: Option<Vec<BString>>,
+    /// A runner that has loaded its tests may ask for a shorter list.
+    pub asks: bool,
 }
 
 /// Whether this process belongs to a test already. What a test starts is never skipped.
@@ -66,8 +69,8 @@ fn rows<const N: usize>(bytes: &[u8]) -> Vec<[&[u8]; N]> {
 
 impl Selection {
     pub fn of(known: BTreeMap<TestName, bool>, new: NewTests) -> Self {
-        let (definitions, skipped, order, slots) = Default::default();
-        Self { known, new, definitions, skipped, order, slots }
+        let (definitions, skipped, order, slots, asks) = Default::default();
+        Self { known, new, definitions, skipped, order, slots, asks }
     }
 
     pub fn runs(&self, name: &TestName) -> bool {
@@ -80,22 +83,29 @@ impl Selection {
 
     /// Whether it leaves out any test at all.
     pub fn skips(&self) -> bool {
-        self.new != NewTests::ALL || self.known.values().any(|runs| !runs)
+        self.asks || self.new != NewTests::ALL || self.known.values().any(|runs| !runs)
     }
 
     pub(crate) fn with_every_test(&self) -> Self {
         let known = self.known.keys().map(|name| (name.clone(), true)).collect();
-        Self { known, new: NewTests::ALL, slots: None, ..self.clone() }
+        Self { known, new: NewTests::ALL, slots: None, asks: false, ..self.clone() }
     }
 
-    pub(crate) fn write(&self, folder: &Path) -> io::Result<()> {
-        let write = |name, contents| std::fs::write(folder.join(name), contents);
+    pub(super) fn list(&self) -> Vec<u8> {
         let mut list = format!("1\0{}\0{}\0", self.new.shard, self.new.shards).into_bytes();
         for (name, runs) in &self.known {
             list.extend(if *runs { b"run\0".as_slice() } else { b"skip\0" });
             list.extend(key(name));
         }
-        write(LIST, list)?;
+        list
+    }
+
+    pub(crate) fn write(&self, folder: &Path) -> io::Result<()> {
+        let write = |name, contents| std::fs::write(folder.join(name), contents);
+        write(LIST, self.list())?;
+        if self.asks {
+            write(ASKS, Vec::new())?;
+        }
         let rows =
             self.definitions.iter().map(|(name, it)| [key(name), it.to_vec(), vec![0]].concat());
         write(DEFINITIONS, bstr::concat(rows))?;

@@ -45,6 +45,12 @@ impl Note {
     pub const FOREIGN: &str = "foreign";
     /// On a scope. The subject is an [`Effect`](crate::Effect) that it had.
     pub const WROTE: &str = "wrote";
+    /// On a scope: all its effect lies in what its process had [`Loaded`](crate::Loaded).
+    pub const SETTLED: &str = "settled";
+    /// On a scope. The subject is some [`Values`](crate::Values) of what its process had loaded.
+    pub const LOADED: &str = "loaded";
+    /// On a test's scope. The subject is [`Values`](crate::Values) with the one that defines it.
+    pub const COLLECTED: &str = "collected";
     /// On a test's scope: if it was skipped, then only what it depends on can change that.
     pub const STEADY: &str = "steady";
     /// On a recording: a runner left tests out. The subject says which runner.

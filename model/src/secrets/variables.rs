@@ -39,7 +39,11 @@ pub enum VariableChange {
 
 /// This process's variables, less rtrace's own. Where the checkout lies does not show in them.
 fn current(project: &Project) -> BTreeMap<BString, Vec<u8>> {
-    let places = [(Some(&project.root), "$ROOT"), (project.home.as_ref(), "$HOME")];
+    let places = [
+        (project.environment.as_ref(), "$ROOT/(environment)"),
+        (Some(&project.root), "$ROOT"),
+        (project.home.as_ref(), "$HOME"),
+    ];
     let portable = |value: Vec<u8>| {
         places.iter().fold(value, |value, (place, name)| match place {
             Some(place) if place.parent().is_some() => {

@@ -54,11 +54,8 @@ impl Selector<'_> {
         self.by_facts(&facts, Reach::All, |fact, test| {
             has_loaded.contains(&test.scope).then(|| reason(&reached.facts[&fact]))
         });
-        let has_looked_up = |(scope, _): &(&Scope, ScopeId)| {
-            let mut notes = scope.contents.notes.iter();
-            notes.any(|note| {
-                note.code == Note::NAMED && reached.names.shares_any_with(&note.subject)
-            })
+        let has_looked_up = |(scope, id): &(&Scope, ScopeId)| {
+            self.settled.get(*id as usize) != Some(&true) && reached.names.are_looked_up_by(scope)
         };
         let seeds = graph.scopes.iter().zip(0..).filter(has_looked_up).map(|(_, id)| id);
         let mut trails = Trails::new(graph, graph.spread(seeds, |_, _| true));

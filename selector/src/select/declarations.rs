@@ -46,6 +46,7 @@ pub struct Edit<'a> {
     has_classes: bool,
     /// Code that is handed a module may spell one of those names.
     is_loose: bool,
+    what: &'static str,
 }
 
 impl<'a> Edit<'a> {
@@ -63,6 +64,7 @@ impl<'a> Edit<'a> {
             exported,
             has_classes,
             is_loose,
+            what: CHANGED,
         }
     }
 
@@ -84,7 +86,15 @@ impl<'a> Edit<'a> {
         }
     }
 
-    pub fn follow(mut self, scripts: &[Script], foreign: &Names) -> Reached {
+    /// A name that was seen to stand for something else.
+    pub fn add_value(&mut self, name: &str, is_class: bool) {
+        self.declared.insert(name.into(), name.into());
+        self.has_classes |= is_class;
+    }
+
+    /// `what` says of the file what has happened.
+    pub fn follow(mut self, scripts: &[Script], foreign: &Names, what: &'static str) -> Reached {
+        self.what = what;
         // With no evidence on it, code outside the project may spell anything.
         let is_foreign = |name: &str| foreign.is_empty() || foreign.contains(name);
         for name in Vec::from_iter(self.declared.keys().cloned()) {
@@ -273,7 +283,7 @@ impl<'a> Edit<'a> {
             detail: edits::within(&Vec::from_iter(self.declared.values().cloned())),
             place: Some(Place::Declaration),
             link: Some(link),
-            ..Difference::new(self.source.path, CHANGED)
+            ..Difference::new(self.source.path, self.what)
         }
     }
 }

@@ -39,6 +39,7 @@ pub const CHANGED: &str = "changed";
 pub const RETYPED: &str = "changed its type";
 pub const LINKED: &str = "became a symlink";
 pub const IN_THE_WAY: &str = "is in the way of a write";
+pub const BELOW_FILE: &str = "is now below a file";
 pub const MODE: &str = "changed its mode";
 pub const EMPTINESS: &str = "became or ceased to be empty";
 pub const DRIFTED: &str = "differs at the start of the range";

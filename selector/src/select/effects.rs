@@ -13,12 +13,6 @@ use super::question::Question;
 use super::reason::{Reason, ReasonCode};
 use super::scripts::{Script, code_files, scripts};
 use super::selector::Verdicts;
-use crate::config::Config;
-
-fn effects(scope: &Scope) -> impl Iterator<Item = Effect> {
-    let notes = scope.contents.notes.iter().filter(|note| note.code == Note::WROTE);
-    notes.map(|note| Effect::from_stored(&note.subject))
-}
 
 /// Any test module may be the first to import another, so all imports count as one writer.
 fn writer(kind: ScopeKind, name: &BStr) -> Option<(ScopeKind, BString)> {
@@ -26,21 +20,27 @@ fn writer(kind: ScopeKind, name: &BStr) -> Option<(ScopeKind, BString)> {
         .then(|| (kind, name.into()))
 }
 
+/// Whether a plugin of the recordings tells of effects, so that a selected run is watched.
+pub fn is_watched(graph: &Graph) -> bool {
+    graph.scopes.iter().flat_map(|scope| &scope.contents.notes).any(|it| it.code == Note::FOREIGN)
+}
+
 /// The slots that the skipped tests write. `None` if no plugin told of effects, or none is skipped.
-pub fn slots_to_watch(graph: &Graph, verdicts: &Verdicts) -> Option<Vec<BString>> {
-    let mut notes = graph.scopes.iter().flat_map(|scope| &scope.contents.notes);
-    notes.find(|note| note.code == Note::FOREIGN)?;
-    let skipped = graph.tests.iter().zip(verdicts).filter(|(_, reasons)| reasons.is_empty());
+pub fn slots_to_watch(
+    graph: &Graph,
+    may_be_skipped: impl Fn(usize) -> bool,
+) -> Option<Vec<BString>> {
+    is_watched(graph).then_some(())?;
+    let skipped = graph.tests.iter().zip(0..).filter(|(_, at)| may_be_skipped(*at));
     let skipped = Vec::from_iter(skipped.map(|(test, _)| graph.scope(test.scope)));
     skipped.first()?;
-    let slots = BTreeSet::from_iter(skipped.into_iter().flat_map(effects).map(|it| it.slot));
+    let slots = BTreeSet::from_iter(skipped.into_iter().flat_map(Effect::all_of).map(|it| it.slot));
     Some(slots.into_iter().collect())
 }
 
 /// One selected run.
 pub struct Watched<'a> {
-    pub project: &'a Project,
-    pub conventions: AllConventions,
+    pub question: Question<'a>,
     pub reports: &'a [Report],
     /// Every test, in the order of a full run.
     pub order: &'a [TestName],
@@ -60,12 +60,12 @@ pub fn follow_up(graph: &Graph, verdicts: &mut Verdicts, run: Watched) -> Vec<Te
     let mut writes: HashMap<BString, Vec<Write>> = HashMap::new();
     for (test, entry) in graph.tests.iter().enumerate() {
         let Some(&place) = places.get(&entry.name) else { continue };
-        for Effect { slot, value, .. } in effects(graph.scope(entry.scope)) {
+        for Effect { slot, value, .. } in Effect::all_of(graph.scope(entry.scope)) {
             writes.entry(slot).or_default().push(Write { place, test, value });
         }
     }
     let known = graph.scopes.iter().flat_map(|scope| {
-        effects(scope).map(|effect| (writer(scope.kind, scope.name.as_ref()), effect.slot))
+        Effect::all_of(scope).map(|effect| (writer(scope.kind, scope.name.as_ref()), effect.slot))
     });
     let known = HashSet::<_>::from_iter(known);
     let last_write = |report: &Report, slot: &BString| {
@@ -93,14 +93,13 @@ pub fn follow_up(graph: &Graph, verdicts: &mut Verdicts, run: Watched) -> Vec<Te
         }
     }
     if !new.is_empty() {
-        let (config, changes) = (Config::default(), Changes::working_tree());
-        let question = Question::of_files(run.project, run.conventions, &config, &changes);
+        let question = Question { changes: &Changes::working_tree(), ..run.question };
         let sources = code_files(graph);
         let (scripts, mut done) = (scripts(&sources, question), HashSet::new());
         for (report, effect) in new {
             let is_early = writer(report.kind, "".into()).is_none();
             if verdicts.iter().any(Vec::is_empty)
-                && done.insert((&effect.names, &effect.despite, is_early))
+                && done.insert((&effect.names, &effect.unless, &effect.despite, is_early))
             {
                 select_readers(graph, verdicts, &scripts, report, effect, is_early);
             }
@@ -153,10 +152,6 @@ fn readers(graph: &Graph, scripts: &[Script], effect: &Effect, is_early: bool) -
             });
         }
     }
-    let has = |scope: &Scope, names: &Names| {
-        let mut notes = scope.contents.notes.iter();
-        notes.any(|note| note.code == Note::NAMED && names.shares_any_with(&note.subject))
-    };
     let names = Names::from_iter(&effect.names);
     let [unless, despite] = [&effect.unless, &effect.despite].map(|it| Names::from_iter([it]));
     let is_reader = |((scope, held), _): &((&Scope, Option<FactId>), ScopeId)| {
@@ -166,7 +161,8 @@ fn readers(graph: &Graph, scripts: &[Script], effect: &Effect, is_early: bool) -
                 matches!(graph.fact(fact).code.as_deref(), Some(Code::Function { .. }));
             is_early || scope.kind != ScopeKind::Module || !is_function
         });
-        (ran_it || has(scope, &names)) && (!has(scope, &unless) || has(scope, &despite))
+        (ran_it || names.are_looked_up_by(scope))
+            && (!unless.are_looked_up_by(scope) || despite.are_looked_up_by(scope))
     };
     graph
         .scopes
@@ -185,12 +181,13 @@ pub fn reports_of(after: &Graph, runs: impl Fn(&TestName) -> bool) -> Vec<Report
         let name = TestName { id: scope.name.clone(), ..TestName::default() };
         let report =
             |it| Report { kind: scope.kind, name: name.clone(), what: Reported::Wrote(it) };
-        reports.extend(effects(scope).map(report));
+        reports.extend(Effect::all_of(scope).map(report));
     }
     for (at, test) in after.tests.iter().enumerate().filter(|(_, it)| runs(&it.name)) {
-        let needed = writers.of(at).flat_map(|it| effects(after.scope(after.tests[it].scope)));
+        let needed =
+            writers.of(at).flat_map(|it| Effect::all_of(after.scope(after.tests[it].scope)));
         let all = needed.map(|it| Reported::Reached(it.slot));
-        let all = all.chain(effects(after.scope(test.scope)).map(Reported::Wrote));
+        let all = all.chain(Effect::all_of(after.scope(test.scope)).map(Reported::Wrote));
         reports.extend(all.map(|what| Report {
             kind: ScopeKind::Test,
             name: test.name.clone(),

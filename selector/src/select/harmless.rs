@@ -5,9 +5,9 @@ use bstr::{BString, ByteSlice};
 use hashbrown::HashSet;
 use rtrace_model::{AccessKind, Fact, Fingerprint, Need, Project, split_path};
 
-use super::difference::{ADDED, Difference, IN_THE_WAY, LINKED, REMOVED};
+use super::difference::{ADDED, BELOW_FILE, Difference, IN_THE_WAY, LINKED, REMOVED};
 use super::question::Question;
-use super::status::PathStatus;
+use super::status::{PathStatus, folders};
 
 pub struct HarmlessDifferences<'a, 'b> {
     pub question: Question<'a>,
@@ -30,8 +30,13 @@ impl HarmlessDifferences<'_, '_> {
                 self.is_leftover(path) || status.is_built(path)
             }
             (AccessKind::Absent, ADDED) => self.is_leftover(path) || status.is_product(path),
+            (AccessKind::Absent, BELOW_FILE) => {
+                let is_file = |it: &&[u8]| self.question.project.locate(it).is_file();
+                folders(path).find(is_file).is_some_and(|file| status.was_left(file))
+            }
             (AccessKind::Write, IN_THE_WAY) => self.is_leftover(path) || status.is_built(path),
             _ if fact.was_tracked || changed != path => false,
+            (AccessKind::Stat, REMOVED) if status.is_in_scratch(path) => true,
             (AccessKind::Stat, REMOVED) if fact.need == Some(Need::Folder) => {
                 status.is_in_build(path)
             }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use rtrace_model::{AllConventions, Code, Description, Fact, FactId, Form, Graph, Outline, PathId};
 
 use super::declarations::{Edit, Reached, foreign_names};
-use super::difference::{Difference, Place};
+use super::difference::{CHANGED, Difference, Place};
 use super::question::Question;
 use super::scripts::{CodeFile, code_files, scripts};
 
@@ -28,7 +28,7 @@ pub fn narrow(
         return Vec::new();
     }
     let (scripts, foreign) = (scripts(&sources, question), foreign_names(graph));
-    edits.into_iter().map(|edit| edit.follow(&scripts, &foreign)).collect()
+    edits.into_iter().map(|edit| edit.follow(&scripts, &foreign, CHANGED)).collect()
 }
 
 /// Call this once the differences of the pieces that are the same have been dropped.

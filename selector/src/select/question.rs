@@ -24,29 +24,7 @@ pub struct Question<'a> {
     pub all_reasons: bool,
 }
 
-impl<'a> Question<'a> {
-    /// One that is only about the project's files.
-    pub(super) fn of_files(
-        project: &'a Project,
-        conventions: AllConventions,
-        config: &'a Config,
-        changes: &'a Changes,
-    ) -> Self {
-        let (environment, built, cautious, ignore_outside, all_reasons) = Default::default();
-        Self {
-            project,
-            conventions,
-            config,
-            changes,
-            context: &[],
-            environment,
-            built,
-            cautious,
-            ignore_outside,
-            all_reasons,
-        }
-    }
-
+impl Question<'_> {
     /// The key in a context of the digest of the command's secrets.
     pub const SECRETS: &'static str = "secrets";
 

@@ -3,6 +3,7 @@
 use hashbrown::HashSet;
 use rtrace_model::*;
 
+use super::loaded::is_seen_in_values;
 use super::programs;
 use super::question::Question;
 use super::reason::{Reason, Trails};
@@ -24,6 +25,8 @@ pub struct Selector<'a> {
     pub graph: &'a Graph,
     pub question: Question<'a>,
     pub verdicts: Verdicts,
+    /// While a snapshot speaks for them, the scopes that are settled. Else empty.
+    pub settled: Vec<bool>,
 }
 
 impl Selector<'_> {
@@ -48,7 +51,13 @@ impl Selector<'_> {
         let only_a_look = reach == Reach::Lookers;
         let mut marked = vec![false; graph.facts.len()];
         facts.iter().for_each(|fact| marked[*fact as usize] = true);
-        let holders = graph.holders(&marked);
+        let mut holders = graph.holders(&marked);
+        if !self.settled.is_empty() {
+            let is_unseen = |fact: FactId| !is_seen_in_values(graph, graph.fact(fact));
+            facts.iter().for_each(|fact| marked[*fact as usize] = is_unseen(*fact));
+            let scopes = holders.iter_mut().zip(graph.holders(&marked)).zip(&self.settled);
+            scopes.filter(|it| *it.1).for_each(|((held, unseen), _)| *held = unseen);
+        }
         // A file's size or mode matters to the test that looked, not to all that came after it.
         let holds = |scope: &ScopeId| {
             holders[*scope as usize].is_some()

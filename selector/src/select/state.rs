@@ -11,8 +11,8 @@ use hashbrown::HashMap;
 use rtrace_model::*;
 
 use super::difference::{
-    ADDED, CHANGED, DRIFTED, Difference, EMPTINESS, IN_THE_WAY, LINKED, MODE, REMOVED, RETYPED,
-    looks_different,
+    ADDED, BELOW_FILE, CHANGED, DRIFTED, Difference, EMPTINESS, IN_THE_WAY, LINKED, MODE, REMOVED,
+    RETYPED, looks_different,
 };
 use super::question::Question;
 use super::status::folders;
@@ -136,7 +136,7 @@ impl<'a> Reader<'a> {
                 let is_below_file = error.kind() == ErrorKind::NotADirectory;
                 return match (fact.need == Some(Need::BelowFile), is_below_file) {
                     (true, false) => differs("is no longer below a file"),
-                    (false, true) => differs("is now below a file"),
+                    (false, true) => differs(BELOW_FILE),
                     _ => Vec::new(),
                 };
             }

@@ -23,6 +23,8 @@ struct Made<'a> {
     written: HashSet<&'a [u8]>,
     /// Names that a run created and left behind.
     left: HashSet<&'a [u8]>,
+    /// Names that a run made where nothing was, and did not leave behind.
+    passing: HashSet<&'a [u8]>,
     /// Lasting files that have an origin, and the folders that hold them.
     products: HashSet<&'a [u8]>,
     /// Those of the products that come from a build, rather than from a test.
@@ -75,6 +77,8 @@ impl<'a> PathStatus<'a> {
                 writes().filter(|it| it.part.as_deref() == Some(Fact::SCRATCH)).map(path).collect();
             let created = writes().filter(|fact| fact.fingerprint == Fingerprint::written(true));
             made.left.extend(created.map(path).filter(|it| !scratch.contains(it)));
+            let free = graph.facts.iter().filter(|fact| fact.need == Some(Need::Free)).map(path);
+            made.passing.extend(free.filter(|it| scratch.contains(it)));
             made.written.extend(writes().map(path));
             let generated = graph
                 .facts
@@ -104,6 +108,11 @@ impl<'a> PathStatus<'a> {
     /// A name that a run or a build created and left behind, and that git does not track.
     pub fn was_left(&self, path: &[u8]) -> bool {
         self.made().left.contains(path) && !self.is_tracked(path)
+    }
+
+    /// Whether it lies in a folder that a run made and removed again.
+    pub fn is_in_scratch(&self, path: &[u8]) -> bool {
+        folders(path).any(|it| self.made().passing.contains(it) && !self.is_tracked(it))
     }
 
     /// A build's output, or a folder of them.
@@ -198,7 +207,7 @@ impl<'a> PathStatus<'a> {
         }
         let mut ignored = HashSet::new();
         for (repository, question) in questions {
-            let project = Project { root: self.project.locate(repository), home: None };
+            let project = Project::bare(self.project.locate(repository));
             // With the index, git stops at a path in a submodule that is not checked out.
             let answer = project
                 .git(&["check-ignore", "-z", "--stdin", "--no-index"], &question)

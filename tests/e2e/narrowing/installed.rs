@@ -52,6 +52,26 @@ on_each_python! {
     }
 }
 
+on_each_python! {
+    fn another_environment_with_the_same_packages_selects_nothing(suite) {
+        suite.module("test_a.py", "import money\ndef test_a(): pass").module("test_z.py", "def test_z(): pass");
+        for name in ["one", "other"] {
+            suite.project.sh(&format!("mkdir ../{name}"));
+            environment(suite, &format!("../{name}"));
+            suite.project.sh(&format!("cd ../{name}/.venv/lib/*/site-packages; touch money.py; sed -i 1d *.pth"));
+        }
+        let within = |name: &str, verb: &str| {
+            let command = "python -m pytest -q -pno:cacheprovider";
+            suite.project.sh(&format!("PATH=$(dirname $PWD)/{name}/.venv/bin:$PATH rtrace {verb} -- {command}"))
+        };
+        suite.project.commit();
+        within("one", "run");
+        assert!(within("other", "select").stdout.contains("2 deselected"));
+        suite.project.sh("echo 'RATE = 1' > $(echo ../other/.venv/lib/*/site-packages/money.py)");
+        assert!(within("other", "select").stdout.contains("1 passed, 1 deselected"));
+    }
+}
+
 mod with_tools {
     use super::*;
 

@@ -15,279 +15,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-# Each way to keep state has its definitions, then what a test may do, and last what it may look
-# at. `@` stands for its number, `VALUE` for its source of values, and `KEY` for one of a few keys.
-CACHES = """
-@functools.lru_cache
-def get@(key): return VALUE + key
---- get@.cache_clear() --- get@(KEY)
-===
-@functools.cache
-def get@(): return [VALUE]
---- get@().append(KEY) --- list(get@())
-===
-memo@ = {}
-def get@(key):
-    if key not in memo@: memo@[key] = VALUE + key
-    return memo@[key]
---- memo@.clear() --- get@(KEY) | sorted(memo@)
-===
-memo@ = {}
-def get@(key, extra):
-    if key not in memo@: memo@[key] = VALUE + extra
-    return memo@[key]
---- get@("a", KEY) --- get@(KEY, "z")
-===
-def memoise@(function):
-    kept = {}
-    def wrapper(key):
-        try: return kept[key]
-        except KeyError: kept[key] = function(key)
-        return kept[key]
-    return wrapper
-@memoise@
-def get@(key): return VALUE + key
---- get@(KEY) --- get@(KEY)
-===
-only@ = None
-class Settings@:
-    def __init__(self): self.text, self.more = VALUE, []
-def get@():
-    global only@
-    if only@ is None: only@ = Settings@()
-    return only@
---- get@().text = KEY | get@().more.append(KEY) --- get@().text | list(get@().more)
-===
-class Store@:
-    @functools.cached_property
-    def text(self): return VALUE
-store@ = Store@()
---- vars(store@).pop("text", 0) | store@.text = KEY --- store@.text
-===
-class Store@:
-    def __getattr__(self, name):
-        if name.startswith("_"): raise AttributeError(name)
-        setattr(self, name, VALUE + name)
-        return getattr(self, name)
-store@ = Store@()
---- setattr(store@, KEY, "set") --- getattr(store@, KEY)
-===
-class Store@:
-    __slots__ = ("loaded", "text")
-    def __init__(self): self.loaded = False
-    def load(self): self.text, self.loaded = VALUE, True
-    def size(self):
-        if not self.loaded: self.load()
-        return len(self.text)
-    def get(self):
-        if not self.loaded: self.load()
-        return self.text
-store@ = Store@()
---- store@.size() --- store@.get() | store@.loaded
-===
-def get@(key, kept={}):
-    return kept.setdefault(key, VALUE) if key not in kept else kept[key]
---- get@(KEY) --- get@(KEY)
-===
-def get@():
-    if not hasattr(get@, "kept"): get@.kept = VALUE
-    return get@.kept
---- get@() --- get@()
-===
-class Table@(dict):
-    def __missing__(self, key):
-        self[key] = VALUE + key
-        return self[key]
-table@ = Table@()
---- table@.pop(KEY, 0) --- table@[KEY] | len(table@)
-===
-local@ = threading.local()
-def get@():
-    if not hasattr(local@, "text"): local@.text = VALUE
-    return local@.text
---- local@.text = KEY --- get@()
-===
-class Shared@: text = None
-def init@():
-    Shared@.text = VALUE
-    return Shared@.text
---- init@() --- Shared@.text or init@()
-===
-def make@(): return VALUE
-def get@(key): return installed.remember((@, key), make@)
---- get@(KEY) --- get@(KEY)
-"""
-HOLDERS = """
-items@ = []
-alias@ = {"inner": [items@]}
-def put@(): items@.append(VALUE)
---- put@() | items@.clear() | alias@["inner"][0].append(KEY) --- list(items@) | repr(alias@)
-===
-table@ = {}
-def put@(key): table@[key] = VALUE
-def get@(key): return table@.get(key)
---- put@(KEY) | table@.pop(KEY, 0) --- get@(KEY) | get@(KEY) | sorted(table@.items())
-===
-seen@ = set()
-def put@(): seen@.add(VALUE)
---- put@() | seen@.add(KEY) --- KEY in seen@ | sorted(seen@)
-===
-mode@ = "plain"
-def put@():
-    global mode@
-    mode@ = VALUE
-def get@(): return mode@
---- put@() | lib.mode@ = KEY --- get@() | getattr(lib, "mode" + "@")
-===
-class Base@: mode = "plain"
-class Child@(Base@): pass
-def put@(): Base@.mode = VALUE
---- put@() | Child@.mode = KEY --- Child@().mode
-===
-box@ = types.SimpleNamespace(inner=types.SimpleNamespace())
-def put@(key): setattr(box@.inner, key, VALUE)
---- put@(KEY) --- repr(box@) | getattr(box@.inner, KEY, 0)
-===
-class Box@: pass
-box@ = Box@()
-def put@(): box@.text = VALUE
---- put@() --- dict(vars(box@)) | vars(copy.copy(box@)) | pickle.dumps(box@).hex()
-===
-def put@(): os.environ["STATE_@"] = VALUE
---- put@() | os.environ.pop("STATE_@", 0) --- os.getenv("STATE_@")
-===
-count@ = 0
-def put@():
-    global count@
-    count@ += int(VALUE)
-    return count@
---- put@() --- put@()
-===
-ids@ = itertools.count()
-def put@(): return [next(ids@) for _ in range(int(VALUE) % 7)]
---- put@() --- next(ids@)
-===
-queue@ = collections.deque(maxlen=2)
-def put@(): queue@.append(VALUE)
---- put@() | queue@.rotate() --- list(queue@)
-===
-out@ = io.StringIO()
-def put@(): out@.write(VALUE)
---- put@() --- out@.getvalue()
-===
-bytes@ = bytearray(4)
-def put@(): bytes@[0] = int(VALUE) % 251
---- put@() --- bytes@.hex()
-===
-db@ = sqlite3.connect(":memory:")
-db@.execute("create table t(x)")
-def put@(): db@.execute("insert into t values(?)", [VALUE])
---- put@() --- repr(db@.execute("select * from t").fetchall())
-===
-def sums@():
-    total = 0
-    while True: total += yield total
-sum@ = sums@()
-next(sum@)
-def put@(): sum@.send(int(VALUE))
---- put@() --- sum@.send(0)
-===
-def put@(): logging.getLogger("log@").setLevel(int(VALUE))
---- put@() --- logging.getLogger("log@").level
-===
-def put@(): sys.modules["fake@"] = types.SimpleNamespace(text=VALUE)
-def get@():
-    try: import fake@
-    except ImportError: return None
-    return fake@.text
---- put@() --- get@()
-===
-def put@(): builtins.extra@ = VALUE
-def get@():
-    try: return extra@
-    except NameError: return None
---- put@() --- get@()
-===
-def real@(): return "real"
-def put@():
-    global real@
-    text = VALUE
-    real@ = lambda: text
-def get@(): return real@()
---- put@() --- get@()
-===
-class Shown@:
-    def __str__(self): return "plain"
-def put@():
-    text = VALUE
-    Shown@.__str__ = lambda self: text
---- put@() --- str(Shown@())
-===
-dice@ = random.Random(1)
-def put@(): dice@.seed(VALUE)
---- put@() --- dice@.randrange(999)
-===
-variable@ = contextvars.ContextVar("v", default=None)
-def put@(): variable@.set(VALUE)
---- put@() --- variable@.get()
-===
-class Plugin@:
-    all = {}
-    def __init_subclass__(cls, key): Plugin@.all[key] = cls
-def put@(key):
-    class New(Plugin@, key=key): text = VALUE
---- put@(KEY) --- getattr(Plugin@.all.get(KEY), "text", None)
-===
-def pair@():
-    text = None
-    def put():
-        nonlocal text
-        text = VALUE
-    return put, lambda: text
-put@, get@ = pair@()
---- put@() --- get@()
-===
-def put@(key): installed.register((@, key), VALUE)
---- put@(KEY) --- installed.find((@, KEY))
-===
-items@ = []
-def put@():
-    worker = threading.Thread(target=lambda: items@.append(VALUE))
-    worker.start(); worker.join()
---- put@() --- list(items@)
-===
-class Key@: pass
-keys@ = {name: Key@() for name in "abc"}
-weak@ = weakref.WeakKeyDictionary()
-def put@(key): weak@[key] = VALUE
-def get@(key): return weak@.get(key)
---- put@(keys@[KEY]) --- get@(keys@[KEY])
-"""
-INSTALLED = """
-_kept, _registered = {}, {}
-def remember(key, make):
-    if key not in _kept: _kept[key] = make()
-    return _kept[key]
-def register(key, value): _registered[key] = value
-def find(key): return _registered.get(key)
-"""
-IMPORTS = """import builtins, collections, contextvars, copy, functools, io, itertools, logging, os
-import pickle, random, sqlite3, sys, threading, types, weakref, installed
-"""
-SOURCES = {
-    "file": ("read('data@.txt')", "data@.txt", "NUMBER"),
-    "function": ("number@()", "lib.py", "def number@(): return str(NUMBER)\n"),
-    "constant": ("NUMBER@", "lib.py", "NUMBER@ = 'NUMBER'\n"),
-    "member": ("Rate@.of@", "lib.py", "class Rate@:\n    of@ = 'NUMBER'\n"),
-    "module": ("lazy@()", "late@.py", "def number(): return str(NUMBER)\n"),
-}
-CHECK = """import json, os
-def check(name, seen, expected):
-    if os.path.exists("learned"):
-        with open("learned", "a") as file: print(json.dumps([name, repr(seen)]), file=file)
-    else: assert repr(seen) == expected
-"""
-WAYS = [way.split("---") for way in (CACHES + "===" + HOLDERS).split("===")]
+from ways import CHECK, IMPORTS, INSTALLED, SOURCES, WAYS
 
 
 class Suite:
@@ -347,6 +75,8 @@ class Suite:
             value, path, text = (it.replace("@", str(at)) for it in SOURCES[source])
             text = re.sub(r"NUMBER(?!\d)", str(self.numbers[at]), text)
             texts[path] = texts.get(path, "") + text
+            if source == "loaded file":
+                texts["lib.py"] += f"LOADED{at} = dict(text=[read({path!r})])\n"
             if source == "module":
                 texts["lib.py"] += (
                     f"def lazy{at}():\n    import late{at}\n    return late{at}.number()\n"
@@ -375,6 +105,10 @@ class Suite:
             return f"test_{name}.py is new", False
         steps.insert(dice.randint(0, len(steps)), self.step(looks=False))
         return f"{file} {part} is now {steps}", False
+
+
+def failures(said):
+    return set(re.findall(r"^(?:FAILED \S*::|FAIL: |ERROR: )(test_\w+)", said, re.M))
 
 
 class Trial:
@@ -423,13 +157,15 @@ class Trial:
         change, is_listed = suite.change()
         self.write()
         status, said = self.run(*self.command)
-        failed = set(re.findall(r"^(?:FAILED \S*::|FAIL: |ERROR: )(test_\w+)", said, re.M))
+        failed = failures(said)
         listed = self.run("rtrace", "select")[1]
         listed = set(re.findall(r"Tests(?:\.|::)(test_\w+)$", listed, re.M))
         selected, more = self.run("rtrace", "select", "--", *self.command)
         fault = ""
         if is_listed and failed - listed:
             fault = f"the list lacks {sorted(failed - listed)}"
+        elif is_listed and failed - failures(more):
+            fault = f"{sorted(failed - failures(more))} do not fail in the selected run"
         elif bool(status) != bool(selected):
             fault = f"{sorted(failed)} fail in full, and the selected run ends with {selected}"
         suite.numbers, suite.files = json.loads(kept)

@@ -72,7 +72,7 @@ on_each_python! {
 
     fn random_suites_miss_nothing_and_stay_green(suite) {
         let script = repository().join("tests/e2e/narrowing/random_suites.py");
-        let line = format!("{} {} --suites 4 --changes 5", suite.python, script.display());
+        let line = format!("{} -B {} --suites 4 --changes 5", suite.python, script.display());
         assert!(suite.project.sh(&line).stdout.ends_with(" 0 faults\n"));
     }
 }

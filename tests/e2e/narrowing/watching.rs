@@ -31,7 +31,7 @@ on_each_python! {
         shop(suite);
         for (change, broken, deselected) in [
             ("sed -i /clear/d test_a.py", "empty", "4 deselected"),
-            ("echo 'shop.vat = lambda: 0' >> test_a.py", "vat", "3 deselected"),
+            ("echo 'shop.vat = lambda: 0' >> test_a.py", "vat", "5 deselected"),
             ("sed -i 's/csv_format, //' test_a.py", "csv", "4 deselected"),
             ("rm test_a.py", "csv", "4 deselected"),
             ("printf 'import shop\\nclass Xml(shop.Format): pass' > test_new.py", "formats", "5 deselected"),

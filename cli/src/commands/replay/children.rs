@@ -82,10 +82,19 @@ impl Children {
         self.recipe.setup.as_ref().map(run).transpose()
     }
 
-    /// `None` if rtrace could not select, so that it would run every test.
-    pub fn select(&self, index: &Path, log: &File) -> Result<(Option<Answer>, f64)> {
+    /// `None` if rtrace could not select, so that it would run every test. With `is_recorded`, the
+    /// answer has what a selected run would have learned.
+    pub fn select(
+        &self,
+        index: &Path,
+        is_recorded: bool,
+        log: &File,
+    ) -> Result<(Option<Answer>, f64)> {
         let (mut select, mut printed) = (self.rtrace("select"), tempfile::tempfile()?);
         select.arg("--index").arg(index).arg("--format=json").args(&self.recipe.selecting);
+        if is_recorded {
+            select.arg("--as-recorded-in").arg(self.index());
+        }
         let ran = self.run(&mut select, "selection", log, Some(&printed))?;
         let mut json = Vec::new();
         printed.rewind().and_then(|()| printed.read_to_end(&mut json))?;

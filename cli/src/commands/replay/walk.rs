@@ -7,8 +7,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use bstr::BString;
-use rtrace_ecosystems::conventions;
-use rtrace_model::{Fact, Graph, Outcome, Project, Provenance, is_prose, is_use};
+use rtrace_model::{Fact, Graph, Outcome, Provenance, is_prose, is_use};
 use rtrace_selector::replay::*;
 
 use super::checkout::ScratchClone;
@@ -157,8 +156,9 @@ impl<'a> Walk<'a> {
             return Ok(Err(Broken(format!("the setup failed ({})", setup.status))));
         }
         self.doing("selecting for", id);
-        let selection = selects_from.map(|index| self.children.select(index, log)).transpose()?;
-        let (answer, seconds_selecting) = match selection {
+        let selection =
+            selects_from.map(|index| self.children.select(index, false, log)).transpose()?;
+        let (mut answer, mut seconds_selecting) = match selection {
             Some((None, seconds)) => {
                 self.progress
                     .say("rtrace could not select, so every test counts. The log says why");
@@ -183,9 +183,12 @@ impl<'a> Walk<'a> {
         if tests.is_empty() || !(ran.status.success() || reached_the_tests(&tests, earlier)) {
             return Ok(Err(Broken(format!("the tests did not run ({})", ran.status))));
         }
-        let mut answer = answer.unwrap_or_default();
-        let project = Project { root: self.checkout.clone.root.clone(), home: None };
-        earlier.iter().for_each(|index| answer.follow_up(index, &graph, &project, conventions()));
+        let is_watched = earlier.is_some_and(rtrace_selector::select::is_watched);
+        if let Some(index) = selects_from.filter(|_| is_watched && answer.is_some()) {
+            (answer, seconds_selecting) = self.children.select(index, true, log)?;
+        }
+        let answer = answer.unwrap_or_default();
+        seconds_selecting += answer.seconds_repeated;
         Ok(Ok(Attempt { graph, seconds: ran.seconds, answer, seconds_selecting }))
     }
 

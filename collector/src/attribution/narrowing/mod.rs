@@ -126,6 +126,24 @@ impl Narrowing {
                     self.charge(run, hit, false, &under);
                 }
             }
+            Evidence::Loaded { values, shared: true } => {
+                // The next stage must know by then whether the process has read a secret.
+                if values.source.is_empty() {
+                    run.timeline_scope(self.process);
+                    run.recording.flush(&run.files.tree);
+                }
+                let note = run.recording.note(Note::LOADED, values.stored());
+                run.processes[self.process].remember(note);
+            }
+            Evidence::Loaded { values, .. } => {
+                let note = run.recording.note(Note::COLLECTED, values.stored());
+                run.charge_off_floor(self.process, note);
+            }
+            Evidence::Settled => {
+                let note = run.recording.note(Note::SETTLED, "");
+                let open = run.processes[self.process].plugin.open.last();
+                open.into_iter().for_each(|open| run.recording.add(open.scope, note));
+            }
             Evidence::Blind => self.stretch.is_blind = true,
             Evidence::Share => {
                 let process = &mut run.processes[self.process];

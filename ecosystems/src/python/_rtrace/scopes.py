@@ -10,6 +10,8 @@ from .markers import mark, spell
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from .evidence.watcher import Watcher
 
 _DETAIL = "RTRACE_DETAIL"
@@ -63,6 +65,19 @@ def watch() -> None:
         watcher = evidence.start(place("root"), detail)
     except Exception as error:
         mark("gap", message=f"the Python watcher failed, so use --detail kernel: {error!r}")
+
+
+def judge_imports(
+    tests: Callable[[], dict[tuple[str, str], list[object]]], group: str = ""
+) -> None:
+    """Call this before `choose`. `tests` gives what defines each, by its ID and unit.
+
+    The processes of one `group` get the same answer.
+    """
+    speak()
+    markers = watcher.take_snapshot(tests) if watcher else []
+    if markers and selection.is_asking():
+        selection.ask([spell("group", {"id": group}), *markers])
 
 
 def choose(unit: str, ids: list[str]) -> list[bool] | None:

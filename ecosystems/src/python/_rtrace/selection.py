@@ -6,6 +6,7 @@ import contextlib
 import os
 import zlib
 from io import FileIO
+from time import sleep
 
 from .markers import encode, spell
 
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 
 VARIABLE = "RTRACE_SELECTION"
 NOT_CHECKED = "rtrace: the coverage threshold was not checked, since tests were left out"
+# In seconds.
+_PATIENCE = 300
+_list = "selection"
 
 
 def _file(name: str) -> str:
@@ -38,6 +42,27 @@ def has_left_out() -> bool:
 def is_watched() -> bool:
     """Whether rtrace wants to hear what the selected tests leave behind."""
     return os.path.exists(_file("slots"))
+
+
+def is_asking() -> bool:
+    """Whether rtrace may spare more tests once it knows what the imports have come to."""
+    return os.path.exists(_file("asks"))
+
+
+def ask(markers: list[bytes]) -> None:
+    """With no answer, the first list holds, which is the longer one."""
+    global _list
+    name = f"loaded-{os.urandom(8).hex()}"
+    with contextlib.suppress(OSError):
+        with FileIO(_file(name), "w") as file:
+            file.write(b"\0".join(markers))
+        os.rename(_file(name), _file(f"{name}.request"))
+        for _ in range(_PATIENCE * 200):
+            if os.path.exists(_file(f"{name}.answer")):
+                _list = f"{name}.answer"
+            if _list != "selection" or not is_asking():
+                return
+            sleep(0.005)
 
 
 def slots_of_skipped_tests() -> list[str]:
@@ -77,7 +102,7 @@ def choose(unit: str, ids: list[str]) -> list[bool] | None:
     if not folder or os.environ.get("RTRACE_TEST"):
         return None
     try:
-        with open(os.path.join(folder, "selection"), "rb") as file:
+        with open(os.path.join(folder, _list), "rb") as file:
             version, shard, shards, *fields = file.read().split(b"\0")
     except (OSError, ValueError):
         return None

@@ -87,9 +87,11 @@ DEFINE(ran) {
 DEFINE(calls) {
     (void)given;
     Object *pairs = PyList_New(0);
-    EACH_EVENT(event)
-        if (event->verb == CALLED && event->by)
-            append(pairs, Py_BuildValue("II", event->by->number, ((Code *)event->what)->number));
+    EACH_EVENT(event) {
+        if (event->verb != CALLED) continue;
+        long by = event->by ? (long)event->by->number : -1;
+        append(pairs, Py_BuildValue("lI", by, ((Code *)event->what)->number));
+    }
     return pairs;
 }
 

@@ -40,7 +40,11 @@ impl Language for Python {
     }
 
     fn is_implicit(&self, member: &str) -> bool {
-        member.starts_with("__") || CALLED_FROM_C.split_whitespace().any(|name| name == member)
+        member.starts_with("__") || nodes::is_among(CALLED_FROM_C, member)
+    }
+
+    fn is_implicit_global(&self, name: &str) -> bool {
+        !inert::is_ordinary(name, false)
     }
 
     fn subclasses(&self) -> Option<&'static str> {

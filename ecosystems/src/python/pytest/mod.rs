@@ -21,6 +21,7 @@ const FILES: &[(&str, &str)] = hook::embedded![
     "pytest_blame.py",
     "pytest_cache.py",
     "pytest_catch_up.py",
+    "pytest_definitions.py",
     "pytest_needs.py",
     "pytest_plugin.py",
     "pytest_reads.py",

@@ -15,6 +15,7 @@ from _rtrace import pytest_catch_up as catch_up
 from _rtrace import pytest_whole_suite as whole_suite
 from _rtrace.markers import WORST_LAST, Scan, encode, mark
 from _rtrace.pytest_blame import Blame
+from _rtrace.pytest_definitions import definitions
 from _rtrace.pytest_needs import Needs
 
 
@@ -242,9 +243,12 @@ class _Reports:
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> Generator[None, Any, None]:
         collected = list(items)
-        verdicts = scopes.choose(_Session.unit, [item.nodeid for item in collected])
+        ids = [item.nodeid for item in collected]
         # The user's own filters and shards come first, so they see what they always see.
         yield
+        group = getattr(config, "workerinput", {}).get("testrunuid", "")
+        scopes.judge_imports(lambda: definitions(items, _Session.unit), group)
+        verdicts = scopes.choose(_Session.unit, ids)
         needs = _Session.needs = Needs(collected)
         needs.follow_calls()
         if verdicts is None:

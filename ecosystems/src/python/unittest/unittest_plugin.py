@@ -135,6 +135,9 @@ def _select(suite: Any) -> None:
     units: dict[str, list[Any]] = {}
     for test in _leaves(suite):
         units.setdefault(_name(test)[1], []).append(test)
+    # A suite of another class may do anything with what it holds.
+    if _is_plain(suite):
+        scopes.judge_imports(lambda: _definitions(suite))
     for unit, tests in units.items():
         verdicts = scopes.choose(unit, [test.id() for test in tests]) or []
         skips = selection.recorded_skips(unit) or set()
@@ -152,6 +155,13 @@ def _select(suite: Any) -> None:
         tests = list(_leaves(suite))
         arranged = selection.arrange(tests, _name, lambda it: [type(it).__module__, type(it)])
         suite._tests = arranged or suite._tests
+
+
+def _definitions(suite: Any) -> dict[tuple[str, str], list[object]]:
+    tests: dict[tuple[str, str], list[Any]] = {}
+    for test in _leaves(suite):
+        tests.setdefault(_name(test), []).append(test)
+    return tests
 
 
 def _is_plain(suite: Any) -> bool:

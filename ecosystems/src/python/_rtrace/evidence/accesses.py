@@ -28,6 +28,8 @@ class Accesses:
         self._shown: set[object] = set()
 
     def opened(self, arguments: Any) -> None:
+        if arguments[2] & os.O_ACCMODE != os.O_RDONLY and native.stack():
+            self._run.scope.is_settled = False
         if arguments[2] & os.O_ACCMODE != os.O_WRONLY:
             self._note(READ, arguments[0], sys._getframe(1).f_back)
 

@@ -26,7 +26,7 @@ class Callbacks:
         file, names = function.co_filename, function.co_names
         owner, source = self._run.files.owner(file), self._sources.get(file)
         owner = code.PROJECT if source else owner
-        code.add(number, function, owner)
+        code.add(number, function, owner, type(namespace) is dict and namespace.get("__name__"))
         token: Any = owner == code.PACKAGE and code.package_of(file)
         if source and function.co_name != "<module>":
             token = (source, function.co_firstlineno)

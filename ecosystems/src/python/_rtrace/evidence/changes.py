@@ -82,13 +82,10 @@ def is_noise(change: Change) -> bool:
         return not change.label and not loaders("seed") and not loaders("setstate")
     if name in _INTERPRETERS or (flags & IS_UNSPELLED and name.startswith("__")):
         return True
-    if flags & IS_NUMBER and "creation" in name:
-        # Declared fields are stamped from such a counter, so that they can be sorted.
-        return True
     if name in _RUNNERS.get(change.root or "", ()) or change.key == _CURRENT_TEST:
         return True
     if name in _LOGGING and _is_any_in(loaders(name) | storers(name), "logging/"):
-        return name != "loggerDict" or not _sets_up_a_logger()
+        return name != "loggerDict" or not sets_up_a_logger()
     if flags & IS_PROJECTS:
         return False
     writers = change.writers()
@@ -97,12 +94,24 @@ def is_noise(change: Change) -> bool:
     return bool(flags & IS_NUMBER) and not code.of_project(writers) and _keeps_count(writers)
 
 
+def is_stamp(change: Change) -> bool:
+    """A counter by which objects are numbered, so that they can be sorted."""
+    is_counter = change.flags & IS_NUMBER and change.flags & IS_ATTRIBUTE and change.name
+    writers = change.writers() if is_counter else set()
+    return bool(writers) and all(it in code.codes and shape_of(it).counts for it in writers)
+
+
+def reads_number(name: str) -> bool:
+    """Whether any code in the scope does more with such a counter than number and sort."""
+    return not all(it in code.codes and shape_of(it).only_stamps(name) for it in loaders(name))
+
+
 def _is_any_in(numbers: set[int], folder: str) -> bool:
     files = [code.codes[it].co_filename for it in numbers if it in code.codes]
     return any(file.startswith(code.LIBRARY_FOLDER + folder) for file in files)
 
 
-def _sets_up_a_logger() -> bool:
+def sets_up_a_logger() -> bool:
     stores = storers("propagate") | storers("disabled")
     return bool(stores or loaders("setLevel") or loaders("addHandler") or loaders("addFilter"))
 

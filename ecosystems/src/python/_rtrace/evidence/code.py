@@ -17,7 +17,7 @@ _RUNNERS = "_pytest _rtrace coverage execnet pluggy pytest pytest_cov xdist".spl
 _UNITTEST = "async_case case _log loader main result runner signals suite util".split()  # noqa: SIM905
 # What these keep depends on its key alone, or says which threads and files exist.
 _QUIET = """
-    abc _py_abc _weakrefset atexit copyreg encodings/ fnmatch importlib/_bootstrap
+    abc _py_abc _weakrefset atexit encodings/ fnmatch importlib/_bootstrap
     importlib/_bootstrap_external importlib._bootstrap importlib._bootstrap_external re re/
     sre_compile sre_parse tempfile threading typing zipimport _strptime
 """.split()  # noqa: SIM905
@@ -35,6 +35,8 @@ module_owners: dict[str, int] = {}
 # By the extension's numbers. A cache from `functools` has a number, and no code.
 codes: dict[int, CodeType] = {}
 owners: dict[int, int] = {}
+# The name of the module whose globals each has.
+homes: dict[int, str] = {}
 # The functions that have each name.
 named: dict[str, list[int]] = {}
 
@@ -79,8 +81,9 @@ def package_of(file: str) -> str:
     return file.rpartition("-packages/")[2].partition("/")[0].partition(".")[0]
 
 
-def add(number: int, code: CodeType, owner: int) -> None:
+def add(number: int, code: CodeType, owner: int, home: object) -> None:
     codes[number], owners[number] = code, owner
+    homes[number] = home if type(home) is str else ""
     if owner >= LIBRARY:
         named.setdefault(code.co_name, []).append(number)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import selection
 from . import code, native
-from .changes import HAS_NEW_KEY, IS_IN_ROOT, IS_ITEM, Change
+from .changes import HAS_NEW_KEY, IS_IN_ROOT, IS_ITEM, Change, is_stamp
 from .scope import Scope
 from .speech import Speech
 
@@ -15,6 +15,11 @@ _STORED_KEY, _STORED_VALUE = 0xFFFFF, 0xFFFF
 def key_name(name: str, key: int | None = None) -> str:
     """What a scope is said to look up when it uses a mapping by one key, or by keys alone."""
     return f"{name}[{'' if key is None else key & _STORED_KEY}]"
+
+
+def stamp_name(name: str) -> str:
+    """What a scope is said to look up when it only numbers and sorts objects by a counter."""
+    return f"{name} (stamp)"
 
 
 class Effects:
@@ -40,6 +45,8 @@ class Effects:
             fields = {"value": f"{change.value >> 8 & _STORED_VALUE:x}"}
             if is_by_key and not change.key & 1:
                 fields.update(unless=key_name(name), despite=key_name(name, change.key))
+            elif change.name and is_stamp(change):
+                fields.update(unless=stamp_name(change.name))
             self.wrote(scope, slot, change.title, names, **fields)
         for label in {label for label, _ in scope.labels if label < 0}:
             self._report.add("reached", scope, slot=self._slots[-label - 1])
@@ -47,6 +54,7 @@ class Effects:
     def wrote(self, scope: Scope, slot: str, title: str, names: list[str], **fields: str) -> None:
         """With no names, any test may reach the slot."""
         if scope.is_new(slot):
+            scope.effects.append(slot)
             fields.update(slot=slot, holder=title, names="\0".join(names))
             self._speech.mark("wrote", **fields)
             self._report.add("wrote", scope, **fields)

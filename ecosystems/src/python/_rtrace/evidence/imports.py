@@ -43,13 +43,24 @@ class _Import:
             or watcher.speech.packages.get(watcher.scope.id) == package
         )
         self.has_scope = not is_within
+        is_installed = not is_test_module and not is_library and _is_installed(package)
+        if is_library or is_installed:
+            watcher.loading.note_first_import(self.name, is_library=is_library)
         if self.has_scope:
-            is_shared = not is_test_module and (is_library or not _is_installed(package))
+            is_lazy = (
+                package in watcher.speech.sources and watcher.is_in_test() and not is_test_module
+            )
+            is_shared = not (is_test_module or is_installed or is_lazy)
             scopes.begin("module", self.name, is_shared=is_shared)
-            watcher.scope.is_quiet = is_library
+            scope = watcher.scope
+            scope.is_quiet, scope.is_test_module, scope.is_lazy = (
+                is_library,
+                is_test_module,
+                is_lazy,
+            )
             if is_test_module:
                 watcher.accesses.vouch_for_search(self.name)
-            elif not is_shared:
+            elif is_installed:
                 watcher.sources.load_package(self.name, package)
         watcher.imports.append(self.name)
         watcher.roots.forget(self.name)
@@ -57,6 +68,9 @@ class _Import:
     def __exit__(self, *_: object) -> None:
         self.watcher.imports.pop()
         if self.has_scope:
+            if self.watcher.scope.is_lazy and self.name not in self.watcher.speech.sources:
+                # An extension module has no importers on record.
+                self.watcher.speech.mark("share")
             scopes.end("module", self.name)
 
 

@@ -5,7 +5,17 @@ from __future__ import annotations
 from itertools import count
 
 from . import code, native
-from .changes import IS_ATTRIBUTE, IS_EMPTY, IS_ITEM, IS_MODULE, Change, is_noise, loaders
+from .changes import (
+    IS_ATTRIBUTE,
+    IS_EMPTY,
+    IS_ITEM,
+    IS_MODULE,
+    Change,
+    is_noise,
+    is_stamp,
+    loaders,
+    reads_number,
+)
 from .keys import Keys, are_by_key
 from .memos import Calls, Fill, is_dropped_property
 from .roots import PROCESS
@@ -29,6 +39,8 @@ class Label:
         self.guards: list[int] | None = None
         # It is the bookkeeping of the mapping of this name.
         self.wrapper: str | None = None
+        # It is a counter of this name, which most code only numbers objects by.
+        self.stamp: str | None = None
 
 
 class Labels:
@@ -46,6 +58,7 @@ class Labels:
         # What a fixture outside any test has changed needs the next test to be set up again.
         self._without_test: list[str] = []
         self.test_files: set[str] = set()
+        self.stamps: set[str] = set()
 
     def take(self, scopes: list[Scope], changes: list[Change]) -> None:
         scope, calls, self._wholes = scopes[-1], None, {}
@@ -134,6 +147,9 @@ class Labels:
             label.wrapper = name
         else:
             scope.written[change.slot] = change, name
+        if change.name and is_stamp(change):
+            label.stamp = change.name
+            self.stamps.add(change.name)
         self._cached_slots.discard(change.slot)
         # What only imports have done is on the floor.
         number = 0 if all(it.is_shared for it in scopes) else self._new(label)
@@ -200,6 +216,8 @@ class Labels:
                 labels[key] = number if holder else 0
 
     def _holder(self, label: Label) -> str:
+        if label.stamp and not reads_number(label.stamp):
+            return ""
         if label.guards is None or (label.guards and not native.which_ran(label.guards)):
             return label.whole
         return label.memo

@@ -41,8 +41,9 @@ class Calls:
         self.lookups = native.lookups()
         self._beneath_project: set[int] | None = None
         for caller, callee in native.calls():
-            self._callees.setdefault(caller, []).append(callee)
-            self._callers.setdefault(callee, []).append(caller)
+            if caller >= 0:
+                self._callees.setdefault(caller, []).append(callee)
+                self._callers.setdefault(callee, []).append(caller)
 
     def beneath(self, numbers: frozenset[int]) -> set[int]:
         return _closure(numbers, self._callees)

@@ -45,7 +45,7 @@ def ran() -> set[Any]:
 
 def which_ran(numbers: list[int], /) -> list[int]: ...
 def calls() -> list[tuple[int, int]]:
-    """Each caller with a callee."""
+    """Each caller with a callee. The runner and other threads are -1."""
 
 def lookups() -> list[tuple[str, int, bool]]:
     """Each name given to `getattr` or the like, with the caller, and whether it was stored."""

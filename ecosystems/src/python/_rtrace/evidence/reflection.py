@@ -25,9 +25,9 @@ _LINES = ("f_lineno", "tb_lineno", "co_firstlineno", "co_lines", "co_positions",
 _PLAIN_METACLASSES = (type, abc.ABCMeta)
 # Where each class of the project was defined, by its `id`. Its `__module__` may say otherwise.
 homes: dict[int, tuple[str, str]] = {}
-_class_dict = vars(type)["__dict__"].__get__
-_class_name = vars(type)["__qualname__"].__get__
-_ancestors = vars(type)["__mro__"].__get__
+class_dict = vars(type)["__dict__"].__get__
+class_name = vars(type)["__qualname__"].__get__
+ancestors = vars(type)["__mro__"].__get__
 
 
 def is_copier(frame: FrameType, attribute: str) -> bool:
@@ -38,12 +38,12 @@ def is_copier(frame: FrameType, attribute: str) -> bool:
     return is_library and (is_overload or name in _COPIERS.get(attribute, ("functools",)))
 
 
-def _namespace(value: object) -> Any:
+def namespace_of(value: object) -> Any:
     """Runs none of the object's code."""
     if issubclass(type(value), type):
-        return _class_dict(value)
-    for owner in _ancestors(type(value)):
-        descriptor = _class_dict(owner).get("__dict__")
+        return class_dict(value)
+    for owner in ancestors(type(value)):
+        descriptor = class_dict(owner).get("__dict__")
         if type(descriptor).__name__ in ("getset_descriptor", "member_descriptor"):
             return descriptor.__get__(value)
     return {}
@@ -51,17 +51,17 @@ def _namespace(value: object) -> Any:
 
 def definitions(value: Any, depth: int = 8) -> Iterator[tuple[object, str]]:
     """The module and the qualified name of each definition that an object stands for."""
-    kind, inner = type(value), _namespace(value).get("__wrapped__")
+    kind, inner = type(value), namespace_of(value).get("__wrapped__")
     if kind is FunctionType:
         yield value.__module__, value.__qualname__
         qualified = getattr(value.__code__, "co_qualname", value.__qualname__)
         yield value.__globals__.get("__name__"), qualified
     elif issubclass(kind, type):
-        yield _class_dict(value).get("__module__"), _class_name(value)
+        yield class_dict(value).get("__module__"), class_name(value)
         if id(value) in homes:
             yield homes[id(value)]
     elif issubclass(kind, ModuleType):
-        yield _namespace(value).get("__name__"), ""
+        yield namespace_of(value).get("__name__"), ""
     elif kind in (MethodType, classmethod, staticmethod):
         inner = value.__func__
     elif issubclass(kind, property):
@@ -95,11 +95,11 @@ def _attribute(value: object, name: str) -> object:
     if name == "__class__":
         return type(value)
     is_class = issubclass(type(value), type)
-    for owner in (*(() if is_class else (value,)), *_ancestors(value if is_class else type(value))):
-        found = _namespace(owner).get(name, ...)
+    for owner in (*(() if is_class else (value,)), *ancestors(value if is_class else type(value))):
+        found = namespace_of(owner).get(name, ...)
         if found is not ...:
             is_plain = type(found) in (FunctionType, classmethod, staticmethod)
-            is_computed = any("__get__" in _class_dict(it) for it in _ancestors(type(found)))
+            is_computed = any("__get__" in class_dict(it) for it in ancestors(type(found)))
             return ... if is_computed and not is_plain and not is_class else found
     return ...
 
@@ -111,7 +111,7 @@ def classes(body: CodeType, namespace: Any, prefix: str = "") -> Iterator[tuple[
             found = namespace.get(inner.co_name)
             found = found if issubclass(type(found), type) else None
             yield prefix + inner.co_name, found
-            members = {} if found is None else _class_dict(found)
+            members = {} if found is None else class_dict(found)
             yield from classes(inner, members, f"{prefix}{inner.co_name}.")
 
 
@@ -119,17 +119,17 @@ def is_plain(found: Any) -> bool:
     """Whether nothing but the interpreter has been handed the members of this class."""
     if type(found) not in _PLAIN_METACLASSES or issubclass(found, tuple):
         return False
-    hooked = (it for it in _ancestors(found)[1:] if "__init_subclass__" in _class_dict(it))
+    hooked = (it for it in ancestors(found)[1:] if "__init_subclass__" in class_dict(it))
     return all(it.__module__ in ("builtins", "typing", "unittest.case") for it in hooked)
 
 
 def bases(found: Any) -> list[tuple[object, str]]:
-    return [it for base in _ancestors(found)[1:] for it in definitions(base)]
+    return [it for base in ancestors(found)[1:] for it in definitions(base)]
 
 
 def abstract_names(found: Any) -> list[str]:
     """The interpreter looks these up as it makes a class."""
-    listed = (_class_dict(base).get("__abstractmethods__") for base in _ancestors(found))
+    listed = (class_dict(base).get("__abstractmethods__") for base in ancestors(found))
     return [name for names in listed if type(names) is frozenset for name in names]
 
 
@@ -152,7 +152,7 @@ def _logs_lines() -> bool:
     """pytest's own format has the line, which a test sees in `caplog.text`."""
     for reference in vars(sys.modules["logging"]).get("_handlerList", ()):
         handler = reference()
-        if "lineno" in str(_namespace(_namespace(handler).get("formatter")).get("_fmt")):
+        if "lineno" in str(namespace_of(namespace_of(handler).get("formatter")).get("_fmt")):
             is_runners = type(handler).__module__.startswith("_pytest.")
             users = code.of_project(loaders("text")) if is_runners else ()
             if not is_runners or any("caplog" in code.codes[it].co_varnames for it in users):

@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from . import code, native
+from .reflection import namespace_of
 
 PROCESS = "the process"
 _module_dict = vars(ModuleType)["__dict__"].__get__
@@ -34,7 +35,7 @@ class Roots:
         for name, module in new:
             is_module = type(name) is str and issubclass(type(module), ModuleType)
             names = _module_dict(module) if is_module else {}
-            if names.get("__spec__") is not None:
+            if namespace_of(names.get("__spec__")).get("name") == name:
                 self.imported.add(native.key(name))
             if name not in unfinished:
                 self._known.add(name)

@@ -22,6 +22,9 @@ class Run:
         # The names of the modules that are being imported.
         self.imports: list[str] = []
 
+    def is_in_test(self) -> bool:
+        return any(it.kind == "test" for it in self.scopes)
+
     @property
     def scope(self) -> Scope:
         return self.scopes[-1]

@@ -19,6 +19,10 @@ class Scope:
         # It imports the standard library, whose own setting up is nobody's doing.
         self.is_quiet = False
         self.is_blind = False
+        # So far, all its effect lies in what the project's names stand for.
+        self.is_settled = True
+        # It imports a test module, or another module of the project for a test or a fixture.
+        self.is_test_module = self.is_lazy = False
         # The paths for each verb and stack: all of them, and those that are still to be said.
         self.accesses: dict[tuple[str, Stack], set[str]] = {}
         self.new_accesses: dict[str, set[str]] = {}
@@ -38,6 +42,7 @@ class Scope:
         # The slots that it has changed, and those changes that others may notice.
         self.slots: list[tuple[int, int]] = []
         self.written: dict[tuple[int, int], Any] = {}
+        self.effects: list[str] = []
         self.fillers: set[int] = set()
         self.said: set[Hashable] = set()
 

@@ -31,6 +31,7 @@ _SUBSCRIPTS = ("BINARY_SUBSCR", "STORE_SUBSCR", "DELETE_SUBSCR")
 _BY_KEY = ("get", "setdefault", "pop", "add", "discard")
 _MUTATORS = {*_BY_KEY[1:], "append", "clear", "extend", "insert", "remove", "sort", "update"}
 _MUTATORS |= {"appendleft", "popitem", "popleft", "reverse"}
+_ORDERINGS = ("__lt__", "__le__", "__gt__", "__ge__", "__eq__", "__hash__")
 _SUSPENDS = 0x20 | 0x80 | 0x200
 
 
@@ -185,6 +186,19 @@ class Shape:
             and not any(map(self._is_argument, stored))
             and not (by_all_arguments and in_key <= self._parameters and self.arguments - in_key)
         )
+
+    def only_stamps(self, name: str) -> bool:
+        """Whether it only counts the attribute up, copies it under its own name or sorts by it."""
+        is_key = self._code.co_name == "<lambda>" and bool(self._parameters)
+        compares = self._code.co_name in _ORDERINGS
+        for at in self._loads(name):
+            ahead = [it[:2] for it in self._steps[at + 1 : at + 3]]
+            is_counted = ahead[0] == ("LOAD_CONST", 1) and ahead[1][0] == "+="
+            is_copied = ahead[0][0] == "LOAD_FAST" and ahead[1] == ("STORE_ATTR", name)
+            is_sorted_by = is_key and self._at(self._start(at)).does != "LOAD_GLOBAL"
+            if not (is_counted or is_copied or is_sorted_by or compares):
+                return False
+        return bool(self._loads(name))
 
     def owners_of(self, attribute: str) -> list[list[str] | None]:
         """For each load of the attribute, the names that lead to its owner, if they are known."""

@@ -11,6 +11,7 @@ from ..markers import mark
 from . import code, native, reflection
 from .effects import Effects
 from .labels import Labels
+from .loading import Loading
 from .roots import Roots
 from .run import Run
 from .speech import READ
@@ -19,7 +20,10 @@ SUBCLASSES = "__subclasses__"
 
 
 class Sources:
-    def __init__(self, run: Run, roots: Roots, labels: Labels, effects: Effects) -> None:
+    def __init__(
+        self, run: Run, roots: Roots, labels: Labels, effects: Effects, loading: Loading
+    ) -> None:
+        self._loading = loading
         self._run, self._roots, self._labels, self._effects = run, roots, labels, effects
         # The sources that have yet to run.
         self.loading: list[str] = []
@@ -34,7 +38,7 @@ class Sources:
         self._run.speech.mark("load", source=source)
         if not self._run.scope.is_shared and source.endswith("/__init__.py"):
             self._run.speech.mark("share")
-        elif not self._run.scope.is_shared or source.endswith("/conftest.py"):
+        elif self._run.scope.is_test_module or source.endswith("/conftest.py"):
             self._labels.test_files.add(source)
         self.loading.append(source)
 
@@ -52,6 +56,7 @@ class Sources:
         if body is None:
             mark("gap", message="a loader ran a module in an unknown way, so use --detail kernel")
             return
+        self._loading.note_module(name, source, body)
         for qualified, found in reflection.classes(body, namespace):
             if not reflection.is_plain(found):
                 self._run.scope.inspections.add(((source, qualified, reflection.SHAPE), ()))
@@ -81,7 +86,8 @@ class Sources:
             if type(importer) is str:
                 if name in names[1:] and "." in name:
                     self._run.scope.names.add(f"{name.rpartition('.')[2]} (submodule)")
-                speech.importers.setdefault(name, set()).add(importer)
+                if speech.sources.get(self._run.scope.id) == importer:
+                    speech.importers.setdefault(name, set()).add(importer)
                 if name in self._run.imports and self._run.imports[-1] in speech.sources:
                     # What this can import from it depends on how far it has run.
                     self._run.scope.names.add(f"{name.rpartition('.')[2]} (unfinished)")

@@ -101,7 +101,6 @@ class Speech:
         }
         accesses = [it for it in scope.accesses.items() if not roots.isdisjoint(it[0][1])]
         imports = {name for name, stack in scope.imports if not roots.isdisjoint(stack)}
-        imports &= self.sources.keys() | self.packages.keys() if imports else imports
         inspections = {it for it, stack in scope.inspections if not roots.isdisjoint(stack)}
         if not (tokens or accesses or imports or inspections or names or inherited):
             return False

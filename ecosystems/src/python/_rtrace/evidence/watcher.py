@@ -12,10 +12,11 @@ from ..markers import mark
 from . import code, native, reflection
 from .accesses import Accesses
 from .callbacks import Callbacks
-from .changes import IS_MODULE, IS_PROJECTS, WAS_EMPTY, Change, loaders
-from .effects import Effects, key_name
+from .changes import IS_MODULE, IS_PROJECTS, WAS_EMPTY, Change, loaders, reads_number
+from .effects import Effects, key_name, stamp_name
 from .keys import Keys
 from .labels import Labels
+from .loading import Loading
 from .roots import Roots
 from .run import Run
 from .scope import Scope
@@ -36,7 +37,8 @@ class Watcher(Run):
         self._effects = Effects(self.speech, self._foreign_names)
         self.roots = Roots(self.files)
         self.accesses = Accesses(self)
-        self.sources = Sources(self, self.roots, self._labels, self._effects)
+        self.loading = Loading(self)
+        self.sources = Sources(self, self.roots, self._labels, self._effects, self.loading)
         self._is_before_tests = self._has_scanned = self._has_failed = False
 
     def start(self) -> bool:
@@ -116,6 +118,16 @@ class Watcher(Run):
         native.begin()
         if kind == "test":
             self._labels.begin_test()
+            self.loading.begin_test(id, unit)
+
+    def take_snapshot(
+        self, tests: Callable[[], dict[tuple[str, str], list[object]]]
+    ) -> list[bytes]:
+        """See `Loading.take_snapshot`."""
+        markers: list[bytes] = []
+        if self.loading.is_open:
+            self.undisturbed(lambda: markers.extend(self.loading.take_snapshot(tests())))
+        return markers
 
     def end(self) -> None:
         self.undisturbed(self._speak, self.scope, True)
@@ -167,6 +179,7 @@ class Watcher(Run):
         changes = list(map(Change._make, found))
         if any(it.root == "sys.modules" for it in changes):
             self.roots.add_modules(self.imports)
+        self.loading.note_changes(scope, changes, self.roots.imported)
         self._labels.take(self.scopes, [it for it in changes if not self._is_import(it, scope)])
 
     def _is_import(self, change: Change, scope: Scope) -> bool:
@@ -175,7 +188,7 @@ class Watcher(Run):
         if change.root == "sys.modules":
             return scope.kind == "module" or (is_new and change.key in self.roots.imported)
         is_submodule = is_new and change.flags & IS_MODULE and scope.kind == "module"
-        return bool(is_submodule) and not (change.flags & IS_PROJECTS and scope.is_shared)
+        return bool(is_submodule) and (scope.is_test_module or not change.flags & IS_PROJECTS)
 
     def _conclude(self, scope: Scope, tokens: set[Any], looked_up: set[str]) -> None:
         speech = self.speech
@@ -187,6 +200,8 @@ class Watcher(Run):
             names.add(SUBCLASSES)
         for name in scope.gated:
             names.update(key_name(name, key) for key in (None, *(scope.keys[name] or ())))
+        stamps = (it for it in self._labels.stamps if loaders(it))
+        names.update(stamp_name(it) for it in stamps if not reads_number(it))
         inspections = {it for it, _ in scope.inspections}
         if (sources or inspections) and reflection.looks_at_lines():
             sources.update(source for source, _, _ in inspections if source)
@@ -195,3 +210,4 @@ class Watcher(Run):
         speech.mark_each("named", "names", names)
         speech.say_inspections(inspections)
         self._effects.say(scope)
+        self.loading.conclude(scope)

@@ -1,0 +1,50 @@
+//! The files through which a runner asks for a shorter selection. `docs/markers.md` describes them.
+
+use std::path::PathBuf;
+
+use bstr::BString;
+use rtrace_model::Loaded;
+
+use super::selection::{ASKS, Selection};
+
+/// Runners wait for an answer only as long as this lives.
+pub struct Requests(pub(super) PathBuf);
+
+pub struct Request {
+    /// The processes of one group must get the same answer.
+    pub group: BString,
+    pub loaded: Loaded,
+    path: PathBuf,
+}
+
+impl Requests {
+    pub fn take(&self) -> Vec<Request> {
+        let paths = self.0.read_dir().into_iter().flatten().flatten().map(|it| it.path());
+        let request = |path: PathBuf| {
+            let text = std::fs::read(&path).unwrap_or_default();
+            std::fs::remove_file(&path).ok()?;
+            let (group, loaded) = rtrace_collector::parse_request(&text).unwrap_or_default();
+            Some(Request { group, loaded, path })
+        };
+        paths.filter(|it| it.extension() == Some("request".as_ref())).filter_map(request).collect()
+    }
+}
+
+impl Drop for Requests {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(self.0.join(ASKS));
+    }
+}
+
+impl Request {
+    /// A runner that gets no answer follows the first list.
+    pub fn answer(&self, selection: &Selection) {
+        let _ =
+            std::fs::write(&self.path.with_extension("draft"), selection.list()).and_then(|()| {
+                std::fs::rename(
+                    self.path.with_extension("draft"),
+                    self.path.with_extension("answer"),
+                )
+            });
+    }
+}
