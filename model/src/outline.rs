@@ -27,7 +27,7 @@ pub struct Outline {
 }
 
 /// A name that stands for another, or is built on it as a class is on its base.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Import {
     /// The last name of the module that has the other name. See [`Piece::attributes`].
     pub module: String,
@@ -36,6 +36,8 @@ pub struct Import {
     pub here: String,
     /// It fails if the other name is missing, and nothing in the file shows that it is not.
     pub may_fail: bool,
+    /// The other name is the standard library's.
+    pub is_standard: bool,
 }
 
 impl Import {

@@ -28,7 +28,7 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
     },
     observers: || vec![Box::new(bytecode::Bytecode)],
     conventions: Conventions {
-        languages: &[&outline::Python, &pytest::settings::Settings],
+        languages: &[&outline::Python, &pytest::settings::Settings, &pytest::settings::IniSettings],
         code: "*.py|*.pyi",
         caches: CACHES,
         cache_folders: "__pycache__",

@@ -36,7 +36,7 @@ pub struct Edit<'a> {
     /// As they are in the file, each with the words for it.
     declared: BTreeMap<String, String>,
     removed: Words,
-    /// The changed members of classes that only their names lead to.
+    /// The changed names that an attribute of any object may stand for.
     members: Words,
     /// For each file, those of its own names that stand for something changed.
     locals: BTreeMap<BString, Words>,
@@ -44,7 +44,7 @@ pub struct Edit<'a> {
     exported: BTreeMap<String, Words>,
     /// A class has changed as a whole.
     has_classes: bool,
-    /// Code that is handed a module may spell one of those names.
+    /// Code outside the project spells one of those names, and may be handed the module.
     is_loose: bool,
     what: &'static str,
 }
@@ -110,12 +110,17 @@ impl<'a> Edit<'a> {
         while scripts.iter().fold(false, |grew, script| self.follow_imports(script) | grew) {}
         let scripts = Vec::from_iter(scripts.iter().filter(|it| self.may_concern(it)));
         let own = Words::from_iter(self.exported.values().flatten().cloned());
-        let is_spelled = |name: &String| {
-            let attribute = (name.clone(), String::new());
-            scripts.iter().flat_map(|it| it.pieces()).any(|it| it.attributes.contains(&attribute))
+        // Nobody is handed a module in order to get at what that has from the standard library.
+        let is_borrowed = |name: &String| {
+            let outlines = scripts.iter().filter(|it| it.source.path == self.source.path);
+            let mut imports = outlines.filter_map(|it| it.outline()).flat_map(|it| &it.imports);
+            imports.any(|it| it.here == *name && it.theirs == *name && it.is_standard)
         };
-        let is_foreign = own.iter().any(|name| is_foreign(name));
-        self.is_loose = is_foreign || own.iter().any(is_spelled);
+        let is_foreign = own.iter().any(|name| is_foreign(name) && !is_borrowed(name));
+        self.is_loose = is_foreign;
+        if scripts.iter().flat_map(|it| it.pieces()).any(|it| self.hands_module_on(it)) {
+            self.members.extend(own.iter().cloned());
+        }
         self.members
             .extend(self.language.subclasses().filter(|_| self.has_classes).map(String::from));
 
@@ -180,6 +185,11 @@ impl<'a> Edit<'a> {
         imports.filter(|it| it.may_fail && self.declared.contains_key(&it.here))
     }
 
+    /// Whoever gets a module that way can spell its names as those of any object.
+    fn hands_module_on(&self, piece: &Piece) -> bool {
+        piece.finds_modules || piece.values.iter().any(|it| self.exported.contains_key(it))
+    }
+
     /// How a piece comes by one of the names, worded to follow its own name.
     fn way(&self, piece: &Piece, script: &Script) -> Option<String> {
         let locals = self.locals.get(script.source.path);
@@ -188,14 +198,13 @@ impl<'a> Edit<'a> {
                 || !owner.is_empty() && self.names_in(owner, script).contains(&name)
         };
         let variable = locals.and_then(|it| piece.variables.intersection(it).next());
-        let holds_module = || piece.values.iter().any(|it| self.exported.contains_key(it));
         if let Some(name) = variable.or_else(|| Some(&piece.attributes.iter().find(is_changed)?.0))
         {
             Some(format!("names {name}"))
         } else if piece.evaluates || piece.sees_own_names && locals.is_some() {
             Some("can look up any name".into())
         } else {
-            let can = self.is_loose && (piece.finds_modules || holds_module());
+            let can = self.is_loose && self.hands_module_on(piece);
             can.then(|| "can reach all of that module".into())
         }
     }

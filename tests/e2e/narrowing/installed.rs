@@ -106,6 +106,16 @@ mod with_tools {
     }
 
     #[test]
+    fn python_3_pytest_uses_only_its_own_section_of_an_ini_file() {
+        let suite = suite();
+        suite.project.sh("rm pytest.ini");
+        suite.module("tox.ini", "[tox]\nenvlist = a\n[pytest]\nxfail_strict = true");
+        suite.module("test_it.py", "def test_z(): pass").record("functions");
+        assert_eq!(suite.after("sed -i 's/= a/= b/' tox.ini"), "");
+        assert_eq!(suite.after("sed -i s/true/false/ tox.ini"), "z");
+    }
+
+    #[test]
     fn python_3_django_starts_up_in_pieces() {
         let suite = suite();
         suite.module("settings.py", "INSTALLED_APPS = ['a', 'b']");

@@ -91,6 +91,7 @@ impl Imported<'_> {
             theirs: theirs.into(),
             here: self.here.into(),
             may_fail: self.member.is_some_and(|it| !is_sure(it)),
+            is_standard: self.has_plain_module(),
         }
     }
 }

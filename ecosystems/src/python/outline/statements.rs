@@ -105,7 +105,7 @@ impl<'a> Module<'a> {
             let (theirs, before) = names.split_last().unwrap_or((&"", &[]));
             let module = before.last().copied().unwrap_or(Import::OWN).into();
             let import =
-                Import { module, theirs: (*theirs).into(), here: here.into(), may_fail: false };
+                Import { module, theirs: (*theirs).into(), here: here.into(), ..Import::default() };
             self.walk.outline.imports.insert(import);
         }
     }
@@ -229,8 +229,7 @@ impl<'a> Module<'a> {
         self.walk.outline.imports.extend(words.filter(|it| !it.is_empty()).map(|word| Import {
             module: Import::OWN.into(),
             theirs: word.into(),
-            here: String::new(),
-            may_fail: false,
+            ..Import::default()
         }));
     }
 

@@ -106,7 +106,7 @@ fn a_module_is_a_value_only_where_it_is_handed_over() {
     let top = |line| outline(&format!("import a, f\n{line}")).unwrap().top;
     let values = |line| Vec::from_iter(top(line).values).join(" ");
     assert_eq!(values("a.b.c"), "c");
-    assert_eq!(values("f(a.b)"), "b f");
+    assert_eq!(values("f(a.b)"), "b");
     assert_eq!(values("g(other.b)"), "");
     assert_eq!(values("import a.b\nfrom c import d"), "");
     assert!(top("sys.modules[name]").finds_modules);

@@ -38,6 +38,10 @@ pub struct Walk<'a> {
     brackets: usize,
 }
 
+fn is_called(node: Node) -> bool {
+    node.parent().is_some_and(|it| it.kind() == "call" && it.child(0) == Some(node))
+}
+
 impl<'a> Walk<'a> {
     pub fn new(root: Node, text: &'a str) -> Self {
         let imports = descendants(root).filter(|it| is_import(*it));
@@ -76,7 +80,7 @@ impl<'a> Walk<'a> {
             "keyword_pattern" => draft.attribute(self.source(parts[0]), ""),
             "dotted_name" if !place.is_mute => {
                 let names = Vec::from_iter(self.source(node).split('.'));
-                self.names(&names, draft, place);
+                self.names(&names, false, draft, place);
             }
             _ => {}
         }
@@ -93,17 +97,17 @@ impl<'a> Walk<'a> {
 
     /// Returns whether it has noted all the names in it.
     fn attribute(&mut self, node: Node, draft: &mut Draft, place: Place) -> bool {
-        match chain(node, self.text) {
-            Some(names) => self.names(&names, draft, place),
-            None => node.child_by_field_name("attribute").into_iter().for_each(|name| {
-                draft.attribute(self.source(name), "");
-            }),
-        }
-        chain(node, self.text).is_some()
+        let Some(names) = chain(node, self.text) else {
+            let name = node.child_by_field_name("attribute");
+            name.into_iter().for_each(|name| draft.attribute(self.source(name), ""));
+            return false;
+        };
+        self.names(&names, is_called(node), draft, place);
+        true
     }
 
     /// `a`, or `a.b.c`.
-    fn names(&self, names: &[&str], draft: &mut Draft, place: Place) {
+    fn names(&self, names: &[&str], is_called: bool, draft: &mut Draft, place: Place) {
         let is_imported = self.imported.contains(names[0]) || self.imported.contains("*");
         draft.variable(names[0]);
         if place.is_in_class {
@@ -115,7 +119,11 @@ impl<'a> Walk<'a> {
         names
             .windows(2)
             .for_each(|it| draft.attribute(it[1], if is_imported { it[0] } else { "" }));
-        draft.piece.values.extend(names.last().filter(|_| is_imported).map(|it| it.to_string()));
+        // What is called is no module.
+        draft
+            .piece
+            .values
+            .extend(names.last().filter(|_| is_imported && !is_called).map(|it| it.to_string()));
     }
 
     fn token(&mut self, node: Node, draft: &mut Draft, place: Place) -> Option<()> {
@@ -129,7 +137,9 @@ impl<'a> Walk<'a> {
         match text {
             "(" | "[" | "{" => self.brackets += 1,
             ")" | "]" | "}" => self.brackets = self.brackets.saturating_sub(1),
-            _ if node.kind() == "identifier" && !place.is_mute => self.names(&[text], draft, place),
+            _ if node.kind() == "identifier" && !place.is_mute => {
+                self.names(&[text], is_called(node), draft, place)
+            }
             _ => {}
         }
         Some(())

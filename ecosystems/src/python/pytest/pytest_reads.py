@@ -14,28 +14,34 @@ from _rtrace.markers import mark
 
 
 def watch_settings() -> None:
-    """Of `pyproject.toml`, pytest uses only its own table."""
+    """Of a file that it shares with other tools, pytest uses only its own table."""
     # The first is from pytest 9.2.
     names = ("_parse_toml_file", "load_config_dict_from_file")
-    name = next((it for it in names if hasattr(findpaths, it)), "")
-    plain: Any = getattr(findpaths, name, None)
+    _load_in_part(next((it for it in names if hasattr(findpaths, it)), ""), "pyproject.toml")
+    _load_in_part("_parse_ini_config", "tox.ini", "setup.cfg")
+
+
+def _load_in_part(function: str, *files: str) -> None:
+    plain: Any = getattr(findpaths, function, None)
 
     def load(file: Any) -> Any:
         __tracebackhide__ = True
-        if os.path.basename(file) != "pyproject.toml":
+        name = os.path.basename(file)
+        if name not in files:
             return plain(file)
         # An import in between would part the read from its marker.
         with contextlib.suppress(ImportError):
-            __import__("tomllib" if sys.version_info >= (3, 11) else "tomli")
-        scopes.begin("collector", "pyproject.toml", is_shared=True)
+            if name.endswith(".toml"):
+                __import__("tomllib" if sys.version_info >= (3, 11) else "tomli")
+        scopes.begin("collector", name, is_shared=True)
         mark("load", source=os.path.abspath(file))
         try:
             return plain(file)
         finally:
-            scopes.end("collector", "pyproject.toml")
+            scopes.end("collector", name)
 
     if plain:
-        setattr(findpaths, name, load)
+        setattr(findpaths, function, load)
 
 
 def watch_snapshots() -> None:

@@ -13,7 +13,7 @@ IS_FUNCTION = 1
 HOOKS = "pytest_"
 
 # The runner's modules. What they keep is about the run, and no test's business.
-_RUNNERS = "_pytest _rtrace coverage execnet pluggy pytest pytest_cov xdist".split()  # noqa: SIM905
+_RUNNERS = "_pytest _rtrace coverage execnet iniconfig pluggy pytest pytest_cov xdist".split()  # noqa: SIM905
 _UNITTEST = "async_case case _log loader main result runner signals suite util".split()  # noqa: SIM905
 # What these keep depends on its key alone, or says which threads and files exist.
 _QUIET = """

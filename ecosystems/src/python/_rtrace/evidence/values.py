@@ -21,6 +21,7 @@ _BUDGET = 2_000_000
 _DESCRIPTIONS = {"__doc__", "__annotations__", "__signature__"}
 # The interpreter's bookkeeping, and marks, which count with each test that has them.
 _LEFT_OUT = {"__builtins__", "__cached__", "__loader__", "__spec__", "__warningregistry__"}
+_LEFT_OUT |= {"__file__", "__package__"}
 _LEFT_OUT |= {"__dict__", "__weakref__", "__firstlineno__", "__static_attributes__", "_abc_impl"}
 _LEFT_OUT |= {"__annotate__", "__annotate_func__", "__annotations_cache__", "__slotnames__"}
 _LEFT_OUT |= {"__conditional_annotations__", "@py_builtins", "@pytest_ar", "pytestmark"}
@@ -99,7 +100,8 @@ class Values:
         described = [names[it] for it in sorted(_DESCRIPTIONS) if names.get(it) is not None]
         descriptions += [(source, owner, described)] if described else []
         for name, value in list(names.items()):
-            if type(name) is not str or name in _LEFT_OUT or name in _DESCRIPTIONS:
+            is_given = not owner and name == "__name__"
+            if is_given or type(name) is not str or name in _LEFT_OUT or name in _DESCRIPTIONS:
                 continue
             entry = Entry(len(self.entries), source, f"{owner}.{name}" if owner else name, value)
             self.entries.append(entry)

@@ -207,7 +207,7 @@ class Watcher(Run):
             sources.update(source for source, _, _ in inspections if source)
             inspections.update((source, "", "lines") for source in sources)
         speech.inherit(holders)
-        speech.mark_each("named", "names", names)
+        speech.mark_each("named", "names", () if scope.is_quiet else names)
         speech.say_inspections(inspections)
         self._effects.say(scope)
         self.loading.conclude(scope)
