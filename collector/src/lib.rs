@@ -21,7 +21,7 @@ pub use crate::ecosystems::Ecosystems;
 pub use crate::files::{Access, Files, NodeId, Touch, Tree};
 pub use crate::hashing::Baseline;
 pub use crate::makers::{KeptProcess, Maker, ProcessId};
-pub use crate::marker::{Fields, parse_report, parse_request};
+pub use crate::marker::{Fields, Shown, parse_report, parse_request};
 pub use crate::observation::{CodePart, Observation, Seen};
 pub use crate::origins::{
     Answer, Checkout, FactStore, InputKind, Inputs, Listing, Origin, OriginSource, SourceMap,

@@ -48,6 +48,8 @@ pub enum CodePart {
     Bodies,
     /// By a line of it, from 1.
     FunctionAt(u32),
+    /// By its name in the outline.
+    Function(Box<str>),
     Described(Description, Box<str>),
     /// Where its lines lie, which only its whole text tells.
     Lines,

@@ -18,6 +18,8 @@ mod rust;
 mod shared;
 mod shell;
 
+pub use rtrace_collector::Shown;
+
 pub use crate::list::{
     FOR_COLLECTOR, conventions, inject, kept_words, run_case, wrapper_of_this_process,
 };

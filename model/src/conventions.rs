@@ -8,6 +8,7 @@ use bstr::ByteSlice;
 
 use crate::fingerprint::is_named;
 use crate::language::{Form, Language};
+use crate::launch::OpenBuiltCode;
 use crate::outline::Outline;
 use crate::project::split_path;
 
@@ -82,6 +83,8 @@ pub struct Conventions {
     pub daemon_sockets: &'static [&'static str],
     pub daemon_ports: &'static [u16],
 
+    pub open_built_code: Option<OpenBuiltCode>,
+
     /// A test's ID as its runner spells it in JUnit XML.
     pub name_in_reports: fn(&str) -> Option<String>,
 }
@@ -114,6 +117,7 @@ impl Conventions {
         signs_of_packed_strings: &[],
         daemon_sockets: &[],
         daemon_ports: &[],
+        open_built_code: None,
         name_in_reports: |_| None,
     };
 }

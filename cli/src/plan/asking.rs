@@ -4,8 +4,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
-use rtrace_ecosystems::Injection;
-use rtrace_model::{Loaded, Project};
+use rtrace_ecosystems::{Injection, Shown};
+use rtrace_model::Project;
 use rtrace_selector::select::{self, Verdicts};
 
 use super::Plan;
@@ -37,13 +37,12 @@ impl Plan {
             let answering = threads.spawn(move || {
                 let mut answers = Answers::default();
                 while is_over.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
-                    for request in requests.take() {
-                        let known = answers.by_group.get(&request.group).cloned();
-                        let known = known.filter(|_| !request.group.is_empty());
-                        let verdicts = known
-                            .unwrap_or_else(|| plan.answer(project, &request.loaded, &mut answers));
-                        request.answer(&plan.selection_of(&verdicts));
-                        answers.by_group.insert(request.group, verdicts);
+                    for request in requests.take(project) {
+                        let verdicts =
+                            request.shown.as_ref().map(|it| plan.answer(project, it, &mut answers));
+                        request.answer(
+                            &plan.selection_of(verdicts.as_ref().unwrap_or(&plan.verdicts)),
+                        );
                     }
                 }
                 answers
@@ -53,9 +52,15 @@ impl Plan {
             (ended, answering.join().unwrap_or_default())
         });
         let before = self.verdicts.clone();
+        let was_unsure = !answers.by_group.is_empty() && before.iter().any(|it| !it.is_empty());
         self.take(answers);
-        if before.iter().zip(&self.verdicts).any(|(then, now)| then.is_empty() != now.is_empty()) {
-            say!("once the tests were loaded, it showed what the changes come to");
+        if was_unsure
+            || before
+                .iter()
+                .zip(&self.verdicts)
+                .any(|(then, now)| then.is_empty() != now.is_empty())
+        {
+            say!("the run has shown what the changes come to");
             self.say_causes();
             self.summarise();
         }
@@ -65,21 +70,39 @@ impl Plan {
     pub(super) fn answer(
         &self,
         project: &Project,
-        now: &Loaded,
+        shown: &Shown,
         answers: &mut Answers,
     ) -> Verdicts {
-        let question = self.asked.as_ref().map(|asked| asked.question(project));
-        let narrow = question.and_then(|it| select::spare(&self.graph, it, now, &self.verdicts));
-        answers.settled.extend(narrow.iter().flat_map(|_| now.settled.iter().cloned()));
-        let verdicts = narrow.unwrap_or_else(|| self.verdicts.clone());
-        for (at, (test, reasons)) in self.graph.tests.iter().zip(&verdicts).enumerate() {
-            if now.tests.contains_key(&test.name) {
-                let known = answers.reasons.entry(at).or_default();
-                if known.is_empty() {
-                    known.clone_from(reasons);
-                }
+        let group = match shown {
+            Shown::Loaded(group, _) => group.clone(),
+            Shown::Launch(launch) => launch.stored(),
+        };
+        let known = answers.by_group.get(&group).filter(|_| !group.is_empty());
+        let (Some(asked), None) = (&self.asked, known) else {
+            return known.unwrap_or(&self.verdicts).clone();
+        };
+        let (graph, question) = (&self.graph, asked.question(project));
+        let (mut verdicts, tests) = match shown {
+            Shown::Launch(now) => select::after_launch(graph, question, now, &self.verdicts),
+            Shown::Loaded(_, now) => {
+                let narrow = select::after_loading(graph, question, now, &self.verdicts);
+                answers.settled.extend(narrow.iter().flat_map(|_| now.settled.iter().cloned()));
+                let tests = (0..graph.tests.len())
+                    .filter(|at| now.tests.contains_key(&graph.tests[*at].name));
+                (narrow.unwrap_or_else(|| self.verdicts.clone()), tests.collect())
+            }
+        };
+        if !self.of_other_shards.is_empty() {
+            self.of_other_shards.iter().for_each(|at| verdicts[*at].clear());
+            select::bring_writers(graph, &mut verdicts);
+        }
+        for at in tests {
+            let known = answers.reasons.entry(at).or_default();
+            if known.is_empty() {
+                known.clone_from(&verdicts[at]);
             }
         }
+        answers.by_group.insert(group, verdicts.clone());
         verdicts
     }
 

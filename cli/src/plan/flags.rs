@@ -134,6 +134,7 @@ impl Selecting {
         let selected =
             |verdicts: &Verdicts| verdicts.iter().filter(|reasons| !reasons.is_empty()).count();
         let affected = selected(&verdicts);
+        let mut of_other_shards = Vec::new();
         if let Some(NewTests { shard, shards }) = self.shard {
             // Only what the checkout itself decides is the same on every machine.
             let everywhere = Question {
@@ -147,11 +148,8 @@ impl Selecting {
                 select::select(&graph, everywhere).0.iter().map(|r| !r.is_empty()).collect();
             let durations: Vec<Duration> = graph.tests.iter().map(|test| test.duration).collect();
             let assigned = select::assign_shards(&durations, &certain, shards);
-            verdicts
-                .iter_mut()
-                .zip(assigned)
-                .filter(|(_, to)| *to != shard)
-                .for_each(|(reasons, _)| reasons.clear());
+            of_other_shards.extend((0..assigned.len()).filter(|at| assigned[*at] != shard));
+            of_other_shards.iter().for_each(|at| verdicts[*at].clear());
             select::bring_writers(&graph, &mut verdicts);
         }
         let elsewhere = affected.saturating_sub(selected(&verdicts));
@@ -166,7 +164,7 @@ impl Selecting {
         // A budget was spent on the first list.
         let may_ask = !self.cautious && self.budget.is_none();
         Ok(Plan {
-            asks: may_ask && select::may_spare(&graph, &change.facts),
+            asks: may_ask && select::may_spare(&graph, &change.facts, &verdicts),
             asked: Some(asked),
             graph,
             verdicts,
@@ -175,6 +173,7 @@ impl Selecting {
             change: Some(change),
             new,
             elsewhere,
+            of_other_shards,
             ..Plan::default()
         })
     }

@@ -33,6 +33,8 @@ pub struct Plan {
     new: NewTests,
     /// How many affected tests are left to other shards.
     elsewhere: usize,
+    /// The positions of the tests that are other shards' to run, if they are affected.
+    of_other_shards: Vec<usize>,
     /// How often the command has been run again.
     follow_ups: usize,
     /// The recorded time of the passes before the last.
@@ -140,8 +142,8 @@ impl Plan {
             duration(saved),
             duration(seconds),
         );
-        if self.asks {
-            say!("a run of the command may need fewer, since it sees what the imports come to");
+        if self.asks && selected > 0 {
+            say!("a run of the command may need fewer, since it sees what the changes come to");
         }
         if !self.left_out.is_empty() {
             let tests = || self.left_out.iter().map(|it| &self.graph.tests[it.test]);

@@ -1,7 +1,7 @@
 //! Whether the command must run again, because its tests have left something in memory that skipped
 //! ones can reach, or have come to need one.
 
-use rtrace_ecosystems::Injection;
+use rtrace_ecosystems::{Injection, Shown};
 use rtrace_model::{Graph, Loaded, Project, Report, Reported, ScopeKind, TestName};
 use rtrace_selector::replay::tests_of_last_run;
 use rtrace_selector::select::{self, Reason, Watched};
@@ -24,7 +24,9 @@ impl Plan {
         self.is_supposed = true;
         if self.asks {
             let mut answers = Answers::default();
-            Loaded::all_in(after).iter().for_each(|it| _ = self.answer(project, it, &mut answers));
+            let loaded = Loaded::all_in(after).into_iter().map(|it| Shown::Loaded("".into(), it));
+            let launches = select::launches(after).into_iter().map(|it| Shown::Launch(it.0));
+            loaded.chain(launches).for_each(|it| _ = self.answer(project, &it, &mut answers));
             self.take(answers);
         }
         let mut order = tests_of_last_run(after);

@@ -15,7 +15,7 @@ use super::run::Run;
 use super::state::Attribution;
 use super::threads::Scan;
 use crate::makers::ProcessId;
-use crate::marker::{Expected, Judge, Marker};
+use crate::marker::{Evidence, Expected, Judge, Marker};
 use crate::recording::ScopeEntry;
 
 impl Attribution {
@@ -80,6 +80,10 @@ impl Attribution {
                     .narrowing
                     .entry(process)
                     .or_insert_with(|| Narrowing::begin(run, process, detail));
+            }
+            Marker::Evidence(Evidence::Wrote(effect)) => {
+                let note = run.recording.note(Note::WROTE, effect.stored());
+                run.charge_off_floor(process, note);
             }
             Marker::Evidence(evidence) => {
                 if let Some(narrowing) = plugins.narrowing.get_mut(&process) {

@@ -114,6 +114,15 @@ impl Process {
         self.plugin.open.iter().any(|open| open.kind == ScopeKind::Test)
     }
 
+    pub fn open_scopes(&self) -> Vec<ScopeId> {
+        self.plugin.open.iter().map(|open| open.scope).collect()
+    }
+
+    /// A build tool goes on to run tests itself.
+    pub fn stop_building(&mut self) {
+        self.program.role = None;
+    }
+
     pub fn gives_evidence(&self) -> bool {
         self.plugin.waiting.is_some()
     }

@@ -122,7 +122,7 @@ impl Run {
     }
 
     /// A scope for all that the process has touched so far, and its parent before the fork.
-    pub(super) fn timeline_scope(&mut self, id: ProcessId) -> Option<ScopeId> {
+    pub fn timeline_scope(&mut self, id: ProcessId) -> Option<ScopeId> {
         if let Some(spared) = self.spared_scope(id) {
             self.processes[id].remember(ScopeEntry::Spared(spared));
         }

@@ -47,6 +47,7 @@ impl Outlines {
             (CodePart::TopLevel, Some(outline)) => Some(outline.top_level()),
             (CodePart::Declarations, Some(outline)) => Some(outline.all_declarations()),
             (CodePart::Bodies, Some(outline)) => Some(outline.all_bodies()),
+            (CodePart::Function(name), Some(outline)) => outline.function(name),
             (CodePart::FunctionAt(line), Some(outline)) => outline
                 .function_at(*line)
                 .map_or_else(|| Some(outline.top_level()), |name| outline.function(name)),

@@ -1,7 +1,7 @@
 //! The fields of one marker.
 
 use bstr::{BString, ByteSlice};
-use rtrace_model::TestName;
+use rtrace_model::{Launch, Project, TestName};
 
 /// A marker's verb and fields.
 #[derive(Debug, PartialEq, Eq)]
@@ -27,12 +27,12 @@ impl Fields {
         self.text(key) == "1"
     }
 
-    pub(super) fn list(&self, key: &str) -> Vec<BString> {
+    pub fn list(&self, key: &str) -> Vec<BString> {
         let text = self.text(key);
         text.split_str("\0").filter(|_| !text.is_empty()).map(Into::into).collect()
     }
 
-    pub(super) fn numbers(&self, key: &str) -> Result<Vec<u32>, &'static str> {
+    pub fn numbers(&self, key: &str) -> Result<Vec<u32>, &'static str> {
         let text = self.text(key);
         let numbers = text.split_str(",").filter(|number| !number.is_empty());
         let numbers: Option<_> = numbers.map(|number| number.to_str().ok()?.parse().ok()).collect();
@@ -41,6 +41,21 @@ impl Fields {
 
     pub fn number(&self, key: &str) -> Result<u32, &'static str> {
         self.numbers(key)?.first().copied().ok_or("a number is missing")
+    }
+
+    /// For a `launch` marker.
+    pub fn launch(&self, project: &Project) -> Launch {
+        let stored = |place: BString| {
+            let path = place.to_path_lossy();
+            let path = path.canonicalize().unwrap_or_else(|_| path.components().collect());
+            project.shorten(path.as_os_str().as_encoded_bytes())
+        };
+        Launch {
+            unit: self.text("unit"),
+            target: self.text("target"),
+            options: Launch::digest_of(project, &self.list("options"), &self.list("variables")),
+            places: self.list("places").into_iter().map(stored).collect(),
+        }
     }
 
     pub(super) fn name(&self) -> TestName {

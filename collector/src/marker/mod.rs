@@ -4,7 +4,7 @@ mod evidence;
 mod fields;
 
 use bstr::{BString, ByteSlice};
-use rtrace_model::{Loaded, Outcome, Report, Reported, ScopeKind, TestName};
+use rtrace_model::{Launch, Loaded, Outcome, Project, Report, Reported, ScopeKind, TestName};
 
 pub use self::evidence::{Detail, Evidence, Vouched};
 pub use self::fields::Fields;
@@ -139,8 +139,18 @@ pub fn parse_report(text: &[u8]) -> Option<Report> {
     Some(Report { kind: fields.kind().unwrap_or(ScopeKind::Process), name: fields.name(), what })
 }
 
-/// A runner's request for a shorter selection: its group, and what it has loaded.
-pub fn parse_request(text: &[u8]) -> Option<(BString, Loaded)> {
+/// What a process has to show for a shorter selection.
+pub enum Shown {
+    /// With its group. The processes of one must get the same answer.
+    Loaded(BString, Loaded),
+    Launch(Launch),
+}
+
+/// A runner's request for a shorter selection.
+pub fn parse_request(text: &[u8], project: &Project) -> Option<Shown> {
+    if text.starts_with(b"launch/") {
+        return Some(Shown::Launch(Fields(text.into()).launch(project)));
+    }
     let (mut group, mut loaded) = (BString::default(), Loaded::default());
     for fields in text.split_str("\0").map(|marker| Fields(marker.into())) {
         match (fields.verb(), fields.test()) {
@@ -156,7 +166,7 @@ pub fn parse_request(text: &[u8]) -> Option<(BString, Loaded)> {
             _ => return None,
         }
     }
-    Some((group, loaded))
+    Some(Shown::Loaded(group, loaded))
 }
 
 /// `earlier` holds the thread's `more` pieces so far. Returns `None` for another such piece.

@@ -12,11 +12,12 @@ use hashbrown::{HashMap, HashSet};
 use indexmap::IndexMap;
 use rtrace_collector::{
     Access, Actor, Checkout, Decision, Fields, KeptProcess, Maker, Moment, NodeId, Observer,
-    ProcessId, Rule, Run, Seen, Steps, Touch,
+    ProcessId, Rule, Run, ScopeEntry, Seen, Steps, Touch,
 };
-use rtrace_model::{AccessKind, ScopeId, ScopeKind, is_use};
+use rtrace_model::{AccessKind, Note, Relation, ScopeId, ScopeKind, is_use};
 use rtrace_tracer::{Address, Exec};
 
+use super::jvms::{TEST_JVMS, is_jvm_with};
 use super::layout::{self, Area, has_extension, is_archive};
 use super::messages::UpToDate;
 
@@ -54,6 +55,10 @@ pub struct MavenAndGradle {
     /// The source sets that are built into the usual folders.
     mirrored: HashSet<PathBuf>,
     up_to_date: HashSet<PathBuf>,
+    /// The running tools, each with the scope of what its process had touched before.
+    tools: HashMap<ProcessId, Option<ScopeId>>,
+    /// The files among the classes that a tool has written.
+    written: HashSet<PathBuf>,
     /// A tool has talked to a server or a test, and may have passed on anything.
     talks: bool,
 }
@@ -65,18 +70,38 @@ fn is_tool(run: &Run, process: ProcessId) -> bool {
 impl Observer for MavenAndGradle {
     fn notice(&mut self, run: &mut Run, moment: Moment) {
         match moment {
-            Moment::Exec(process, exec) if is_tool(run, process) => self.begin(run, exec),
-            Moment::Exit(process) if is_tool(run, process) => self.settle(run),
+            Moment::Exec(process, exec) if is_tool(run, process) => {
+                self.begin(run, exec);
+                self.tools.insert(process, run.timeline_scope(process));
+                let note = run.recording.note(Note::BUILDS, "");
+                run.processes[process].remember(note);
+            }
+            Moment::Exec(process, exec) if is_jvm_with(exec, TEST_JVMS) => {
+                // What came before a tool in its own process is no part of the build.
+                for tool in Vec::from_iter(run.processes.lineage(process)) {
+                    let before = self.tools.get(&tool).copied().flatten();
+                    before.into_iter().for_each(|it| {
+                        run.processes[process].remember(ScopeEntry::Use(it, Relation::Launcher))
+                    });
+                }
+            }
+            Moment::Exit(process) if self.tools.remove(&process).is_some() => self.settle(run),
             Moment::TestEnds => self.settle(run),
             Moment::WholeCommand => _ = self.scope_of_build(run),
             _ => {}
         }
     }
 
-    fn marker(&mut self, _: &mut Run, by: Actor, marker: &Fields) -> Result<bool, &'static str> {
-        let is_check = marker.verb() == b"check";
-        self.checking.extend(is_check.then_some(by.thread));
-        Ok(is_check)
+    fn marker(&mut self, run: &mut Run, by: Actor, marker: &Fields) -> Result<bool, &'static str> {
+        match marker.verb() {
+            b"check" => _ = self.checking.insert(by.thread),
+            b"tests-here" => {
+                self.settle(run);
+                run.processes[by.process].stop_building();
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
     }
 
     fn decide(&mut self, run: &mut Run, by: Actor, access: &mut Access) -> Decision {
@@ -101,17 +126,27 @@ impl Observer for MavenAndGradle {
         listener: Option<ProcessId>,
     ) -> bool {
         let Some(tool) = listener.filter(|listener| is_tool(run, *listener)) else {
-            self.talks |= is_tool(run, client)
-                && match to {
-                    Address::Network(to) => !DOWNLOAD_PORTS.contains(&to.port()),
-                    Address::Path(lookup) => !lookup.name.ends_with(b"/nscd/socket"),
-                    Address::Abstract(_) => true,
-                };
+            let is_server = match to {
+                Address::Network(to) => !DOWNLOAD_PORTS.contains(&to.port()),
+                Address::Path(lookup) => !lookup.name.ends_with(b"/nscd/socket"),
+                Address::Abstract(_) => true,
+            };
+            self.talks |= is_server && is_tool(run, client);
+            // So may a program that a tool has started, such as a migration.
+            if is_server
+                && run.processes[client].is_unowned()
+                && !run.processes[client].plugin.reports_code
+            {
+                self.note_talk(run, client);
+            }
             return false;
         };
         let is_part = is_tool(run, client) || run.processes.lineage(client).any(|it| it == tool);
         let is_within = is_part && !run.processes[client].is_in_scope();
         self.talks |= !is_within;
+        if !is_within {
+            self.note_talk(run, tool);
+        }
         is_within
     }
 
@@ -141,6 +176,15 @@ impl MavenAndGradle {
                 Path::new(OsStr::from_bytes(&exec.lookup.base)).join(OsStr::from_bytes(home));
             let home = home.canonicalize().or_else(|_| std::path::absolute(home));
             self.gradle_homes.extend(home.ok().filter(|home| !root.starts_with(home)));
+        }
+    }
+
+    fn note_talk(&self, run: &mut Run, process: ProcessId) {
+        for tool in
+            Vec::from_iter(run.processes.lineage(process).filter(|it| self.tools.contains_key(it)))
+        {
+            let note = run.recording.note(Note::TALKS, "");
+            run.processes[tool].remember(note);
         }
     }
 
@@ -191,12 +235,6 @@ impl MavenAndGradle {
                 false
             }
             (Area::Source(_), _) => true,
-            // What something else has put there may end up in a JAR.
-            (Area::Built(mirror), AccessKind::Read) => {
-                touch.generated
-                    || has_extension(path, &["class"])
-                    || mirror.places().any(|source| source.exists())
-            }
             (Area::BuildFolder, AccessKind::Read) => {
                 only_checks || is_archive(path) || has_extension(path, &["java"])
             }
@@ -228,6 +266,7 @@ impl MavenAndGradle {
         let checked = match area {
             Area::Built(mirror) => {
                 self.mirrored.get_or_insert_with(mirror.set.as_path(), Path::to_owned);
+                self.written.extend((kind == AccessKind::Write).then(|| path.into()));
                 self.copied.extend(mirror.places().filter(|_| kind == AccessKind::Write));
                 return;
             }
@@ -252,6 +291,14 @@ impl MavenAndGradle {
                     if touch.kind == AccessKind::Read && !has_extension(path, &["java"]) =>
                 {
                     self.copied.contains(path) && self.reads[&touch.node] == 1
+                }
+                // What something else has put there may end up in a JAR. A tool also reads a file
+                // to see whether it has to replace that.
+                Some((path, Area::Built(mirror))) if touch.kind == AccessKind::Read => {
+                    touch.generated
+                        || has_extension(path, &["class"])
+                        || self.written.contains(path)
+                        || mirror.places().any(|source| source.exists())
                 }
                 _ => true,
             };

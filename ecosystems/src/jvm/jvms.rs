@@ -15,7 +15,8 @@ gradle-wrapper.jar|gradle-gradle-cli-main-*|'Gradle Worker Daemon *";
 
 pub const TEST_JVMS: &[u8] =
     b"surefirebooter*|*.surefire.booter.ForkedBooter|'Gradle Test Executor *|\
-org.junit.platform.console.ConsoleLauncher|junit-platform-console*.jar|org.junit.runner.JUnitCore";
+org.junit.platform.console.ConsoleLauncher|junit-platform-console*.jar|org.junit.runner.JUnitCore|\
+org.testng.TestNG";
 
 /// Programs whose daemon has no fixed address, by a file name in their arguments.
 const DAEMON_CLIENTS: &str = "org.gradle.wrapper.GradleWrapperMain*|org.gradle.launcher.GradleMain*|\

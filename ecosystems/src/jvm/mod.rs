@@ -2,13 +2,14 @@
 
 mod archive;
 mod builds;
-mod classes;
+mod bytecode;
 pub mod junit;
 mod jvms;
 mod layout;
 mod messages;
 mod origins;
 mod outline;
+mod watching;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -22,9 +23,7 @@ use crate::shared::ecosystem::Ecosystem;
 pub const ECOSYSTEM: Ecosystem = Ecosystem {
     runners: &[&junit::Junit],
     tool: jvms::tool,
-    observers: || {
-        vec![Box::<builds::MavenAndGradle>::default(), Box::<classes::Classes>::default()]
-    },
+    observers: || vec![Box::<builds::MavenAndGradle>::default(), Box::<watching::Jvms>::default()],
     source_maps: || vec![Box::<origins::Outputs>::default()],
     conventions: Conventions {
         languages: &[&outline::JAVA, &archive::Jar],
@@ -44,11 +43,20 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
         is_package: is_in_maven_repository,
         compiled: "*.jar|*.war|*.class",
         variables: "JAVA_*|_JAVA_OPTIONS|JDK_*|MAVEN_*|GRADLE_*|ORG_GRADLE_PROJECT_*",
+        open_built_code: Some(|project, places| {
+            Box::new(bytecode::ClassPath::open(project, places))
+        }),
         name_in_reports: junit::name_in_reports,
         ..Conventions::NONE
     },
     ..Ecosystem::EMPTY
 };
+
+/// Whether an archive is a library, wherever it lies. CI often keeps its downloads in the project.
+fn is_downloaded(path: &Path) -> bool {
+    path.iter().any(|name| name == ".m2" || name == ".gradle" || name == "files-2.1")
+        || is_in_maven_repository(path)
+}
 
 /// As in `…/junit/4.13/junit-4.13.jar`, wherever the repository is.
 fn is_in_maven_repository(path: &Path) -> bool {

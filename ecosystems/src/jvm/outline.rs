@@ -1,8 +1,9 @@
 //! The methods and constructors of a Java source.
 
 use rtrace_model::Form;
+use tree_sitter::Node;
 
-use crate::shared::braces::{Braces, Title};
+use crate::shared::braces::{Braces, Head, Title, words_in};
 
 pub const JAVA: Braces = Braces {
     files: "*.java",
@@ -14,7 +15,30 @@ pub const JAVA: Braces = Braces {
         let name = head.node.child_by_field_name("name").filter(|_| is_method)?;
         Some(Title { text: head.source(name).into(), is_implicit: false })
     },
+    is_declaration,
 };
+
+/// The runtime calls these with no call in the source.
+const IMPLICIT: &str = "clone equals finalize hashCode toString readObject readObjectNoData readResolve \
+                        writeObject writeReplace main suite";
+
+/// A method that can override no other, and that no framework acts on.
+fn is_declaration(head: &Head) -> bool {
+    let Some(name) =
+        head.node.child_by_field_name("name").filter(|_| head.node.kind() == "method_declaration")
+    else {
+        return false;
+    };
+    let owner =
+        head.node.parent().and_then(|it| it.parent()).filter(|it| it.kind() == "class_declaration");
+    let has_supertypes = |it: Node| {
+        ["superclass", "interfaces"].iter().any(|field| it.child_by_field_name(field).is_some())
+    };
+    let is_bound = words_in(head.text).any(|it| it == "static" || it == "private");
+    !head.text.replacen("@Test ", "", 1).replacen("@Test\n", "", 1).contains('@')
+        && !IMPLICIT.split_whitespace().any(|it| it == head.source(name))
+        && owner.is_some_and(|it| is_bound || !has_supertypes(it))
+}
 
 #[cfg(test)]
 mod tests {

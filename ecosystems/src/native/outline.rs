@@ -11,6 +11,7 @@ const CALLED_UNNAMED: &[&str] = &["begin", "end", "get"];
 pub const CPP: Braces = Braces {
     files: "*.c|*.cc|*.cpp|*.cxx|*.h|*.hh|*.hpp|*.hxx|*.inl|*.ipp",
     form: Form::MachineCode,
+    is_declaration: |_| false,
     // The debug information of a file with `#line` has other numbers for its lines.
     grammar: |text| (!text.contains("#line")).then(|| tree_sitter_cpp::LANGUAGE.into()),
     title,

@@ -7,6 +7,7 @@ use crate::shared::braces::{Braces, Head, Title};
 pub const RUST: Braces = Braces {
     files: "*.rs",
     form: Form::MachineCode,
+    is_declaration: |_| false,
     grammar: |_| Some(tree_sitter_rust::LANGUAGE.into()),
     title,
 };

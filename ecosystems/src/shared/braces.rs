@@ -15,6 +15,8 @@ pub struct Braces {
     pub grammar: fn(&str) -> Option<tree_sitter::Language>,
     /// `None` unless this is the head of a function whose body matters only where it runs.
     pub title: fn(&Head) -> Option<Title>,
+    /// Whether only code that spells this function's name can notice that it is there.
+    pub is_declaration: fn(&Head) -> bool,
 }
 
 /// What stands before a body.
@@ -69,23 +71,45 @@ fn outline(language: &Braces, text: &str) -> Option<Outline> {
     let tree = parser.parse(text, None)?;
     let (file, mut outline) = (File { language, text }, Outline::default());
     let mut namesakes: HashMap<String, u32> = HashMap::new();
-    let top = file.piece(tree.root_node(), &mut |node, parent| {
+    let mut of_heads = BTreeSet::new();
+    let mut top = file.piece(tree.root_node(), &mut |node, parent| {
         outline.aliases.extend(file.alias(node));
-        let Some((title, function)) = parent.and_then(|parent| file.function(parent, node)) else {
-            return false;
+        let declared = file.declaration(node);
+        let taken = if declared.is_some() { Taken::Whole } else { Taken::Body };
+        let function = match &declared {
+            Some((_, body)) => file.function(node, *body),
+            None => parent.and_then(|parent| file.function(parent, node)),
         };
+        let Some((title, function)) = function else { return Taken::No };
+        if let Some((mut head, _)) = declared {
+            let all = outline.declarations.entry(function.called_as.clone()).or_default();
+            all.digest =
+                short_digest(blake3::Hasher::new().update(&all.digest).update(&head.digest));
+            head.words.remove(&function.called_as);
+            of_heads.append(&mut head.words);
+        }
         let count = namesakes.entry(title.clone()).or_default();
         *count += 1;
         let title = if *count == 1 { title } else { format!("{title}#{count}") };
         outline.functions.insert(title, function);
-        true
+        taken
     });
+    top.words.append(&mut of_heads);
     Some(Outline { top, ..outline })
 }
 
 pub fn words_in(text: &str) -> impl Iterator<Item = &str> {
     let words = text.split(|sign: char| !sign.is_alphanumeric() && !matches!(sign, '_' | '$'));
     words.filter(|word| !word.is_empty())
+}
+
+/// What becomes of a node that has a piece of its own.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Taken {
+    No,
+    /// It leaves a mark in the piece around it.
+    Body,
+    Whole,
 }
 
 struct File<'a> {
@@ -102,12 +126,13 @@ impl File<'_> {
     fn piece<'t>(
         &self,
         root: Node<'t>,
-        takes: &mut dyn FnMut(Node<'t>, Option<Node<'t>>) -> bool,
+        takes: &mut dyn FnMut(Node<'t>, Option<Node<'t>>) -> Taken,
     ) -> Piece {
         let (mut hasher, mut words) = (blake3::Hasher::new(), BTreeSet::new());
         let (mut pending, mut done) = (vec![(root, None)], root.start_byte());
         while let Some((node, parent)) = pending.pop() {
-            let is_taken = takes(node, parent);
+            let taken = takes(node, parent);
+            let is_taken = taken != Taken::No;
             if !is_taken && !self.is_token(node) {
                 let first = pending.len();
                 pending.extend(node.children(&mut node.walk()).map(|child| (child, Some(node))));
@@ -118,7 +143,7 @@ impl File<'_> {
             hasher.update(self.text.get(done..node.start_byte()).unwrap_or("").trim().as_bytes());
             done = node.end_byte();
             let token = if is_taken { "{\0}" } else { self.source(node) };
-            if !self.is_remark(node) {
+            if !self.is_remark(node) && taken != Taken::Whole {
                 hasher.update(token.as_bytes()).update(b"\0");
                 // Whatever uses an imported type names it again.
                 if node.kind() != "import_declaration" {
@@ -164,6 +189,17 @@ impl File<'_> {
         Some((name.into(), words_in(self.source(node)).map(String::from).collect()))
     }
 
+    /// For a function that is a declaration: the piece of its head, and its body.
+    fn declaration<'t>(&self, node: Node<'t>) -> Option<(Piece, Node<'t>)> {
+        let body = node.child_by_field_name("body")?;
+        let text = self.text.get(node.start_byte()..body.start_byte())?;
+        (self.language.is_declaration)(&Head { node, text, file: self.text }).then_some(())?;
+        Some((
+            self.piece(node, &mut |it, _| if it == body { Taken::Body } else { Taken::No }),
+            body,
+        ))
+    }
+
     /// If `body` is that of a function, and matters only where it runs: a title, and the function.
     fn function(&self, node: Node, body: Node) -> Option<(String, Function)> {
         let is_body = matches!(body.kind(), "block" | "compound_statement" | "constructor_body");
@@ -204,7 +240,7 @@ impl File<'_> {
             }
             // A body that the parser let run on may hold what follows it.
             is_closed &= depth > 0 || node == body || node.end_byte() == body.end_byte();
-            false
+            Taken::No
         });
         let reaches_out = REACHES_OUT.iter().any(|word| piece.words.contains(*word));
         (is_closed && depth == 0 && !reaches_out).then_some(piece)

@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use bstr::BString;
-use rtrace_model::Loaded;
+use rtrace_collector::{Shown, parse_request};
+use rtrace_model::Project;
 
 use super::selection::{ASKS, Selection};
 
@@ -11,20 +11,18 @@ use super::selection::{ASKS, Selection};
 pub struct Requests(pub(super) PathBuf);
 
 pub struct Request {
-    /// The processes of one group must get the same answer.
-    pub group: BString,
-    pub loaded: Loaded,
+    /// `None` if it makes no sense.
+    pub shown: Option<Shown>,
     path: PathBuf,
 }
 
 impl Requests {
-    pub fn take(&self) -> Vec<Request> {
+    pub fn take(&self, project: &Project) -> Vec<Request> {
         let paths = self.0.read_dir().into_iter().flatten().flatten().map(|it| it.path());
         let request = |path: PathBuf| {
             let text = std::fs::read(&path).unwrap_or_default();
             std::fs::remove_file(&path).ok()?;
-            let (group, loaded) = rtrace_collector::parse_request(&text).unwrap_or_default();
-            Some(Request { group, loaded, path })
+            Some(Request { shown: parse_request(&text, project), path })
         };
         paths.filter(|it| it.extension() == Some("request".as_ref())).filter_map(request).collect()
     }

@@ -51,6 +51,14 @@ impl Note {
     pub const LOADED: &str = "loaded";
     /// On a test's scope. The subject is [`Values`](crate::Values) with the one that defines it.
     pub const COLLECTED: &str = "collected";
+    /// On a process's scope. The subject is its [`Launch`](crate::Launch).
+    pub const LAUNCH: &str = "launch";
+    /// On a scope. The subject is the [`Answer`](crate::Answer) that speaks for it.
+    pub const ANSWER: &str = "answer";
+    /// On a process's scope: from here on it is a build tool, which acts only through files and launches.
+    pub const BUILDS: &str = "builds";
+    /// On a build tool's scope: it has also talked to a server or a test.
+    pub const TALKS: &str = "talks";
     /// On a test's scope: if it was skipped, then only what it depends on can change that.
     pub const STEADY: &str = "steady";
     /// On a recording: a runner left tests out. The subject says which runner.

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use rtrace_model::*;
 
 use super::declarations::Reached;
-use super::difference::{ADDED, Difference};
+use super::difference::{ADDED, Difference, Place};
 use super::reason::{Reason, ReasonCode, Trails};
 use super::selector::{Reach, Selector};
 
@@ -39,6 +39,20 @@ impl Selector<'_> {
         for ((reach, _), facts) in groups {
             self.by_facts(&facts, reach, |fact, _| Some(reason(&differences[&fact])));
         }
+    }
+
+    /// `differing` has the scopes whose answers differ, by what to say of that.
+    pub(super) fn by_answers(&mut self, differing: HashMap<String, Vec<ScopeId>>) {
+        let graph = self.graph;
+        let causes =
+            differing.iter().flat_map(|(cause, scopes)| scopes.iter().map(move |it| (*it, cause)));
+        let causes = BTreeMap::from_iter(causes);
+        let mut trails = Trails::new(graph, graph.spread(causes.keys().copied(), |_, _| true));
+        let fact = Fact::new(0, AccessKind::Read, Fingerprint::Unknown);
+        self.add(|test| {
+            let reason = Reason::new(ReasonCode::Changed, causes[&trails.seed(test.scope)?]);
+            Some(trails.explain(reason.at(Some(Place::Declaration)), test.scope, &fact).at(None))
+        });
     }
 
     /// Names repeat from file to file, so only the tests that have loaded this one can mean it.

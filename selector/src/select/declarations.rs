@@ -72,6 +72,14 @@ impl<'a> Edit<'a> {
         self.declared.is_empty()
     }
 
+    pub fn form(&self) -> Form {
+        self.language.form()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.declared.keys()
+    }
+
     pub fn compare(&mut self, then: &[(String, Digest)], now: &Outline) {
         let then = BTreeMap::from_iter(then.iter().map(|(name, digest)| (name, digest)));
         for name in then.keys().copied().chain(now.declarations.keys()) {
@@ -287,7 +295,7 @@ impl<'a> Edit<'a> {
         facts.filter_map(user).collect()
     }
 
-    fn difference(&self, link: String) -> Difference {
+    pub fn difference(&self, link: String) -> Difference {
         Difference {
             detail: edits::within(&Vec::from_iter(self.declared.values().cloned())),
             place: Some(Place::Declaration),

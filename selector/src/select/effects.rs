@@ -22,7 +22,11 @@ fn writer(kind: ScopeKind, name: &BStr) -> Option<(ScopeKind, BString)> {
 
 /// Whether a plugin of the recordings tells of effects, so that a selected run is watched.
 pub fn is_watched(graph: &Graph) -> bool {
-    graph.scopes.iter().flat_map(|scope| &scope.contents.notes).any(|it| it.code == Note::FOREIGN)
+    graph
+        .scopes
+        .iter()
+        .flat_map(|scope| &scope.contents.notes)
+        .any(|it| it.code == Note::FOREIGN || it.code == Note::LAUNCH)
 }
 
 /// The slots that the skipped tests write. `None` if no plugin told of effects, or none is skipped.

@@ -27,15 +27,6 @@ pub fn is_seen_in_values(graph: &Graph, fact: &Fact) -> bool {
         && Project::is_inside(graph.path(fact.path))
 }
 
-/// Whether a snapshot could show that some of these differences do not matter.
-pub fn may_spare(graph: &Graph, facts: &[FactId]) -> bool {
-    let mut marked = vec![false; graph.facts.len()];
-    facts.iter().for_each(|it| marked[*it as usize] = is_seen_in_values(graph, graph.fact(*it)));
-    let settled = settled_scopes(graph);
-    settled.contains(&true)
-        && graph.holders(&marked).iter().zip(settled).any(|(held, is)| is && held.is_some())
-}
-
 /// What differs between the recordings' snapshots and that of the selected run.
 #[derive(Default)]
 pub struct Outcome {

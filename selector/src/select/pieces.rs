@@ -3,7 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use rtrace_model::{AllConventions, Code, Description, Fact, FactId, Form, Graph, Outline, PathId};
+use bstr::ByteSlice;
+use rtrace_model::*;
 
 use super::declarations::{Edit, Reached, foreign_names};
 use super::difference::{CHANGED, Difference, Place};
@@ -22,13 +23,46 @@ pub fn narrow(
     let sources = code_files(graph);
     let edits =
         sources.iter().filter_map(|(path, it)| narrow_one(*path, it, question, differences));
-    let edits = Vec::from_iter(edits);
+    let (edits, of_classes): (Vec<_>, Vec<_>) = edits.partition(|it| it.form() == Form::Script);
+    of_classes.iter().for_each(|edit| mark_callers(edit, &sources, question, differences));
     mark_edits_of_bodies(graph, question.conventions, &sources, differences);
     if edits.is_empty() {
         return Vec::new();
     }
     let (scripts, foreign) = (scripts(&sources, question), foreign_names(graph));
     edits.into_iter().map(|edit| edit.follow(&scripts, &foreign, CHANGED)).collect()
+}
+
+/// In compiled classes, a method that is a declaration matters to the code that spells its name.
+fn mark_callers(
+    edit: &Edit,
+    sources: &BTreeMap<PathId, CodeFile>,
+    question: Question,
+    differences: &mut BTreeMap<FactId, Difference>,
+) {
+    let is_class = |it: &&CodeFile| question.conventions.form(it.path) == Some(Form::Bytecode);
+    for source in sources.values().filter(is_class) {
+        let text = question.versions(source.path).and_then(|mut it| it.pop()).unwrap_or_default();
+        let names = Vec::from_iter(edit.names().filter(|name| text.contains_str(name)));
+        let outline = names.first().and_then(|_| question.conventions.outline(source.path, &text));
+        let Some(outline) = outline else { continue };
+        let spells = |piece: &Piece| names.iter().any(|name| piece.words.contains(*name));
+        let is_concerned = |it: &Function| spells(&it.body) || names.contains(&&it.called_as);
+        for (id, code) in &source.facts {
+            let is_caller = match code {
+                Code::TopLevel { .. } => spells(&outline.top),
+                Code::Bodies(_) => outline.functions.values().any(is_concerned),
+                Code::Function { name, .. } => {
+                    outline.functions.get(name).is_some_and(is_concerned)
+                }
+                Code::Declarations(_) | Code::Described { .. } => false,
+            };
+            if is_caller {
+                let link = format!("{} has code that spells that name", source.path);
+                differences.entry(*id).or_insert_with(|| edit.difference(link));
+            }
+        }
+    }
 }
 
 /// Call this once the differences of the pieces that are the same have been dropped.

@@ -3,6 +3,7 @@
 use hashbrown::HashSet;
 use rtrace_model::*;
 
+use super::launches::Cut;
 use super::loaded::is_seen_in_values;
 use super::programs;
 use super::question::Question;
@@ -27,9 +28,15 @@ pub struct Selector<'a> {
     pub verdicts: Verdicts,
     /// While a snapshot speaks for them, the scopes that are settled. Else empty.
     pub settled: Vec<bool>,
+    pub cut: Cut,
 }
 
-impl Selector<'_> {
+impl<'a> Selector<'a> {
+    pub fn new(graph: &'a Graph, question: Question<'a>) -> Self {
+        let verdicts = vec![Vec::new(); graph.tests.len()];
+        Self { graph, question, verdicts, settled: Vec::new(), cut: Cut::default() }
+    }
+
     pub(super) fn add(&mut self, mut reason: impl FnMut(&TestEntry) -> Option<Reason>) {
         for (test, reasons) in self.graph.tests.iter().zip(&mut self.verdicts) {
             let is_new = |new: &Reason| {
@@ -61,6 +68,7 @@ impl Selector<'_> {
         // A file's size or mode matters to the test that looked, not to all that came after it.
         let holds = |scope: &ScopeId| {
             holders[*scope as usize].is_some()
+                && !self.cut.is_answered(*scope)
                 && !(only_a_look && graph.scope(*scope).kind == ScopeKind::Process)
         };
         let seeds = Vec::from_iter((0..graph.scopes.len() as ScopeId).filter(holds));
@@ -71,6 +79,7 @@ impl Selector<'_> {
             _ => HashSet::new(),
         };
         let follow = |user, used: &Use| match used.relation {
+            _ if self.cut.stops(user, used) => false,
             Relation::Floor | Relation::Launcher => !only_a_look,
             Relation::Origin(_) => !unaffected_programs.contains(&user),
             _ => true,

@@ -105,10 +105,8 @@ impl Narrowing {
                 let note = run.recording.note(Note::FOREIGN, Names::from_iter(names).stored());
                 run.processes[self.process].remember(note);
             }
-            Evidence::Wrote(effect) => {
-                let note = run.recording.note(Note::WROTE, effect.stored());
-                run.charge_off_floor(self.process, note);
-            }
+            // It needs no other evidence.
+            Evidence::Wrote(_) => {}
             Evidence::Vouch { what, paths, under } => self.vouch(run, what, paths, under),
             Evidence::Kept { holder, name, whole, spawned, paths } => {
                 let holder = self.holders.scope(run, holder, name);

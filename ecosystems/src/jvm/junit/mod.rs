@@ -1,4 +1,4 @@
-//! The JUnit Platform under Maven, Gradle and the console launcher, through a Java agent.
+//! JUnit and TestNG, alone or under Maven and Gradle, through a Java agent.
 //!
 //! `cargo xtask agent` builds the JAR from `agent/`.
 
@@ -23,9 +23,8 @@ use crate::shared::wrapper::Wrapper;
 
 pub struct Junit;
 
-const ADVICE: &str = "JUnit 4 and TestNG get IDs on the JUnit Platform, so add junit-vintage-engine \
-or testng-engine. If they run on it already, keep rtrace's part of LD_PRELOAD, and set \
-RTRACE_PLUGINS=java";
+const ADVICE: &str =
+    "keep rtrace's part of LD_PRELOAD, and set RTRACE_PLUGINS=java. JUnit 3 needs JUnit 4's runner";
 
 /// As for the other libraries, the name keeps AddressSanitizer content.
 const LIBRARY: &str = "java-not-libasan.so";

@@ -1,10 +1,16 @@
-//! What a test depends on for one class, or for one entry of a JAR. `docs/narrowing.md` states the rule.
+//! What a test depends on for one class, or for one entry of a JAR. `docs/java.md` states the rule.
 
-use bstr::ByteSlice;
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::rc::Rc;
+
+use bstr::{BString, ByteSlice};
 use rtrace_model::*;
 
 use super::known::{CodeFile, Input, Mapper};
 use super::outputs::{DESCRIPTORS, within_archive};
+use crate::jvm::archive::Archive;
+use crate::jvm::bytecode::Class;
 use crate::jvm::layout::{self, Area, is_archive};
 use crate::jvm::messages::{ScopeOfEntry, Usage, UsedEntry};
 
@@ -39,13 +45,35 @@ impl Mapper<'_, '_> {
         self.store.builder.extend(scope, facts, Contents { uses, ..Contents::default() });
     }
 
+    /// Empty if the class file does not say.
+    fn lines_of(&mut self, path: &Path, part: &UsedEntry, method: &BString) -> Rc<BTreeSet<u32>> {
+        let read = || {
+            let bytes = match &part.entry {
+                Some(entry) => Archive::open(path).and_then(|it| it.read(&entry.to_str_lossy())),
+                None => std::fs::read(path).ok(),
+            };
+            let lines = bytes.and_then(|it| Class::parse(&it)).unwrap_or_default().lines;
+            lines.into_iter().map(|(name, lines)| (name, Rc::new(lines))).collect()
+        };
+        let mut known = self.known.borrow_mut();
+        let methods = known.lines.entry((path.into(), part.entry.clone())).or_insert_with(read);
+        methods.get(&*method.to_str_lossy()).cloned().unwrap_or_default()
+    }
+
     fn origin_of_part(&mut self, file: &CodeFile, part: &UsedEntry) -> Option<ScopeId> {
         let CodeFile { path, generated, .. } = file;
         let area = layout::area(&self.store.checkout, path);
-        let as_input = match part.usage {
-            Usage::Members => Input::Shape,
-            Usage::Code => Input::Code,
-            _ => Input::Source,
+        let lines = if let Usage::Method(name) = &part.usage {
+            self.lines_of(path, part, name)
+        } else {
+            Rc::default()
+        };
+        let as_input = |source| match part.usage {
+            Usage::Shape => Input::Shape(source),
+            Usage::Members => Input::Members(source),
+            Usage::Code => Input::Code(source),
+            Usage::Method(_) => Input::Lines(source, lines.clone()),
+            Usage::Names | Usage::Data => Input::Source(source),
         };
         if !is_archive(path) {
             let is_seen_to = matches!(&area, Area::Built(it) if self.known.borrow().up_to_date.contains(&it.set));

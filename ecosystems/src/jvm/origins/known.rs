@@ -1,6 +1,7 @@
 //! What is known so far of a run's classes and archives.
 
 use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -27,6 +28,10 @@ pub enum Input {
     Shape(usize),
     /// The whole of a source, and the shapes of those that it names.
     Code(usize),
+    /// The same, but of its methods only those at these lines.
+    Lines(usize, Rc<BTreeSet<u32>>),
+    /// Its shape, with all its methods' heads.
+    Members(usize),
     Exists(usize),
     /// That no new source hides an imported type in this package.
     Package(Vec<BString>),
@@ -38,7 +43,7 @@ pub enum Input {
     /// All sources and resources, and that there are no others.
     Everything,
     /// That a `src/SET` has no other files.
-    Members(PathBuf),
+    Names(PathBuf),
     /// A file's content, a folder's members, or that nothing is there.
     Path(PathBuf),
 }
@@ -67,6 +72,8 @@ pub struct KnownClasses {
     /// A JAR is looked at and opened many times.
     pub archives: HashMap<(PathBuf, bool), Option<Archive>>,
     pub files: HashMap<FactId, CodeFile>,
+    /// The lines of each method, by the class file or the archive and its entry.
+    pub lines: HashMap<(PathBuf, Option<BString>), BTreeMap<String, Rc<BTreeSet<u32>>>>,
 }
 
 /// The origins of an archive.

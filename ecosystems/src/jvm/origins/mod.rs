@@ -1,5 +1,6 @@
 //! From classes, JARs and copied resources back to their sources, whether or not the build was traced.
 
+mod answers;
 mod entries;
 mod known;
 mod names;
@@ -18,7 +19,7 @@ use self::known::{CodeFile, KnownClasses, Mapper};
 use super::messages::UpToDate;
 
 #[derive(Default)]
-pub struct Outputs(RefCell<KnownClasses>);
+pub struct Outputs(RefCell<KnownClasses>, RefCell<answers::Answers>);
 
 impl SourceMap for Outputs {
     fn origin(
@@ -37,6 +38,10 @@ impl SourceMap for Outputs {
     fn receive(&self, store: &mut FactStore, message: &dyn Any) {
         if let Some(UpToDate(path)) = message.downcast_ref() {
             self.0.borrow_mut().up_to_date.insert(path.clone());
+        } else if let Some(launched) = message.downcast_ref() {
+            self.1.borrow_mut().launch(store, launched);
+        } else if let Some(asked) = message.downcast_ref() {
+            self.1.borrow_mut().answer(store, asked);
         } else if let Some(entry) = message.downcast_ref() {
             Mapper { known: &self.0, store }.fill_entry(entry);
         }

@@ -167,7 +167,7 @@ impl Mapper<'_, '_> {
         &mut self,
         path: &Path,
         is_fresh: bool,
-        as_input: fn(usize) -> Input,
+        as_input: impl Fn(usize) -> Input,
     ) -> Option<ScopeId> {
         let bytes = std::fs::read(path).ok()?;
         // Its constant pool holds its own name, after the length.
@@ -182,7 +182,7 @@ impl Mapper<'_, '_> {
         &mut self,
         output: &Path,
         sources: Vec<usize>,
-        as_input: fn(usize) -> Input,
+        as_input: impl Fn(usize) -> Input,
         mut inputs: Vec<Input>,
         is_fresh: bool,
     ) -> ScopeId {
@@ -244,7 +244,7 @@ impl Mapper<'_, '_> {
                 None => names.extend(source.path.parent().map(|folder| Input::Path(folder.into()))),
             }
         }
-        names.extend(sets.into_iter().map(Input::Members));
+        names.extend(sets.into_iter().map(Input::Names));
         files.extend(names.iter().cloned().chain((!is_all_known).then_some(Input::Everything)));
         let whole = self.built_from(path, Vec::from_iter(sources), Input::Source, files, is_fresh);
         Some(Archive {

@@ -1,5 +1,6 @@
 //! The scopes that classes share: one for each source, which uses those of the sources it names.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
@@ -53,8 +54,10 @@ impl Mapper<'_, '_> {
             Input::Source(source)
             | Input::Shape(source)
             | Input::Code(source)
+            | Input::Lines(source, _)
+            | Input::Members(source)
             | Input::Exists(source) => self.sources().all[*source].path.clone(),
-            Input::Members(path) | Input::Path(path) | Input::Library((path, _)) => path.clone(),
+            Input::Names(path) | Input::Path(path) | Input::Library((path, _)) => path.clone(),
             _ => self.store.settings.project.root.clone(),
         };
         let scope = self.store.builder.scope(ScopeKind::Origin, self.store.shorten(&name));
@@ -75,7 +78,11 @@ impl Mapper<'_, '_> {
                 let links = self.store.links(&source.path);
                 (links.into_iter().chain(self.source_file(source)).collect(), inputs)
             }
-            Input::Shape(source) | Input::Code(source) | Input::Exists(source)
+            Input::Shape(source)
+            | Input::Code(source)
+            | Input::Lines(source, _)
+            | Input::Members(source)
+            | Input::Exists(source)
                 if !self.is_written_by_hand(&sources.all[source]) =>
             {
                 (Vec::new(), vec![Input::Source(source)])
@@ -99,18 +106,20 @@ impl Mapper<'_, '_> {
                 );
                 (vec![top], inputs)
             }
-            Input::Code(number) => {
+            Input::Members(number) => {
+                let members = self.piece(&sources.all[number], CodePart::Declarations);
+                (vec![members], vec![Input::Shape(number)])
+            }
+            Input::Code(number) | Input::Lines(number, _) => {
                 let source = &sources.all[number];
                 let shapes =
                     source.consults.iter().copied().chain([number]).map(Input::Shape).collect();
-                (
-                    vec![self.store.observe(
-                        &source.path,
-                        AccessKind::Read,
-                        Seen::Code(CodePart::Bodies),
-                    )],
-                    shapes,
-                )
+                let methods = if let Input::Lines(_, lines) = &input {
+                    self.methods_at(source, lines)
+                } else {
+                    None
+                };
+                (methods.unwrap_or_else(|| vec![self.piece(source, CodePart::Bodies)]), shapes)
             }
             Input::Exists(source) => {
                 let seen = Seen::Exists { permissions: false };
@@ -161,12 +170,12 @@ impl Mapper<'_, '_> {
                         .sets
                         .iter()
                         .cloned()
-                        .map(Input::Members)
+                        .map(Input::Names)
                         .chain([Input::AllSources])
                         .collect(),
                 )
             }
-            Input::Members(set) => {
+            Input::Names(set) => {
                 let tops = ["java", "resources"].map(|kind| set.join(kind));
                 let below = tops
                     .iter()
@@ -190,6 +199,25 @@ impl Mapper<'_, '_> {
                 )
             }
         }
+    }
+
+    fn piece(&mut self, source: &JavaFile, part: CodePart) -> FactId {
+        self.store.observe(&source.path, AccessKind::Read, Seen::Code(part))
+    }
+
+    /// Several may share a line. Code at a line that is in none is part of the shape.
+    fn methods_at(&mut self, source: &JavaFile, lines: &BTreeSet<u32>) -> Option<Vec<FactId>> {
+        let hash =
+            self.store.fingerprints.known_hash(&source.path).filter(|_| !lines.is_empty())?;
+        let outline = self.store.outlines.of(&source.path, &hash)?;
+        let is_there =
+            |it: &Function| it.lines.clone().is_some_and(|own| lines.range(own).next().is_some());
+        let names = outline.functions.iter().filter(|(_, it)| is_there(it)).map(|it| it.0);
+        Some(
+            names
+                .map(|name| self.piece(source, CodePart::Function(name.as_str().into())))
+                .collect(),
+        )
     }
 
     /// One entry of a tracked archive, or else the whole.

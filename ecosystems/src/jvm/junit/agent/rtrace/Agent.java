@@ -1,14 +1,11 @@
 package rtrace;
 
 import java.io.File;
-import java.io.FileInputStream;
 import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.Instrumentation;
-import java.nio.file.Files;
 import java.security.ProtectionDomain;
 import java.util.HashMap;
 import java.util.Map;
-import java.util.zip.ZipFile;
 
 /**
  * Loaded into each JVM of a run that no test has started. It changes a few methods of JUnit, Gradle
@@ -19,13 +16,11 @@ import java.util.zip.ZipFile;
  */
 public final class Agent implements ClassFileTransformer {
     private static final int NEWEST_PLATFORM = 6;
+    /** The init script says in this property which task of Gradle's runs the tests. */
+    private static final String TARGET = "rtrace.target";
     private static boolean started;
 
-    private final boolean isBuildTool;
-
-    private Agent(boolean isBuildTool) {
-        this.isBuildTool = isBuildTool;
-    }
+    private Agent() {}
 
     /** The options are a process ID, whether there is a selection, and the agent's folder. */
     public static void premain(String options, Instrumentation instrumentation) {
@@ -38,37 +33,34 @@ public final class Agent implements ClassFileTransformer {
             started = true;
             Run.folder = given[2];
             String command = System.getProperty("sun.java.command", "");
-            if (runsTests(command) && given[1].equals("1")) {
+            String detail = System.getenv("RTRACE_DETAIL");
+            Run.isBuildTool = command.startsWith("org.codehaus.plexus.classworlds.")
+                || command.startsWith("org.gradle.launcher.") || command.startsWith("org.apache.maven.wrapper.");
+            Run.isRecording = "files".equals(detail) || "functions".equals(detail);
+            Run.instrumentation = instrumentation;
+            if ((runsTests(command) || Run.isBuildTool) && given[1].equals("1")) {
                 Run.handOver(Run.folder);
             }
-            boolean isBuildTool = command.startsWith("org.codehaus.plexus.classworlds.")
-                || command.startsWith("org.gradle.launcher.");
-            instrumentation.addTransformer(new Agent(isBuildTool));
-            String detail = System.getenv("RTRACE_DETAIL");
+            instrumentation.addTransformer(new Agent());
             if (detail != null) {
                 Variables.watch(instrumentation, !runsTests(command));
             }
-            if (runsTests(command) && ("files".equals(detail) || "functions".equals(detail))) {
-                watchClasses(instrumentation);
+            if (runsTests(command)) {
+                Run.target = String.valueOf(System.getProperties().getOrDefault(TARGET, ""));
+                System.clearProperty(TARGET);
+                Launch.readSettings(command);
+                Run.watchClasses();
             }
         } catch (Exception | LinkageError stepAside) {
             // rtrace reports a runner that does not announce itself.
         }
     }
 
-    private static void watchClasses(Instrumentation instrumentation) throws Exception {
-        Run.findRoot();
-        Markers.mark("classes");
-        // The transformer names these classes, so it must not be the one to load them.
-        Class<?>[] readers = {FileInputStream.class, Files.class, ZipFile.class};
-        instrumentation.addTransformer(new Classes(), true);
-        instrumentation.retransformClasses(readers);
-    }
-
     private static boolean runsTests(String command) {
         return command.contains("surefirebooter") || command.contains(".ForkedBooter")
             || command.contains("Gradle Test Executor") || command.contains("junit-platform-console")
-            || command.contains("org.junit.platform.console") || command.contains(".JUnitCore");
+            || command.contains("org.junit.platform.console") || command.contains(".JUnitCore")
+            || command.contains("org.testng.TestNG");
     }
 
     @Override
@@ -80,8 +72,16 @@ public final class Agent implements ClassFileTransformer {
         }
         switch (name) {
         case "org/junit/platform/launcher/core/DefaultLauncherConfig":
-            // rtrace cannot tell the reads of a build from those of tests in the same JVM.
-            return isBuildTool || !seesHooks(loader) ? null : plugIntoLauncher(bytes);
+            return seesHooks(loader) ? plugIntoLauncher(bytes) : null;
+        case "org/junit/runner/notification/RunNotifier":
+            return seesHooks(loader) ? ToolPatches.tellOfEvents().apply(bytes) : null;
+        case "org/junit/runners/ParentRunner":
+            return seesHooks(loader) ? ToolPatches.aroundRun("rtrace/JUnit4", "(Lorg/junit/runner/notification/RunNotifier;)", true).apply(bytes) : null;
+        case "org/testng/TestNG":
+            return seesHooks(loader) ? ToolPatches.aroundRun("rtrace/TestNg", "()", false).apply(bytes) : null;
+        case "org/apache/maven/plugin/surefire/InPluginVMSurefireStarter":
+            Run.testsInBuildTool();
+            return null;
         case "org/junit/platform/console/ConsoleLauncher":
             return passArguments(loader, bytes, "consoleArguments");
         case "org/gradle/launcher/GradleMain":

@@ -1,138 +1,115 @@
 package rtrace;
 
 import java.io.File;
-import java.io.FileInputStream;
 import java.lang.instrument.ClassFileTransformer;
+import java.lang.instrument.Instrumentation;
 import java.net.URI;
-import java.nio.file.Files;
 import java.security.CodeSource;
 import java.security.ProtectionDomain;
 import java.util.Map;
-import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.zip.ZipFile;
-import org.objectweb.asm.MethodVisitor;
+import org.objectweb.asm.Opcodes;
 
 /**
- * Makes the project's classes say when they run, and the JDK which files and entries it reads.
+ * Puts probes into the classes of the project and of its libraries.
  *
  * <p>This is a transformer that can retransform, since those come last. A coverage agent knows a
  * class by its bytes, and must see them unchanged.
  */
 final class Classes implements ClassFileTransformer {
-    private static final String PROBES = "rtrace/Probes";
+    private static final Map<String, Site> LIBRARIES = new ConcurrentHashMap<>();
+    /** By the names of their classes. */
+    private static final Map<String, Site> HOMES = new ConcurrentHashMap<>();
+    private static boolean isWatching;
 
-    /** By the file of a folder or JAR and the class's name. A mock library has classes done again. */
-    private final Map<String, Integer> numbers = new ConcurrentHashMap<>();
-    private final Map<String, String> ownPaths = new ConcurrentHashMap<>();
-    private final Set<String> tests = ConcurrentHashMap.newKeySet();
+    private final Map<String, String> paths = new ConcurrentHashMap<>();
+
+    private Classes() {}
+
+    static synchronized void watch(Instrumentation instrumentation) throws Exception {
+        if (isWatching) {
+            return;
+        }
+        isWatching = true;
+        Run.findRoot();
+        if (Run.isRecording) {
+            Markers.mark("classes", "detail", System.getenv("RTRACE_DETAIL"));
+        }
+        // The patches call these, and so must not be the ones to load them.
+        for (String name : "JdkPatches Probes Reads Reflection Globals Stacks Statics Stretch Type Site Markers".split(" ")) {
+            Class.forName("rtrace." + name, true, null);
+        }
+        instrumentation.addTransformer(new Classes(), true);
+        instrumentation.retransformClasses(Run.isRecording ? JdkPatches.CLASSES : new Class<?>[] {System.class});
+        Stretch.start();
+    }
+
+    /** The library that a class with probes came from, or null. */
+    static Site libraryOf(String name) {
+        return HOMES.get(name);
+    }
 
     @Override
     public byte[] transform(
-        ClassLoader loader, String name, Class<?> redefined, ProtectionDomain domain, byte[] bytes) {
-        if (redefined == ZipFile.class) {
-            return watchArchives(bytes);
-        }
-        if (redefined == FileInputStream.class || redefined == Files.class) {
-            return watchData(bytes);
+        ClassLoader loader, String internal, Class<?> redefined, ProtectionDomain domain, byte[] bytes) {
+        if (loader == null) {
+            return redefined == null ? null : JdkPatches.apply(redefined, bytes);
         }
         CodeSource source = domain == null ? null : domain.getCodeSource();
-        if (name == null || source == null || source.getLocation() == null) {
+        if (internal == null || source == null || source.getLocation() == null) {
             return null;
         }
+        String name = internal.replace('/', '.');
         String location = source.getLocation().toString();
-        String place = ownPath(location);
-        if (place.isEmpty() || !location.endsWith("/") && Stacks.isKnown(name.replace('/', '.')) || !Agent.seesHooks(loader)) {
-            return null;
+        String place = pathOf(location);
+        if (Run.isOwn(place) && (location.endsWith("/") || !Stacks.isRunners(name))) {
+            return Agent.seesHooks(loader) ? own(Type.of(name, loader), place, redefined, bytes) : null;
         }
-        String key = place + '/' + name + ".class";
-        Integer known = numbers.get(key);
-        int number = known == null ? Probes.number(name.replace('/', '.')) : known;
-        numbers.put(key, number);
-        Patch probes = probe(number);
-        Traits traits = new Traits(name, probes);
-        byte[] changed = probes.apply(bytes, traits);
+        return Run.isRecording && place.endsWith(".jar") ? library(loader, name, place, bytes) : null;
+    }
+
+    private byte[] own(Type type, String place, Class<?> redefined, byte[] bytes) {
+        byte[] changed = new Probing(type).apply(bytes);
         if (changed == null && redefined != null) {
             Markers.mark("gap", "message", "a class was redefined as one that rtrace cannot watch");
-        } else if (changed != null && redefined == null) {
-            String outer = name.contains("$") ? name.substring(0, name.indexOf('$')) : name;
-            if (!tests.contains(outer) && Traits.hasTests(bytes)) {
-                tests.add(outer);
+        } else if (changed == null) {
+            Stretch.distrustState();
+        } else if (redefined == null) {
+            for (Type outer : Type.named(type.name.split("\\$", 2)[0])) {
+                type.hasTests |= outer.hasTests;
             }
-            boolean keepsState = traits.keepsState();
-            if (keepsState) {
-                Stacks.WITH_STATE.add(name.replace('/', '.'));
-            }
-            Markers.mark("class", "object", Integer.toString(number), "from", place, "entry", name + ".class",
-                "tests", tests.contains(outer) ? "1" : "", "state", keepsState ? "1" : "");
+            boolean isSought = Run.isRecording && Stacks.isAskedForByName();
+            Markers.mark("class", "object", Integer.toString(type.site.number), "from", place,
+                "entry", type.name.replace('.', '/') + ".class", "tests", type.hasTests ? "1" : "",
+                "sought", isSought ? "1" : "");
         }
         return changed;
     }
 
-    /** The path of a folder or JAR of the project's, and else empty. */
-    private String ownPath(String location) {
-        String path = ownPaths.get(location);
+    /** A library with a class that tells nothing of its use counts for every later test. */
+    private byte[] library(ClassLoader loader, String name, String place, byte[] bytes) {
+        Site library = LIBRARIES.get(place);
+        if (library == null) {
+            LIBRARIES.putIfAbsent(place, Site.add(Site.Kind.LIBRARY, null, place, ""));
+            library = LIBRARIES.get(place);
+        }
+        boolean isWanted = !Stacks.isRunners(name) && !Stacks.isLogging(name) && Agent.seesHooks(loader);
+        byte[] changed = isWanted ? Probing.ofLibrary(library, name).apply(bytes) : null;
+        if (changed != null) {
+            HOMES.put(name, library);
+        }
+        if (changed == null || (ClassFile.read(bytes).getAccess() & Opcodes.ACC_ANNOTATION) != 0) {
+            Stretch.share(library);
+        }
+        return changed;
+    }
+
+    private String pathOf(String location) {
+        String path = paths.get(location);
         if (path == null) {
             path = location.startsWith("file:") ? new File(URI.create(location)).getPath() : "";
-            ownPaths.put(location, path = Run.isOwn(path) ? path : "");
+            paths.put(location, path);
         }
         return path;
-    }
-
-    private static Patch probe(int number) {
-        return new Patch() {
-            @Override
-            boolean takes(int access, String name, String type) {
-                return true;
-            }
-
-            @Override
-            void atStart(MethodVisitor code, String name) {
-                code.visitLdcInsn(number);
-                call(code, PROBES, name.equals("<clinit>") ? "initialises" : "runs", "(I)V");
-            }
-        };
-    }
-
-    private static byte[] watchData(byte[] bytes) {
-        return new Patch() {
-            @Override
-            boolean takes(int access, String name, String type) {
-                return name.equals("<init>") && type.equals("(Ljava/io/File;)V")
-                    || name.equals("newInputStream") || name.equals("newByteChannel");
-            }
-
-            @Override
-            void atStart(MethodVisitor code, String name) {
-                code.visitVarInsn(ALOAD, name.equals("<init>") ? 1 : 0);
-                call(code, PROBES, "opensData", "(Ljava/lang/Object;)V");
-            }
-        }.apply(bytes);
-    }
-
-    /** Null unless both methods are there: to tell of an archive and not of its entries would hide them. */
-    private static byte[] watchArchives(byte[] bytes) {
-        boolean[] found = {false};
-        byte[] changed = new Patch() {
-            @Override
-            boolean takes(int access, String name, String type) {
-                return name.equals("getInputStream") && type.startsWith("(Ljava/util/zip/ZipEntry;)")
-                    || name.equals("<init>") && type.equals("(Ljava/io/File;ILjava/nio/charset/Charset;)V");
-            }
-
-            @Override
-            void atStart(MethodVisitor code, String name) {
-                if (name.equals("<init>")) {
-                    code.visitVarInsn(ALOAD, 1);
-                    call(code, PROBES, "opens", "(Ljava/io/File;)V");
-                } else {
-                    found[0] = true;
-                    code.visitVarInsn(ALOAD, 0);
-                    code.visitVarInsn(ALOAD, 1);
-                    call(code, PROBES, "reads", "(Ljava/util/zip/ZipFile;Ljava/util/zip/ZipEntry;)V");
-                }
-            }
-        }.apply(bytes);
-        return found[0] ? changed : null;
     }
 }

@@ -17,7 +17,7 @@ public final class Hooks {
     }
 
     public static Object filters(Object theirs, Object config) {
-        return Run.selection() == null ? theirs : with("Filter", theirs, config);
+        return Run.isSelecting() ? with("Filter", theirs, config) : theirs;
     }
 
     public static Object discoveryListeners(Object theirs, Object config) {
@@ -40,7 +40,7 @@ public final class Hooks {
 
     public static String[] consoleArguments(String[] theirs) {
         List<String> arguments = new ArrayList<>(Arrays.asList(theirs));
-        if (Run.selection() != null) {
+        if (Run.isSelecting()) {
             arguments.remove("--fail-if-no-tests");
         }
         return arguments.toArray(new String[0]);
@@ -62,7 +62,7 @@ public final class Hooks {
     private static Object with(String plugin, Object theirs, Object config) {
         try {
             // A launcher that a test starts belongs to that test.
-            if (Run.isInsideTest() || Run.PLANS.get() > 0
+            if (Run.isInsideTest() || Run.PLANS.get() > 0 || Scopes.isInTest() || !Run.startTests()
                 || !Agent.knowsPlatform(config.getClass().getPackage().getImplementationVersion())) {
                 return theirs;
             }

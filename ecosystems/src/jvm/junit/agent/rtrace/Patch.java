@@ -21,23 +21,23 @@ abstract class Patch extends ClassVisitor implements Opcodes {
     /** Whether to change this method. The others are copied as they are. */
     abstract boolean takes(int access, String name, String type);
 
-    void atStart(MethodVisitor code, String name) {}
+    void atStart(MethodVisitor code, int access, String name, String type) {}
+
+    /** What the method's own code passes through on its way to {@code code}. */
+    MethodVisitor within(MethodVisitor code, String name) {
+        return code;
+    }
 
     /** Runs with the object that the method returns on the stack, and may put one more there. */
     void atResult(MethodVisitor code, String name, String type) {}
 
     /** Null if ASM does not understand the class, or a method or the class would be too large. */
     final byte[] apply(byte[] bytes) {
-        return apply(bytes, this);
-    }
-
-    /** The class passes through {@code first}, which hands it on to this patch. */
-    final byte[] apply(byte[] bytes, ClassVisitor first) {
         try {
             ClassReader reader = ClassFile.read(bytes);
             ClassWriter writer = new ClassWriter(reader, 0);
             cv = writer;
-            reader.accept(first, 0);
+            reader.accept(this, 0);
             return ClassFile.write(writer, bytes);
         } catch (RuntimeException unchanged) {
             return null;
@@ -52,11 +52,11 @@ abstract class Patch extends ClassVisitor implements Opcodes {
     public final MethodVisitor visitMethod(
         int access, String name, String type, String signature, String[] exceptions) {
         MethodVisitor code = super.visitMethod(access, name, type, signature, exceptions);
-        return !takes(access, name, type) ? code : new MethodVisitor(ASM9, code) {
+        return !takes(access, name, type) ? code : within(new MethodVisitor(ASM9, code) {
             @Override
             public void visitCode() {
                 code.visitCode();
-                atStart(code, name);
+                atStart(code, access, name, type);
             }
 
             @Override
@@ -69,8 +69,8 @@ abstract class Patch extends ClassVisitor implements Opcodes {
 
             @Override
             public void visitMaxs(int stack, int locals) {
-                code.visitMaxs(Math.max(STACK, stack + 1), locals);
+                code.visitMaxs(Math.max(STACK, stack + 2), locals);
             }
-        };
+        }, name);
     }
 }

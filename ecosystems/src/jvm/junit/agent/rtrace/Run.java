@@ -5,6 +5,7 @@ import java.io.File;
 import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStream;
+import java.lang.instrument.Instrumentation;
 import java.nio.charset.StandardCharsets;
 import java.util.concurrent.atomic.AtomicInteger;
 
@@ -15,10 +16,21 @@ public final class Run {
     /** Holds the agent and the files that go with it. rtrace keeps its path to plain letters. */
     static String folder;
 
+    static Instrumentation instrumentation;
+    static boolean isBuildTool;
+    /** rtrace wants to know which code each test uses. */
+    static boolean isRecording;
+    /** What to ask the build tool for, in order to run this JVM's tests. Empty for Maven. */
+    static String target = "";
+
+    private static final Object STARTING = new Object();
+    private static volatile boolean hasTestsInBuildTool;
+    private static volatile String unit;
+    private static String startedIn;
     private static String root;
     private static String workingFolder;
     private static String selectionFolder;
-    private static Selection selection;
+    private static volatile Selection selection;
     private static boolean isAnnounced;
 
     private Run() {}
@@ -47,12 +59,76 @@ public final class Run {
         selectionFolder = given;
     }
 
-    /** Null if every test runs. */
-    public static synchronized Selection selection() {
-        if (selectionFolder != null && !isInsideTest()) {
-            selection = Selection.read(selectionFolder);
-            selectionFolder = null;
+    /** Whether a loader lives as long as the JVM. */
+    static boolean isLasting(ClassLoader loader) {
+        ClassLoader lasting = ClassLoader.getSystemClassLoader();
+        while (lasting != null && lasting != loader) {
+            lasting = lasting.getParent();
         }
+        return lasting == loader;
+    }
+
+    /** A selected run is watched too, for what its tests leave behind. */
+    static void watchClasses() throws Exception {
+        if (isRecording || selectionFolder != null && new File(selectionFolder, "slots").exists()) {
+            Classes.watch(instrumentation);
+        }
+    }
+
+    /** Surefire is about to run tests in Maven's own JVM. */
+    static void testsInBuildTool() {
+        hasTestsInBuildTool = true;
+    }
+
+    /**
+     * Call this before a runner looks for tests. Returns whether they are this JVM's to run: Surefire
+     * also looks for them in Maven's, to share them out.
+     */
+    static boolean startTests() {
+        if (isBuildTool && !hasTestsInBuildTool) {
+            return false;
+        }
+        synchronized (STARTING) {
+            String module = System.getProperty("basedir", System.getProperty("user.dir"));
+            // Maven's own JVM goes from one module to the next.
+            if (unit == null || isBuildTool && !module.equals(startedIn)) {
+                startedIn = module;
+                unit = findUnit(module + "/");
+                start();
+            }
+        }
+        return true;
+    }
+
+    private static void start() {
+        try {
+            if (isBuildTool) {
+                Markers.mark("tests-here");
+                watchClasses();
+            }
+            boolean asks = selectionFolder != null && !isBuildTool && new File(selectionFolder, "asks").exists();
+            String[] launch = isRecording || asks ? Launch.fields() : null;
+            if (isRecording) {
+                Markers.mark("launch", launch);
+            }
+            if (selectionFolder != null && !isInsideTest()) {
+                selection = Selection.read(selectionFolder, asks ? launch : null);
+            }
+        } catch (Exception | LinkageError failure) {
+            giveUp(failure);
+        }
+    }
+
+    public static void giveUp(Throwable failure) {
+        Markers.mark("gap", "message", "the Java agent failed: " + failure);
+    }
+
+    static boolean isSelecting() {
+        return selectionFolder != null && !isInsideTest();
+    }
+
+    /** Null if every test runs, or none has been looked for yet. */
+    public static Selection selection() {
         return selection;
     }
 
@@ -60,7 +136,7 @@ public final class Run {
     public static synchronized void announce() {
         if (!isAnnounced) {
             isAnnounced = true;
-            Markers.mark("runner", "name", "junit", "exit", "judges");
+            Markers.mark("runner", "name", "junit", "exit", isBuildTool ? "" : "judges");
         }
     }
 
@@ -79,7 +155,10 @@ public final class Run {
 
     /** The module's folder, from where rtrace started. Two modules may have a class of one name. */
     public static String unit() {
-        String module = System.getProperty("basedir", System.getProperty("user.dir")) + "/";
+        return unit;
+    }
+
+    private static String findUnit(String module) {
         String start;
         try {
             start = new String(read(folder + "/start"), StandardCharsets.UTF_8) + "/";

@@ -6,6 +6,10 @@ import java.io.File;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.Paths;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;
@@ -14,7 +18,11 @@ import java.util.zip.CRC32;
 
 /** The list of tests to skip, from {@code rtrace select -- CMD}. */
 public final class Selection {
+    /** In seconds. */
+    private static final int PATIENCE = 300;
+
     private final String folder;
+    private final Set<String> slots = new HashSet<>();
     private final long shard;
     private final long shards;
     private final Map<String, Boolean> known = new HashMap<>();
@@ -31,6 +39,9 @@ public final class Selection {
                 fixed.add(key(order[at + 1], order[at + 2]));
             }
         }
+        if (new File(folder, "slots").exists()) {
+            slots.addAll(Arrays.asList(fields(folder + "/slots")));
+        }
         this.folder = folder;
         shard = Long.parseLong(fields[1]);
         shards = Math.max(1, Long.parseLong(fields[2]));
@@ -39,14 +50,35 @@ public final class Selection {
         }
     }
 
-    /** Null if there is no usable list. */
-    static Selection read(String folder) {
+    /** Null if there is no usable list. With a launch, it asks for the one that fits that. */
+    static Selection read(String folder, String[] launch) {
         try {
-            String[] fields = fields(folder + "/selection");
+            String[] fields = fields(launch == null ? folder + "/selection" : ask(folder, launch));
             return fields[0].equals("1") ? new Selection(folder, fields) : null;
         } catch (IOException | RuntimeException unusable) {
             return null;
         }
+    }
+
+    /** Gives the file that holds the answer, or else the first list. */
+    private static String ask(String folder, String[] launch) {
+        try {
+            // It has the variables, so only its owner may read it.
+            Path draft = Files.createTempFile(Paths.get(folder), "launch-", "");
+            Files.write(draft, Markers.spell("launch", launch).toString().getBytes(UTF_8));
+            Files.move(draft, Paths.get(draft + ".request"));
+            for (int left = PATIENCE * 200; left > 0 && new File(folder, "asks").exists(); left--) {
+                if (new File(draft + ".answer").exists()) {
+                    return draft + ".answer";
+                }
+                Thread.sleep(5);
+            }
+        } catch (IOException unwritable) {
+            return folder + "/selection";
+        } catch (InterruptedException interrupted) {
+            Thread.currentThread().interrupt();
+        }
+        return folder + "/selection";
     }
 
     private static String[] fields(String path) throws IOException {
@@ -76,6 +108,18 @@ public final class Selection {
     public void report(String unit, String id, String outcome) {
         if (wantsOutcomes) {
             append("/outcomes", Markers.spell("end", "unit", unit, "id", id, "outcome", outcome) + "\0");
+        }
+    }
+
+    boolean isWrittenBySkippedTest(String slot) {
+        return slots.contains(slot);
+    }
+
+    /** {@code scope} is a kind, an ID and a unit. */
+    void reportEffect(String verb, String[] scope, String... fields) {
+        if (new File(folder, "effects").exists()) {
+            CharSequence own = Markers.spell(verb, "kind", scope[0], "id", scope[1], "unit", scope[2]);
+            append("/effects", own.toString() + Markers.spell("", fields) + "\0");
         }
     }
 

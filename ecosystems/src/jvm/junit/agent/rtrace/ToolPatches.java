@@ -3,9 +3,8 @@ package rtrace;
 import java.util.Map;
 import org.objectweb.asm.MethodVisitor;
 import org.objectweb.asm.Opcodes;
-import org.objectweb.asm.Type;
 
-/** The changes to classes of JUnit, Gradle and Maven's plugins. */
+/** The changes to classes of JUnit, TestNG, Gradle and Maven's plugins. */
 final class ToolPatches {
     private static final String HOOKS = "rtrace/Hooks";
 
@@ -23,7 +22,7 @@ final class ToolPatches {
             void atResult(MethodVisitor code, String name, String type) {
                 code.visitVarInsn(ALOAD, 0);
                 call(code, HOOKS, hooksByGetter.get(name), "(Ljava/lang/Object;Ljava/lang/Object;)Ljava/lang/Object;");
-                code.visitTypeInsn(CHECKCAST, Type.getReturnType(type).getInternalName());
+                code.visitTypeInsn(CHECKCAST, org.objectweb.asm.Type.getReturnType(type).getInternalName());
             }
         };
     }
@@ -38,7 +37,7 @@ final class ToolPatches {
             }
 
             @Override
-            void atStart(MethodVisitor code, String name) {
+            void atStart(MethodVisitor code, int access, String name, String type) {
                 code.visitVarInsn(ALOAD, 0);
                 call(code, HOOKS, hook, "([Ljava/lang/String;)[Ljava/lang/String;");
                 code.visitVarInsn(ASTORE, 0);
@@ -55,7 +54,7 @@ final class ToolPatches {
             }
 
             @Override
-            void atStart(MethodVisitor code, String name) {
+            void atStart(MethodVisitor code, int access, String name, String type) {
                 code.visitTypeInsn(NEW, "java/io/File");
                 code.visitInsn(DUP);
                 code.visitLdcInsn(Markers.PREFIX + verb);
@@ -75,10 +74,57 @@ final class ToolPatches {
             }
 
             @Override
-            void atStart(MethodVisitor code, String name) {
+            void atStart(MethodVisitor code, int access, String name, String type) {
                 code.visitVarInsn(ALOAD, 0);
                 code.visitLdcInsn(field);
                 call(code, HOOKS, "turnOff", "(Ljava/lang/Object;Ljava/lang/String;)V");
+            }
+        };
+    }
+
+    /** Has {@code run} tell a hook as it begins. With {@code tellsOfEnd}, also as it returns. */
+    static Patch aroundRun(String hooks, String parameters, boolean tellsOfEnd) {
+        return new Patch() {
+            @Override
+            boolean takes(int access, String name, String type) {
+                return name.equals("run") && type.equals(parameters + "V") && is(access, ACC_PUBLIC);
+            }
+
+            @Override
+            void atStart(MethodVisitor code, int access, String name, String type) {
+                code.visitVarInsn(ALOAD, 0);
+                call(code, hooks, "begins", "(Ljava/lang/Object;)V");
+            }
+
+            @Override
+            MethodVisitor within(MethodVisitor code, String name) {
+                return !tellsOfEnd ? code : new MethodVisitor(ASM9, code) {
+                    @Override
+                    public void visitInsn(int instruction) {
+                        if (instruction == RETURN) {
+                            call(mv, hooks, "ends", "()V");
+                        }
+                        super.visitInsn(instruction);
+                    }
+                };
+            }
+        };
+    }
+
+    /** Has JUnit 4's notifier tell of each event of a test. */
+    static Patch tellOfEvents() {
+        return new Patch() {
+            @Override
+            boolean takes(int access, String name, String type) {
+                return name.matches("fireTest(Started|Finished|Failure|AssumptionFailed|Ignored)") && is(access, ACC_PUBLIC);
+            }
+
+            @Override
+            void atStart(MethodVisitor code, int access, String name, String type) {
+                code.visitVarInsn(ALOAD, 0);
+                code.visitVarInsn(ALOAD, 1);
+                code.visitLdcInsn(name);
+                call(code, "rtrace/JUnit4", "fires", "(Ljava/lang/Object;Ljava/lang/Object;Ljava/lang/String;)V");
             }
         };
     }

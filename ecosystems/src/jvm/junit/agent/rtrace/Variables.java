@@ -65,7 +65,7 @@ public final class Variables implements ClassFileTransformer {
             }
 
             @Override
-            void atStart(MethodVisitor code, String method) {
+            void atStart(MethodVisitor code, int access, String method, String type) {
                 if (asks(method) && hasNames) {
                     code.visitVarInsn(ALOAD, 1);
                     call(code, "rtrace/Variables", "reads", "(Ljava/lang/Object;)V");

@@ -23,6 +23,9 @@ public final class Filter implements PostDiscoveryFilter {
     @Override
     public synchronized FilterResult apply(TestDescriptor test) {
         try {
+            if (selection == null) {
+                return FilterResult.includedIf(true);
+            }
             if (selection.hasOrder() && Run.PLANS.get() == 0 && Names.engine(test.getUniqueId()).equals(Names.JUPITER)) {
                 order.arrange(test);
             }

@@ -1,29 +1,26 @@
 package rtrace.platform;
 
-import java.util.Arrays;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import org.junit.platform.engine.TestExecutionResult;
+import org.junit.platform.engine.TestSource;
 import org.junit.platform.engine.UniqueId;
+import org.junit.platform.engine.support.descriptor.ClassSource;
+import org.junit.platform.engine.support.descriptor.MethodSource;
 import org.junit.platform.launcher.TestExecutionListener;
 import org.junit.platform.launcher.TestIdentifier;
 import org.junit.platform.launcher.TestPlan;
-import rtrace.Markers;
-import rtrace.Probes;
 import rtrace.Run;
+import rtrace.Scopes;
 
 /** Marks where engines, classes and test methods begin and end. */
 public final class Listener implements TestExecutionListener {
-    private static final List<String> WORST_LAST = Arrays.asList("passed", "skipped", "failed");
-
     /** The worst outcome so far of each running test, by JUnit's ID. */
     private final Map<String, String> running = new HashMap<>();
     /** Null while the plan is one that a test started. */
     private TestPlan plan;
     private TestPlan suspended;
     private int depth;
-    private String unit;
     private Needs needs;
 
     @Override
@@ -32,8 +29,7 @@ public final class Listener implements TestExecutionListener {
         suspended = depth++ == 1 ? plan : suspended;
         plan = isOutermost ? started : null;
         guard(() -> {
-            unit = Run.unit();
-            needs = new Needs(started, unit);
+            needs = new Needs(started, Run.unit());
             Run.announce();
         });
     }
@@ -51,7 +47,7 @@ public final class Listener implements TestExecutionListener {
                 if (isTest(node)) {
                     running.put(node.getUniqueId(), "passed");
                 }
-                mark("begin", node, "");
+                begin(node);
                 if (isTest(node)) {
                     needs.report(node);
                 }
@@ -64,9 +60,9 @@ public final class Listener implements TestExecutionListener {
         guard(() -> {
             String test = testAround(node);
             if (test == null) {
-                settle(node, "skipped");
+                settle(node, "skipped", Sequences.isDisabled(node.getSource()));
             } else {
-                running.merge(test, "skipped", Listener::worse);
+                running.merge(test, "skipped", Scopes::worse);
             }
         });
     }
@@ -77,26 +73,26 @@ public final class Listener implements TestExecutionListener {
             String outcome = outcomeOf(result);
             String test = testAround(node);
             if (test != null) {
-                running.merge(test, outcome, Listener::worse);
+                running.merge(test, outcome, Scopes::worse);
             } else if (isTest(node)) {
-                mark("end", node, worse(running.remove(node.getUniqueId()), outcome));
+                end(node, Scopes.worse(running.remove(node.getUniqueId()), outcome), false);
             } else {
                 // After a failed @BeforeAll or @AfterAll, only the class has an outcome.
                 if (!outcome.equals("passed")) {
-                    settle(node, outcome);
+                    settle(node, outcome, false);
                 }
-                mark("end", node, "");
+                end(node, "", false);
             }
         });
     }
 
     /** Gives an outcome to every test at or below a node. rtrace keeps each test's worst. */
-    private void settle(TestIdentifier node, String outcome) {
+    private void settle(TestIdentifier node, String outcome, boolean isSteady) {
         if (isTest(node)) {
-            mark("begin", node, "");
-            mark("end", node, outcome);
+            begin(node);
+            end(node, outcome, isSteady);
         } else {
-            plan.getChildren(node).forEach(child -> settle(child, outcome));
+            plan.getChildren(node).forEach(child -> settle(child, outcome, isSteady));
         }
     }
 
@@ -109,14 +105,26 @@ public final class Listener implements TestExecutionListener {
         return above == null ? null : above.getUniqueId();
     }
 
-    private void mark(String verb, TestIdentifier node, String outcome) {
-        String kind = isTest(node) ? "test" : node.getParentId().isPresent() ? "class" : "collector";
-        String id = Names.of(UniqueId.parse(node.getUniqueId()));
-        Markers.mark(verb, "kind", kind, "id", id, "unit", unit, "outcome", outcome);
-        Probes.forget();
-        if (isTest(node) && verb.equals("end") && Run.selection() != null) {
-            Run.selection().report(unit, id, outcome);
+    private void begin(TestIdentifier node) {
+        Scopes.begin(kindOf(node), idOf(node));
+        TestSource source = node.getSource().orElse(null);
+        if (source instanceof MethodSource) {
+            Scopes.declare(((MethodSource) source).getClassName(), ((MethodSource) source).getMethodName());
+        } else if (isTest(node) && source instanceof ClassSource) {
+            Scopes.declare(((ClassSource) source).getClassName(), "");
         }
+    }
+
+    private void end(TestIdentifier node, String outcome, boolean isSteady) {
+        Scopes.end(kindOf(node), idOf(node), outcome, isSteady);
+    }
+
+    private static String kindOf(TestIdentifier node) {
+        return isTest(node) ? Scopes.TEST : node.getParentId().isPresent() ? Scopes.CLASS : "collector";
+    }
+
+    private static String idOf(TestIdentifier node) {
+        return Names.of(UniqueId.parse(node.getUniqueId()));
     }
 
     private void guard(Runnable step) {
@@ -125,7 +133,7 @@ public final class Listener implements TestExecutionListener {
                 step.run();
             }
         } catch (RuntimeException | LinkageError failure) {
-            Markers.mark("gap", "message", "the JUnit agent failed: " + failure);
+            Run.giveUp(failure);
         }
     }
 
@@ -139,9 +147,5 @@ public final class Listener implements TestExecutionListener {
             return "passed";
         }
         return status == TestExecutionResult.Status.ABORTED ? "skipped" : "failed";
-    }
-
-    private static String worse(String one, String other) {
-        return WORST_LAST.indexOf(one) > WORST_LAST.indexOf(other) ? one : other;
     }
 }

@@ -45,10 +45,14 @@ final class Names {
             case VINTAGE + " suite":
                 name.append(value).append('/');
                 break;
+            case JUPITER + " class-template-invocation":
+                break;
             case JUPITER + " class":
+            case JUPITER + " class-template":
                 name.append(value);
                 break;
             case JUPITER + " nested-class":
+            case JUPITER + " nested-class-template":
                 name.append('$').append(value);
                 break;
             case JUPITER + " method":

@@ -8,8 +8,9 @@ import java.util.Optional;
 import java.util.Set;
 import org.junit.platform.engine.TestSource;
 import org.junit.platform.engine.support.descriptor.ClassSource;
+import org.junit.platform.engine.support.descriptor.MethodSource;
 
-/** The orders that a project has declared. Tests that are put in order usually build on each other. */
+/** What a project has declared of its tests' order. Tests that are put in order usually build on each other. */
 final class Sequences {
     private static final String PLACE = "org.junit.jupiter.api.Order";
     private static final String[] ORDERERS = {
@@ -40,6 +41,18 @@ final class Sequences {
     /** Whether this is a class with a declared place among the others. */
     static boolean hasPlace(Optional<TestSource> source) {
         return familyOf(source).stream().anyMatch(type -> holds(type.getDeclaredAnnotations(), new HashSet<>(), PLACE));
+    }
+
+    /** Whether an annotation with no condition keeps this class or method from running. */
+    static boolean isDisabled(Optional<TestSource> source) {
+        TestSource it = source.orElse(null);
+        try {
+            Annotation[] annotations = it instanceof MethodSource ? ((MethodSource) it).getJavaMethod().getAnnotations()
+                : it instanceof ClassSource ? ((ClassSource) it).getJavaClass().getAnnotations() : new Annotation[0];
+            return holds(annotations, new HashSet<>(), "org.junit.jupiter.api.Disabled", "org.junit.Ignore");
+        } catch (RuntimeException | LinkageError noSuchMethod) {
+            return false;
+        }
     }
 
     private static Set<Class<?>> familyOf(Optional<TestSource> source) {
