@@ -93,7 +93,9 @@ const COMMANDS: &str = "
     ctest -FA -V [ --rerun-failed -j ] -- -V !
     ctest --build-and-test a b --test-command c -V
     mvn [ -B -q ] verify [ -Dtest=A#b ] -Dtested=1 -Pci [ --color never ] -pl core !
+    mvn test [ -pl a,b -am ] -o !
     ./gradlew test [ --tests a.B --console=plain ] -x lint !
+    ./gradlew test [ --exclude-task=:a:test ] --exclude-task=:a:generate !
     java -Da -jar junit-platform-console-standalone.jar -cp out [ -c A --details none ] !
     java -cp a Main org.junit.platform.console.ConsoleLauncher -c A
     make pytest DB=sqlite -k

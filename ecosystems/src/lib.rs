@@ -20,6 +20,7 @@ mod shell;
 
 pub use rtrace_collector::Shown;
 
+pub use crate::jvm::modules::Modules;
 pub use crate::list::{
     FOR_COLLECTOR, conventions, inject, kept_words, run_case, wrapper_of_this_process,
 };

@@ -30,6 +30,7 @@
         <version>2.22.3</version>
         <configuration>
           <runOrder>alphabetical</runOrder>
+          <reuseForks>false</reuseForks>
         </configuration>
       </plugin>
     </plugins>

@@ -81,6 +81,8 @@ pub struct Conventions {
 
     /// Parts of the socket paths, and the ports, of daemons that do a build's or a test's work.
     pub daemon_sockets: &'static [&'static str],
+    /// The same for sockets through which a program reaches into a process of its own run.
+    pub own_sockets: &'static [&'static str],
     pub daemon_ports: &'static [u16],
 
     pub open_built_code: Option<OpenBuiltCode>,
@@ -116,6 +118,7 @@ impl Conventions {
         computed_variables: "",
         signs_of_packed_strings: &[],
         daemon_sockets: &[],
+        own_sockets: &[],
         daemon_ports: &[],
         open_built_code: None,
         name_in_reports: |_| None,

@@ -279,6 +279,8 @@ fn from_conda_forge() -> Result<()> {
     conda_forge("gradle", "9.3.1")?;
     // The oldest Java that the agent supports.
     conda_forge("openjdk", "8")?;
+    once("maven-3.9", &["3.9.16"], |prefix| micromamba(prefix, &["--no-deps", "maven=3.9.16"]))?;
+    once("openjdk-25", &["25"], |prefix| micromamba(prefix, &["--no-deps", "openjdk=25"]))?;
     for version in PYTHONS {
         python_release(&format!("python-{version}"), version, PLUGIN_HOSTS)?;
     }

@@ -37,7 +37,7 @@ pub struct Run {
     #[arg(long)]
     strict: bool,
     /// How much the runners' plugins watch. More detail selects fewer tests [default: functions for
-    /// Python, and else files]
+    /// Python and Java, and else files]
     #[arg(long, value_enum)]
     detail: Option<Detail>,
     /// What to do with files outside the root

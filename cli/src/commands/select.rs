@@ -18,7 +18,7 @@ use crate::exit::Exit;
 use crate::failure_hook::{FailureHook, OnFailure};
 use crate::output::{self, Format, ListStyle, print_json, say, shown};
 use crate::plan::flags::{Request, Selecting};
-use crate::plan::{self, Plan};
+use crate::plan::{self, BuildTool, Plan};
 use crate::recorder::Outside;
 use crate::workspace::Location;
 use crate::{context, history};
@@ -36,6 +36,10 @@ pub struct Select {
     /// Print each selected test's reasons
     #[arg(long, conflicts_with = "nul")]
     explain: bool,
+    /// Print the arguments that limit this tool's build to the modules that hold affected tests
+    #[arg(long = "for", value_enum, value_name = "TOOL")]
+    #[arg(conflicts_with_all = ["command", "explain", "skipped", "format"])]
+    build_tool: Option<BuildTool>,
     /// For `replay`: end up as a selected run would, going by this full recording of the same tree
     #[arg(long, hide = true, conflicts_with = "command")]
     as_recorded_in: Option<PathBuf>,
@@ -74,7 +78,9 @@ impl Select {
         if let Some(later) = &self.as_recorded_in {
             plan.follow_recording(&workspace.project, &Graph::open(&[later])?);
         }
-        if self.style.format == Format::Json {
+        if let Some(tool) = self.build_tool {
+            self.style.print(plan.build_arguments(tool, &workspace.project)?)?;
+        } else if self.style.format == Format::Json {
             print_json(&as_json(&plan))?;
         } else if self.explain {
             explain(&plan, output::stdout())?;
@@ -96,7 +102,8 @@ impl Select {
 
     fn run(&self, request: Request) -> Result<Exit> {
         let mut plan = self.selecting.plan_run(request);
-        if self.explain {
+        let is_provisional = plan.asks;
+        if self.explain && !is_provisional {
             // Standard output is the command's, and a closed stderr must not stop it.
             let _ = explain(&plan, std::io::stderr().lock());
         }
@@ -132,6 +139,9 @@ impl Select {
                 break (injection, ended, attempts);
             }
         };
+        if self.explain && is_provisional {
+            let _ = explain(&plan, std::io::stderr().lock());
+        }
         if let (Ok(injection), false) = (&injection, ended.interrupted) {
             plan.report_run(injection);
             let whole =

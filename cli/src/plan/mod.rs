@@ -4,6 +4,7 @@ mod asking;
 mod causes;
 mod changed;
 pub mod flags;
+mod modules;
 mod passes;
 
 use std::collections::BTreeSet;
@@ -17,6 +18,7 @@ use rtrace_selector::order::Ranked;
 use rtrace_selector::select::{self, Differences, Reason, Verdicts};
 pub use rtrace_selector::words::duration;
 
+pub use self::modules::BuildTool;
 use crate::output::{count, say};
 use crate::summary::some_of;
 use crate::workspace::Workspace;
@@ -43,7 +45,7 @@ pub struct Plan {
     is_supposed: bool,
     asked: Option<flags::Asked>,
     /// A runner's snapshot may spare some of the selected tests.
-    asks: bool,
+    pub asks: bool,
     /// The names of the scopes for which one has spoken.
     settled: HashSet<BString>,
 }

@@ -54,7 +54,8 @@ pub fn judge(client: &Process, address: &Address, name: &[u8], known: AllConvent
             to.port() == DNS_PORT
                 || tool.downloads && !client.is_in_scope() && WEB_PORTS.contains(&to.port())
         }
-        _ => SYSTEM_SERVICES.iter().any(|part| name.contains_str(part)),
+        _ => (SYSTEM_SERVICES.iter().chain(known.each().flat_map(|it| it.own_sockets)))
+            .any(|part| name.contains_str(part)),
     };
     match (does_the_work, is_harmless) {
         (true, _) => Server::WorkDaemon,

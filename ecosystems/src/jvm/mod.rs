@@ -7,6 +7,7 @@ pub mod junit;
 mod jvms;
 mod layout;
 mod messages;
+pub mod modules;
 mod origins;
 mod outline;
 mod watching;
@@ -32,6 +33,8 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
         caches: &[
             cache!("hsperfdata_*|.attach_pid*|.java_pid*", is_in_temporary_folder),
             cache!(".surefire-*|.attach_pid*", |path| is_beside(path, "pom.xml")),
+            // A test's output, on its way to the reports.
+            cache!("stdout*deferred|stderr*deferred", |path| is_in(path, "surefire-*")),
             cache!("maven-status", |path| is_in(path, "target")),
             cache!("_remote.repositories", |path| is_beside(path, "*.pom|*.jar")),
             cache!("resolver-status.properties", |path| is_beside(path, "maven-metadata*")),
@@ -41,6 +44,8 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
         // A JDK, Maven and Gradle.
         environment_signs: &["lib/jrt-fs.jar", "bin/m2.conf", "init.d/readme.txt"],
         is_package: is_in_maven_repository,
+        // Mockito attaches its agent there. The JVM listens under another name, and renames that.
+        own_sockets: &["/.java_pid"],
         compiled: "*.jar|*.war|*.class",
         variables: "JAVA_*|_JAVA_OPTIONS|JDK_*|MAVEN_*|GRADLE_*|ORG_GRADLE_PROJECT_*",
         open_built_code: Some(|project, places| {

@@ -76,11 +76,18 @@ pub fn follow_up(graph: &Graph, verdicts: &mut Verdicts, run: Watched) -> Vec<Te
         let place = places.get(&report.name).filter(|_| report.kind == ScopeKind::Test)?;
         writes.get(slot)?.iter().filter(|it| it.place < *place).max_by_key(|it| it.place)
     };
+    let scopes = HashMap::<_, _>::from_iter(graph.tests.iter().map(|it| (&it.name, it.scope)));
+    let had_reached = |report: &Report, slot: &BString| {
+        let scope = scopes.get(&report.name).filter(|_| report.kind == ScopeKind::Test);
+        scope.is_some_and(|it| Names::from_iter([slot]).are_looked_up_by(graph.scope(*it)))
+    };
     let (mut needy, mut new) = (Vec::new(), Vec::new());
     let was_skipped = Vec::from_iter(verdicts.iter().map(Vec::is_empty));
     for report in run.reports {
         let label = report.name.label();
         match &report.what {
+            // Then the recording has said whom it needs.
+            Reported::Reached(slot) if had_reached(report, slot) => {}
             Reported::Reached(slot) => {
                 if let Some(write) = last_write(report, slot).filter(|it| was_skipped[it.test]) {
                     let cause = format!("{label} now uses what it leaves in memory");

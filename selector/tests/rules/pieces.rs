@@ -70,7 +70,8 @@ fn an_edit_of_java_is_in_a_body_or_in_the_rest() {
             ("echo '// A comment.' >> Tax.java", ""),
             ("sed -i s/11/99/ Tax.java", "runs"),
             ("sed -i s/10/99/ Tax.java", "names runs"),
-            ("sed -i 's/int of/long of/' Tax.java", "names runs"),
+            ("sed -i 's/int of/long of/' Tax.java", "runs"),
+            ("sed -i 's/int of/public int hashCode/' Tax.java", "names runs"),
         ],
     );
 }

@@ -116,7 +116,7 @@ mod with_tools {
     }
 
     #[test]
-    fn what_may_be_kept_or_reached_unseen_selects_later_tests() {
+    fn what_a_static_field_keeps_selects_the_tests_that_reach_it() {
         let loader = |number| format!("public static int load() {{ return {number}; }}");
         let project = shop(
             &[
@@ -144,11 +144,11 @@ mod with_tools {
         for code in ["out/shop.jar", "out/main"] {
             project.sh("sh build.sh");
             record(&project, "files", &tests("java", code));
-            assert_eq!(after(&project, &edit("Early", "11")), "a b c d");
+            assert_eq!(after(&project, &edit("Early", "11")), "a b");
             assert_eq!(after(&project, &edit("Lazy", "12")), "a b");
-            assert_eq!(after(&project, &edit("Reflected", "13")), "c d");
+            assert_eq!(after(&project, &edit("Reflected", "13")), "c");
             assert_eq!(after(&project, &edit("Raw", "14")), "d");
-            assert_eq!(after(&project, "echo >> src/main/resources/rates.csv"), "b c d");
+            assert_eq!(after(&project, "echo >> src/main/resources/rates.csv"), "a b");
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod classes;
 mod functions;
+mod java_builds;
 mod transparency;
 
 use crate::sandbox::Sandbox;

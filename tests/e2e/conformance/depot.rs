@@ -1,4 +1,4 @@
-//! `examples/depot`: JUnit, a C++ program, a shared library, a CSV file and two databases.
+//! `examples/depot`: JUnit, a C++ program, JNI, a CSV file, migrations and two databases.
 
 mod with_tools {
     use crate::sandbox::{Sandbox, repository};
@@ -16,7 +16,7 @@ mod with_tools {
         ));
         // The second recording has nothing to build.
         for _ in 0..2 {
-            project.commit().sh(&format!("rtrace run --strict -- {TEST}")).says("3 passed");
+            project.commit().sh(&format!("rtrace run --strict -- {TEST}")).says("6 passed");
             project.selects_nothing();
             for path in ["loader/pricing.h", "data/stock.csv"] {
                 project.sh(&format!("cp -p {path} ../kept; echo >> {path}"));
@@ -44,6 +44,15 @@ mod with_tools {
             project.sh(&edit);
             assert_eq!(project.selected(&[]), [test]);
             project.sh("cp -p ../kept loader/main.cpp");
+        }
+        for (path, edit, test) in [
+            ("bridge/bridge.cpp", "s/47/46/", "depot.PalletTest#roundsUp"),
+            ("migrations/shelves.sql", "s/north/east/", "depot.SchemaTest#hasShelves"),
+            ("migrations/suppliers.sql", "s/name/title/", "depot.SchemaTest#hasSuppliers"),
+        ] {
+            project.sh(&format!("cp -p {path} ../kept; sed -i {edit} {path}"));
+            assert_eq!(project.selected(&[]), [test]);
+            project.sh(&format!("cp -p ../kept {path}"));
         }
         let broken = project
             .try_sh(&format!("sed -i s/20/25/ loader/pricing.h; rtrace select -- {TEST}"))

@@ -4,7 +4,7 @@ use bstr::BString;
 
 use crate::shared::command::KeptWords;
 use crate::shared::command::StartingPoint;
-use crate::shared::command::flags::Takes::{Maybe, Nothing, One};
+use crate::shared::command::flags::Takes::{Matching, Maybe, Nothing, One};
 use crate::shared::command::flags::Treatment::{Filters, Reports, Stays};
 use crate::shared::command::flags::{Part, Style, Syntax, strip};
 use crate::shared::paths::file_name;
@@ -21,7 +21,7 @@ pub const MAVEN: Syntax = Syntax {
             Nothing,
             "-Dtest -Dit.test -Dgroups -DexcludedGroups -Dsurefire.includes -Dsurefire.excludes
              -Dsurefire.includesFile -Dsurefire.excludesFile -Dfailsafe.includesFile
-             -Dfailsafe.excludesFile",
+             -Dfailsafe.excludesFile -N --non-recursive",
         ),
         (Reports, One, "-l --log-file"),
         (Reports, Maybe("auto|always|never"), "--color"),
@@ -34,7 +34,7 @@ pub const MAVEN: Syntax = Syntax {
              -Dstyle.color -DtrimStackTrace",
         ),
         (Stays, One, "-D --define -P -pl --projects -f --file -s --settings -T --threads"),
-        (Stays, Nothing, "-D* -P* -o --offline -U -am -amd -N"),
+        (Stays, Nothing, "-D* -P* -o --offline -U -am --also-make -amd"),
     ],
 };
 
@@ -43,6 +43,7 @@ pub const GRADLE: Syntax = Syntax {
     is_greedy: false,
     flags: &[
         (Filters, One, "--tests"),
+        (Filters, Matching(":*test|:*Test|:*Tests"), "--exclude-task"),
         (Reports, One, "--console --warning-mode"),
         (
             Reports,
@@ -51,7 +52,7 @@ pub const GRADLE: Syntax = Syntax {
              --continue --fail-fast --rerun --rerun-tasks --daemon --no-daemon --scan --no-scan
              --build-cache --no-build-cache --profile",
         ),
-        (Stays, One, "-D -P -x --exclude-task -p --project-dir -g --gradle-user-home -I --args"),
+        (Stays, One, "-D -P -x -p --project-dir -g --gradle-user-home -I --args"),
         (Stays, Nothing, "-D* -P* --offline --parallel"),
     ],
 };
@@ -98,7 +99,7 @@ pub fn kept_words(program: &[u8], words: &[BString], start: &StartingPoint) -> O
         file_name(program) == name.as_bytes() && start.starts_wrapper(program, signs)
     };
     if start.starts(program, "mvn", &["classworlds"]) || is_wrapper("mvnw", MAVEN_WRAPPER) {
-        Some(strip(&MAVEN.parse(words), Stays))
+        Some(maven(words))
     } else if start.starts(program, "gradle", &["org.gradle.", "gradle-cli-main"])
         || is_wrapper("gradlew", &["gradle-wrapper.jar"])
     {
@@ -106,6 +107,18 @@ pub fn kept_words(program: &[u8], words: &[BString], start: &StartingPoint) -> O
     } else {
         start.starts(program, "java", &[]).then(|| console(words))?
     }
+}
+
+/// Without `-am`, a module gets the others from the local repository, which is another build.
+fn maven(words: &[BString]) -> KeptWords {
+    let mut parts = MAVEN.parse(words);
+    let makes_others = parts.iter().any(|it| it.is("-am --also-make"));
+    for part in parts.iter_mut().filter(|it| it.is("-pl --projects -am --also-make")) {
+        if let (Part::Flag { treatment, .. }, true) = (part, makes_others) {
+            *treatment = Filters;
+        }
+    }
+    strip(&parts, Stays)
 }
 
 /// `words` are those of `java`.

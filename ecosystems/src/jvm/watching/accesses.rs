@@ -3,7 +3,7 @@
 use bstr::{BString, ByteSlice};
 use hashbrown::{HashMap, HashSet};
 use rtrace_collector::{Actor, Charge, Decision, NodeId, ProcessId, Rule, Run, ScopeEntry};
-use rtrace_model::{AccessKind, FactId, Relation};
+use rtrace_model::{AccessKind, FactId, is_named};
 
 use super::state::{Keepers, State};
 use super::uses::{ClassFile, Uses};
@@ -100,13 +100,7 @@ impl Accesses {
         self.places = Some(Places { above: above.collect(), all: places.into_iter().collect() });
         books.ask(Question::new(Part::Places, ""), &[], &Keepers::PROCESS);
         for charge in std::mem::take(&mut self.early) {
-            // So far only the runner has been at work, and the agent knows what the build gave that.
-            let is_handed_over = matches!(charge.item, ScopeEntry::Use(_, Relation::Origin(_)))
-                && is_runners(&books.run.files.tree.path(charge.node));
-            match is_handed_over {
-                true => books.ask(Question::new(Part::Places, ""), &[charge], &Keepers::PROCESS),
-                false => self.charge(books, charge, &Keepers::PROCESS),
-            }
+            self.charge(books, charge, &Keepers::PROCESS);
         }
     }
 
@@ -122,6 +116,7 @@ impl Accesses {
         let Charge { item, node, kind } = charge;
         let name = &books.run.files.tree[node].name;
         let (is_class, is_archive) = (name.ends_with(b".class"), name.ends_with(b".jar"));
+        let is_handed_over = kind != AccessKind::Write && is_runners(name);
         let is_opening = self.opening.get(&by.thread) == Some(&node);
         let reading = self.reading.get(&by.thread).filter(|it| it.0 == node).map(|it| it.1.clone());
         // A file's origins come before it.
@@ -133,6 +128,10 @@ impl Accesses {
             self.reading.retain(|thread, it| *thread != by.thread || it.0 != node);
         }
         match (item, kind, reading) {
+            // The launch has all that the build put there.
+            _ if is_handed_over => {
+                books.ask(Question::new(Part::Places, ""), &[charge], &Keepers::PROCESS)
+            }
             (ScopeEntry::Use(..), AccessKind::Stat, _) if is_class || is_archive => {
                 return Decision::Drop(&LOOKUP);
             }
@@ -155,6 +154,12 @@ impl Accesses {
                 let names = UsedEntry { file, entry: None, usage: Usage::Names };
                 let item =
                     books.uses.of_entry(books.run, names, Question::new(Part::Places, ""), node);
+                books.charge(item, &Keepers::PROCESS);
+            }
+            (ScopeEntry::Fact(look), AccessKind::Stat, _)
+                if is_archive && self.places.is_none() =>
+            {
+                let item = books.uses.of_archive(books.run, look, node);
                 books.charge(item, &Keepers::PROCESS);
             }
             (_, AccessKind::Write, _) => return Decision::Charge,
@@ -285,6 +290,20 @@ impl Accesses {
 }
 
 /// Whether it is one of the files through which Surefire or Gradle starts a JVM.
-fn is_runners(path: &[u8]) -> bool {
-    path.contains_str("/surefire") || path.contains_str("/gradle-worker")
+fn is_runners(name: &[u8]) -> bool {
+    is_named(
+        name,
+        "surefire|surefirebooter*.jar|surefireargs*|surefire*tmp|gradle-worker-classpath*",
+    )
+}
+
+/// For an access that comes before the agent has started.
+pub fn defer_early(run: &Run, early: &mut Vec<Charge>, charge: Charge) -> Decision {
+    let name = &run.files.tree[charge.node].name;
+    let is_look = charge.kind == AccessKind::Stat && name.ends_with(b".jar");
+    if !is_look && (charge.kind == AccessKind::Write || !is_runners(name)) {
+        return Decision::Charge;
+    }
+    early.push(charge);
+    Decision::Defer(&LOADING)
 }

@@ -13,6 +13,7 @@ use self::accesses::{Accesses, Books, Reading};
 use self::state::{Keepers, State};
 use self::uses::{ClassFile, Uses};
 use super::bytecode::{ClassPath, Part, Question};
+use super::jvms::{TEST_JVMS, is_jvm_with};
 use super::messages::Launched;
 
 const VERBS: &str = "classes launch archive alone entry library-entry class method library called shown \
@@ -21,6 +22,8 @@ const VERBS: &str = "classes launch archive alone entry library-entry class meth
 #[derive(Default)]
 pub struct Jvms {
     watched: HashMap<ProcessId, Jvm>,
+    /// What each JVM has touched of its class path as it started, before its agent could speak.
+    starting: HashMap<ProcessId, Vec<Charge>>,
     count: u32,
 }
 
@@ -48,8 +51,17 @@ enum Site {
 impl Observer for Jvms {
     fn notice(&mut self, run: &mut Run, moment: Moment) {
         match moment {
-            Moment::Exec(process, _) | Moment::Exit(process) => _ = self.watched.remove(&process),
+            Moment::Exec(process, exec) if is_jvm_with(exec, TEST_JVMS) => {
+                self.watched.remove(&process);
+                self.starting.insert(process, Vec::new());
+            }
+            Moment::Exec(process, _) | Moment::Exit(process) => {
+                self.watched.remove(&process);
+                self.starting.remove(&process);
+            }
             Moment::ChargeDeferred(process) => {
+                let early = self.starting.get_mut(&process).map(std::mem::take);
+                early.into_iter().flatten().for_each(|it| run.charge_to_floor(process, it.item));
                 if let Some(Jvm { accesses, uses, state, .. }) = self.watched.get_mut(&process) {
                     accesses.charge_deferred(&mut Books { run, process, uses, state });
                 }
@@ -75,6 +87,9 @@ impl Observer for Jvms {
             self.count += 1;
             self.watched
                 .insert(by.process, Jvm::new(self.count, marker.text("detail") == "functions"));
+            for charge in self.starting.remove(&by.process).into_iter().flatten() {
+                self.decide_charge(run, by, charge);
+            }
         }
         self.watched.get_mut(&by.process).map_or(Ok(()), |jvm| jvm.obey(run, by, marker))?;
         Ok(true)
@@ -82,7 +97,9 @@ impl Observer for Jvms {
 
     fn decide_charge(&mut self, run: &mut Run, by: Actor, charge: Charge) -> Decision {
         let Some(Jvm { accesses, uses, state, .. }) = self.watched.get_mut(&by.process) else {
-            return Decision::Charge;
+            let early = self.starting.get_mut(&by.process);
+            let early = early.filter(|_| run.processes[by.process].is_unowned());
+            return early.map_or(Decision::Charge, |it| accesses::defer_early(run, it, charge));
         };
         accesses.decide(&mut Books { run, process: by.process, uses, state }, by, charge)
     }

@@ -91,6 +91,14 @@ impl Uses {
         declared(scope)
     }
 
+    /// For a look at an archive, which the class path speaks for if it turns out to have that.
+    pub fn of_archive(&mut self, run: &mut Run, look: FactId, archive: NodeId) -> ScopeEntry {
+        let home = Some(run.files.tree.os_path(archive));
+        let (scope, _) = self.scope(run, Some(look), Question::new(Part::Places, ""), home);
+        run.recording.add(scope, ScopeEntry::Fact(look));
+        declared(scope)
+    }
+
     /// For a part of a file whose whole has been spared.
     pub fn of_entry(
         &mut self,

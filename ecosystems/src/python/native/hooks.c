@@ -72,6 +72,13 @@ static Object *get_getset(Object *descriptor, Object *object, Object *type) {
     return plain_getset(descriptor, object, type);
 }
 
+// NULL for anything but a plain module.
+static Name *file_of(Object *object) {
+    if (object->type != &PyModule_Type) return NULL;
+    Object *file = PyDict_GetItemString(PyModule_GetDict(object), "__file__");
+    return file && file->type == &PyUnicode_Type ? name_of(file) : NULL;
+}
+
 static Object *look_up(int which, Object *module, Object *const *arguments, intptr_t count) {
     Code *by;
     if (count >= 2 && counts(&by)) {
@@ -82,7 +89,7 @@ static Object *look_up(int which, Object *module, Object *const *arguments, intp
         if (!text && !exact) PyErr_Clear();
         Name *name = text || exact ? name_of(text ? text : exact) : NULL;
         Py_DecRef(exact);
-        if (name) note(is_store ? STORED : LOADED, by, name, 0);
+        if (name) note(is_store ? STORED : LOADED, by, name, (u64)file_of(arguments[0]));
         // No descriptor stands before a module's docstring.
         bool describes = name && !is_store && name->is_special && is_reflective(name->text);
         if (describes && !inspect(arguments[0], name->text)) return NULL;

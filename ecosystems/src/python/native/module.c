@@ -101,7 +101,8 @@ DEFINE(lookups) {
     EACH_EVENT(event) {
         if (event->verb != LOADED && event->verb != STORED) continue;
         long by = event->by ? (long)event->by->number : -1;
-        append(found, Py_BuildValue("Oli", text_of(event->what), by, event->verb == STORED));
+        append(found, Py_BuildValue("OliO", text_of(event->what), by, event->verb == STORED,
+                                    text_of((Name *)event->key)));
     }
     return found;
 }

@@ -104,6 +104,9 @@ fn is_scope(argument: &str) -> bool {
     is_among("function class module package session", value)
 }
 
+const ABOUT_A_PACKAGE: &str = "__all__ __author__ __commit_id__ __copyright__ __date__ __email__
+    __license__ __title__ __url__";
+
 /// Whether only code that spells this name, or reflects, can use what it is bound to.
 pub fn is_ordinary(name: &str, is_method: bool) -> bool {
     let lower = name.to_ascii_lowercase();
@@ -111,7 +114,7 @@ pub fn is_ordinary(name: &str, is_method: bool) -> bool {
     let is_allowed = match is_method {
         // These act as a class is made.
         true => !is_among("__init_subclass__ __class_getitem__ __slots__ __qualname__", name),
-        false => is_among("__all__ __author__ __version__ __version_info__", name),
+        false => name.contains("version") || is_among(ABOUT_A_PACKAGE, name),
     };
     (!is_special || is_allowed) && !RUNNERS_NAMES.iter().any(|it| lower.starts_with(it))
 }

@@ -96,6 +96,7 @@ _WAYS: list[tuple[str, Callable[[Any, Any], Parts]]] = [
     ("property", _fields("fget", "fset", "fdel")),
     ("partial", _fields("func", "args", "keywords")),
     ("Pattern", _fields("pattern", "flags")),
+    ("BytesIO StringIO", lambda base, it: ("", [] if it.closed else [*base.__getstate__(it)])),
     ("Struct", _fields("format")),
     ("weakref ReferenceType", lambda base, it: ("", [base.__call__(it)])),
     ("ContextVar", lambda _, it: ("", [*gc.get_referents(it), it.get(None)])),

@@ -180,7 +180,7 @@ class Labels:
         }
         name = next(self._names)
         filler = min(map(code.title, fill.fillers & code.codes.keys()), default=title)
-        looked_up = {name for name, by, _ in calls.lookups if by in beneath}
+        looked_up = {name for name, by, *_ in calls.lookups if by in beneath}
         inherited.discard("")
         if self._speech.keep_beneath(
             name, filler, scope, fill.fillers, beneath, inherited, looked_up

@@ -58,7 +58,7 @@ class Calls:
 
     def names_in(self, numbers: set[int]) -> set[str]:
         """All that this code spells or looks up. A cache of `functools` goes by its number."""
-        names = {name for name, by, _ in self.lookups if by in numbers}
+        names = {name for name, by, *_ in self.lookups if by in numbers}
         for number in numbers:
             function = code.codes.get(number)
             names.update(function.co_names + function.co_freevars if function else [str(number)])
@@ -161,7 +161,7 @@ class Calls:
         names = {name for it in own for name in code.codes[it].co_names}
         if loaders("putenv") and names & {"environ", "getenv"}:
             return True
-        for name, by, is_store in self.lookups:
+        for name, by, is_store, _ in self.lookups:
             if is_store and name in names and not name.startswith("__") and by not in beneath:
                 return True
         return any(self._is_in_test(it) for name in names for it in storers(name) - own)

@@ -47,8 +47,9 @@ def which_ran(numbers: list[int], /) -> list[int]: ...
 def calls() -> list[tuple[int, int]]:
     """Each caller with a callee. The runner and other threads are -1."""
 
-def lookups() -> list[tuple[str, int, bool]]:
-    """Each name given to `getattr` or the like, with the caller, and whether it was stored."""
+def lookups() -> list[tuple[str, int, bool, str | None]]:
+    """Each name given to `getattr` or the like, its caller, whether it was stored, and the file of
+    the module that was asked, if one was."""
 
 def cache_calls() -> list[tuple[int, int, bool]]:
     """Each cache of `functools` with a key, or 0 for any, and whether the call filled it."""

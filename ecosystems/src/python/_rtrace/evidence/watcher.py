@@ -142,7 +142,8 @@ class Watcher(Run):
     def _speak(self, scope: Scope, is_over: bool) -> None:
         speech, extension, tokens = self.speech, self.extension, native.ran()
         scope.is_blind |= extension.has_missed_calls()
-        looked_up = {name for name, _, _ in native.lookups()}
+        lookups = native.lookups()
+        looked_up = {it[0] for it in lookups}
         if scope.kind or tokens or self._is_before_tests or not self._has_scanned or scope.is_blind:
             self._scan(scope, looked_up, is_over)
         speech.say_code(scope, tokens)
@@ -157,11 +158,15 @@ class Watcher(Run):
             self._foreign_names.update(names)
             speech.mark_each("foreign", "names", names)
         if is_over or not scope.kind:
-            self._conclude(scope, tokens, looked_up)
+            self._conclude(scope, tokens, {it[0] for it in lookups if self._may_be_own(it[3])})
         if scope.is_blind:
             speech.mark("blind")
         if not scope.kind:
             self.scopes[0] = Scope(is_shared=True)
+
+    def _may_be_own(self, module_file: str | None) -> bool:
+        """A name that is asked of an installed module is not one of the project's."""
+        return module_file is None or self.files.owner(module_file) == code.PROJECT
 
     def _scan(self, scope: Scope, looked_up: set[str], is_over: bool) -> None:
         is_importing = scope.kind == "module"

@@ -80,8 +80,7 @@ public final class Agent implements ClassFileTransformer {
         case "org/testng/TestNG":
             return seesHooks(loader) ? ToolPatches.aroundRun("rtrace/TestNg", "()", false).apply(bytes) : null;
         case "org/apache/maven/plugin/surefire/InPluginVMSurefireStarter":
-            Run.testsInBuildTool();
-            return null;
+            return seesHooks(loader) ? ToolPatches.callBefore("runSuitesInProcess", "testsInBuildTool").apply(bytes) : null;
         case "org/junit/platform/console/ConsoleLauncher":
             return passArguments(loader, bytes, "consoleArguments");
         case "org/gradle/launcher/GradleMain":

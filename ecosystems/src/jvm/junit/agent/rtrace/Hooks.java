@@ -24,6 +24,11 @@ public final class Hooks {
         return with("Discovery", theirs, config);
     }
 
+    /** Surefire is about to run tests in Maven's own JVM. */
+    public static void testsInBuildTool() {
+        Run.hasTestsInBuildTool = true;
+    }
+
     /** That tests were skipped is no failure. */
     public static void turnOff(Object mojo, String name) {
         Class<?> type = Run.hasSkipped() ? mojo.getClass() : null;

@@ -81,6 +81,7 @@ public final class JUnit4 {
     }
 
     private static void begin(Object description, String id) throws ReflectiveOperationException {
+        Scopes.expectInstance((String) call(description, "getClassName"));
         Scopes.begin(Scopes.TEST, id);
         String method = (String) call(description, "getMethodName");
         Scopes.declare((String) call(description, "getClassName"), method == null ? "" : method.split("[\\[(]", 2)[0]);

@@ -24,7 +24,7 @@ public final class Run {
     static String target = "";
 
     private static final Object STARTING = new Object();
-    private static volatile boolean hasTestsInBuildTool;
+    static volatile boolean hasTestsInBuildTool;
     private static volatile String unit;
     private static String startedIn;
     private static String root;
@@ -73,11 +73,6 @@ public final class Run {
         if (isRecording || selectionFolder != null && new File(selectionFolder, "slots").exists()) {
             Classes.watch(instrumentation);
         }
-    }
-
-    /** Surefire is about to run tests in Maven's own JVM. */
-    static void testsInBuildTool() {
-        hasTestsInBuildTool = true;
     }
 
     /**
@@ -143,14 +138,14 @@ public final class Run {
     /** Tells the build tool's JVM. Returns false if it cannot. */
     public static boolean noteSkipping() {
         try {
-            return new File(folder, "skipped").createNewFile() || hasSkipped();
+            return new File(folder, "left-out").createNewFile() || hasSkipped();
         } catch (IOException unwritable) {
             return false;
         }
     }
 
     static boolean hasSkipped() {
-        return new File(folder, "skipped").exists();
+        return new File(folder, "left-out").exists();
     }
 
     /** The module's folder, from where rtrace started. Two modules may have a class of one name. */

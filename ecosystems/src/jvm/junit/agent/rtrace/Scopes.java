@@ -17,6 +17,11 @@ public final class Scopes {
 
     private Scopes() {}
 
+    /** The test that is about to begin has just been given an object of this class, for itself alone. */
+    public static void expectInstance(String className) {
+        Stretch.expectInstance(className);
+    }
+
     public static void begin(String kind, String id) {
         again(kind, id, false);
     }

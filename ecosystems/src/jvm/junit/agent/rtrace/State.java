@@ -80,13 +80,24 @@ final class State {
                 Stretch.use(Classes.libraryOf(site.owner));
             }
         }
+        List<Object> unshared = new ArrayList<>();
         for (WeakReference<Object> reference : new ArrayList<>(roots.receivers)) {
             Object receiver = reference.get();
             Heap.Slot slot = receiver == null ? null : HEAP.find(receiver);
-            if (slot != null || receiver != null && mayBeKept) {
-                walk(receiver, slot == null ? "an object of " + receiver.getClass().getName() : slot.root, slot != null);
+            if (slot != null) {
+                walk(receiver, slot.root, true);
+            } else if (receiver != null && mayBeKept) {
+                String name = receiver.getClass().getName();
+                // The object of a nested class has those of the classes around it.
+                if (roots.instance != null && (!roots.hasLibraries || (roots.instance + "$").startsWith(name + "$"))) {
+                    unshared.add(receiver);
+                } else {
+                    walk(receiver, "an object of " + name, false);
+                }
             }
         }
+        // These get no name, so a selected run is not watched for them. They still carry what changes them.
+        unshared.forEach(it -> walk(it, "", false));
         if (withGlobals) {
             lookAtGlobals();
         }
@@ -153,7 +164,7 @@ final class State {
             }
             if (slot.seen != comparisons) {
                 slot.seen = comparisons;
-                slot.root = isNew ? root : slot.root;
+                slot.root = isNew || slot.root.isEmpty() ? root : slot.root;
                 if (isShared) {
                     reached.add(slot.root);
                 }
@@ -199,6 +210,8 @@ final class State {
         if (isBlind) {
             Stretch.share();
         }
+        reached.remove("");
+        written.remove("");
         if (Run.isRecording && (label != 0 || numbers.length() > 0)) {
             String name = written.isEmpty() ? reached.isEmpty() ? "an object" : reached.iterator().next() : written.iterator().next();
             Markers.mark("state", "inherits", numbers.toString(), "label", label == 0 ? "" : Integer.toString(label), "name", name);

@@ -21,6 +21,10 @@ final class Stretch {
         final List<WeakReference<Object>> receivers = new ArrayList<>();
         /** The class whose initialiser these belong to, or null. */
         Type initialised;
+        /** The class of an object that was made for the next test alone, or null. */
+        String instance;
+        /** A library has run, and may have made objects for many tests. */
+        boolean hasLibraries;
     }
 
     private static final Set<Site> SHARED = new HashSet<>();
@@ -101,6 +105,10 @@ final class Stretch {
         if (Probes.HEARD[site.number] == 0) {
             note(site, null);
         }
+    }
+
+    static synchronized void expectInstance(String className) {
+        ROOTS.get(0).instance = className;
     }
 
     static synchronized void keepIn(Collection<Site> libraries) {
@@ -190,6 +198,9 @@ final class Stretch {
         Roots own = ROOTS.get(0);
         taken.statics.addAll(own.statics);
         taken.receivers.addAll(own.receivers);
+        taken.instance = own.instance;
+        taken.hasLibraries = hasLibraries;
+        own.instance = null;
         if (!goesOn) {
             ROOTS.set(0, new Roots());
         }

@@ -45,6 +45,20 @@ final class ToolPatches {
         };
     }
 
+    static Patch callBefore(String method, String hook) {
+        return new Patch() {
+            @Override
+            boolean takes(int access, String name, String type) {
+                return name.equals(method);
+            }
+
+            @Override
+            void atStart(MethodVisitor code, int access, String name, String type) {
+                call(code, HOOKS, hook, "()V");
+            }
+        };
+    }
+
     /** Sends a marker before a method. This calls only the JDK, so it works in any class loader. */
     static Patch markBefore(String method, String parameters, String verb) {
         return new Patch() {

@@ -15,6 +15,8 @@ import rtrace.Scopes;
 
 /** Marks where engines, classes and test methods begin and end. */
 public final class Listener implements TestExecutionListener {
+    private static final String LIFECYCLE = "junit.jupiter.testinstance.lifecycle.default";
+
     /** The worst outcome so far of each running test, by JUnit's ID. */
     private final Map<String, String> running = new HashMap<>();
     /** Null while the plan is one that a test started. */
@@ -106,13 +108,33 @@ public final class Listener implements TestExecutionListener {
     }
 
     private void begin(TestIdentifier node) {
-        Scopes.begin(kindOf(node), idOf(node));
         TestSource source = node.getSource().orElse(null);
+        if (source instanceof MethodSource && hasOwnInstance(node)) {
+            Scopes.expectInstance(((MethodSource) source).getClassName());
+        }
+        Scopes.begin(kindOf(node), idOf(node));
         if (source instanceof MethodSource) {
             Scopes.declare(((MethodSource) source).getClassName(), ((MethodSource) source).getMethodName());
         } else if (isTest(node) && source instanceof ClassSource) {
             Scopes.declare(((ClassSource) source).getClassName(), "");
         }
+    }
+
+    private boolean hasOwnInstance(TestIdentifier node) {
+        try {
+            if (plan.getConfigurationParameters().get(LIFECYCLE).orElse("").trim().equalsIgnoreCase("per_class")) {
+                return false;
+            }
+        } catch (LinkageError olderPlatform) {
+            return false;
+        }
+        for (TestIdentifier above = node; above != null; above = plan.getParent(above).orElse(null)) {
+            if (Sequences.sharesInstance(above.getSource())) {
+                return false;
+            }
+        }
+        String engine = Names.engine(UniqueId.parse(node.getUniqueId()));
+        return engine.equals(Names.JUPITER) || engine.equals(Names.VINTAGE);
     }
 
     private void end(TestIdentifier node, String outcome, boolean isSteady) {

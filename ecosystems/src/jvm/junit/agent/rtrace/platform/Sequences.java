@@ -13,6 +13,7 @@ import org.junit.platform.engine.support.descriptor.MethodSource;
 /** What a project has declared of its tests' order. Tests that are put in order usually build on each other. */
 final class Sequences {
     private static final String PLACE = "org.junit.jupiter.api.Order";
+    private static final String INSTANCE = "org.junit.jupiter.api.TestInstance";
     private static final String[] ORDERERS = {
         "org.junit.jupiter.api.TestMethodOrder", "org.junit.jupiter.api.TestClassOrder",
         "org.junit.FixMethodOrder", "org.junit.runner.OrderWith",
@@ -53,6 +54,11 @@ final class Sequences {
         } catch (RuntimeException | LinkageError noSuchMethod) {
             return false;
         }
+    }
+
+    /** Whether the tests of this class may share one object of it. */
+    static boolean sharesInstance(Optional<TestSource> source) {
+        return familyOf(source).stream().anyMatch(type -> holds(type.getDeclaredAnnotations(), new HashSet<>(), INSTANCE));
     }
 
     private static Set<Class<?>> familyOf(Optional<TestSource> source) {

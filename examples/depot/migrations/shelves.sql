@@ -1,0 +1,2 @@
+create table shelves (name text primary key);
+insert into shelves values ('north'), ('south');

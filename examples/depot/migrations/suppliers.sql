@@ -1,0 +1,1 @@
+create table suppliers (name text primary key);
