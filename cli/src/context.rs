@@ -76,7 +76,8 @@ pub fn follow_environment(graph: &mut Graph, project: &Project) {
     if let ([Some(then)], Some((_, now))) = (&recorded[..], environment(project))
         && **then != now
     {
-        graph.move_folder(&then.to_vec(), &now);
+        let then = then.to_vec();
+        graph.move_folder(&then, &now);
     }
 }
 

@@ -4,15 +4,15 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use bstr::BString;
 use clap::{Args, ValueEnum};
-use rtrace_ecosystems::{NewTests, conventions};
-use rtrace_model::{Graph, Project};
+use rtrace_ecosystems::NewTests;
+use rtrace_model::Graph;
 use rtrace_selector::config::Config;
 use rtrace_selector::order::{self, Ranked};
 use rtrace_selector::select::{self, Changes, Differences, Question, Verdicts};
 
 use super::Plan;
+use super::asked::Asked;
 use crate::output::{near_match, say, shown};
 use crate::recorder::Outside;
 use crate::workspace::Workspace;
@@ -78,33 +78,6 @@ pub struct Request<'a> {
     pub command: &'a [OsString],
     pub outside: Outside,
     pub all_reasons: bool,
-}
-
-/// What a plan was made from.
-pub(super) struct Asked {
-    config: Config,
-    changes: Changes,
-    context: Vec<(String, BString)>,
-    built: bool,
-    cautious: bool,
-    ignore_outside: bool,
-}
-
-impl Asked {
-    pub fn question<'a>(&'a self, project: &'a Project) -> Question<'a> {
-        Question {
-            project,
-            config: &self.config,
-            changes: &self.changes,
-            context: &self.context,
-            environment: true,
-            built: self.built,
-            cautious: self.cautious,
-            ignore_outside: self.ignore_outside,
-            conventions: conventions(),
-            all_reasons: false,
-        }
-    }
 }
 
 impl Selecting {

@@ -1,10 +1,11 @@
 //! A verdict on each test, and what the user and the runners are told of it.
 
+mod asked;
 mod asking;
 mod causes;
 mod changed;
 pub mod flags;
-mod modules;
+pub mod modules;
 mod passes;
 
 use std::collections::BTreeSet;
@@ -18,7 +19,6 @@ use rtrace_selector::order::Ranked;
 use rtrace_selector::select::{self, Differences, Reason, Verdicts};
 pub use rtrace_selector::words::duration;
 
-pub use self::modules::BuildTool;
 use crate::output::{count, say};
 use crate::summary::some_of;
 use crate::workspace::Workspace;
@@ -43,7 +43,7 @@ pub struct Plan {
     pub seconds_repeated: f64,
     /// It follows a full recording, in place of a selected run.
     is_supposed: bool,
-    asked: Option<flags::Asked>,
+    asked: Option<asked::Asked>,
     /// A runner's snapshot may spare some of the selected tests.
     pub asks: bool,
     /// The names of the scopes for which one has spoken.

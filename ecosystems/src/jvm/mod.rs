@@ -3,6 +3,7 @@
 mod archive;
 mod builds;
 mod bytecode;
+mod downloads;
 pub mod junit;
 mod jvms;
 mod layout;
@@ -11,10 +12,6 @@ pub mod modules;
 mod origins;
 mod outline;
 mod watching;
-
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
 
 use rtrace_model::Conventions;
 
@@ -43,7 +40,7 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
         package_folders: "files-2.1",
         // A JDK, Maven and Gradle.
         environment_signs: &["lib/jrt-fs.jar", "bin/m2.conf", "init.d/readme.txt"],
-        is_package: is_in_maven_repository,
+        is_package: downloads::is_in_maven_repository,
         // Mockito attaches its agent there. The JVM listens under another name, and renames that.
         own_sockets: &["/.java_pid"],
         compiled: "*.jar|*.war|*.class",
@@ -56,20 +53,3 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
     },
     ..Ecosystem::EMPTY
 };
-
-/// Whether an archive is a library, wherever it lies. CI often keeps its downloads in the project.
-fn is_downloaded(path: &Path) -> bool {
-    path.iter().any(|name| name == ".m2" || name == ".gradle" || name == "files-2.1")
-        || is_in_maven_repository(path)
-}
-
-/// As in `…/junit/4.13/junit-4.13.jar`, wherever the repository is.
-fn is_in_maven_repository(path: &Path) -> bool {
-    let mut names = path.iter().rev().map(OsStrExt::as_bytes);
-    let (Some(file), Some(version), Some(name)) = (names.next(), names.next(), names.next()) else {
-        return false;
-    };
-    let stem = [name, b"-", version].concat();
-    let descriptor = || [&stem, b".pom".as_slice()].concat();
-    file.starts_with(&stem) && path.with_file_name(OsStr::from_bytes(&descriptor())).exists()
-}

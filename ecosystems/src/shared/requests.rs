@@ -37,12 +37,8 @@ impl Drop for Requests {
 impl Request {
     /// A runner that gets no answer follows the first list.
     pub fn answer(&self, selection: &Selection) {
+        let [draft, answer] = ["draft", "answer"].map(|it| self.path.with_extension(it));
         let _ =
-            std::fs::write(&self.path.with_extension("draft"), selection.list()).and_then(|()| {
-                std::fs::rename(
-                    self.path.with_extension("draft"),
-                    self.path.with_extension("answer"),
-                )
-            });
+            std::fs::write(&draft, selection.list()).and_then(|()| std::fs::rename(&draft, answer));
     }
 }

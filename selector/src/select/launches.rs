@@ -1,5 +1,5 @@
 //! Judges the tests of one launch by the code that the build has made, and no longer by what it was
-//! made from. `docs/java.md` states the rule.
+//! made from. The manual has the rule for each language.
 
 use bstr::BString;
 use hashbrown::HashMap;
@@ -128,7 +128,7 @@ fn launched(graph: &Graph, tests: impl Iterator<Item = ScopeId>, builders: &[boo
             && !builders[used.scope as usize]
     });
     let is_launched = |(at, scope): (usize, &Scope)| {
-        // A test may serve another, and its JVM may serve its own tests.
+        // A test may serve another, and its process may serve its own tests.
         own[at]
             && (!servers[at]
                 || scope.kind != ScopeKind::Process

@@ -1,4 +1,4 @@
-//! Judges a change to what ran before the tests by what it came to. `docs/python.md` states the rule.
+//! Judges a change to what ran before the tests by what it came to. The manual has the rule.
 
 use std::collections::{BTreeMap, BTreeSet};
 

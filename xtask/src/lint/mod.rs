@@ -64,9 +64,12 @@ impl Check {
             }
             Self::Actionlint => actionlint(),
             Self::C => {
-                tools::debian(&["g++", "libpq-dev", "libsqlite3-dev"])?;
+                tools::debian(&["g++", "libpq-dev", "libsqlite3-dev", "openjdk-17-jdk-headless"])?;
+                let jdk = command("sh").args(["-c", "realpath \"$(command -v javac)\""]).read()?;
+                let jdk = jdk.trim().trim_end_matches("/bin/javac");
                 let mut gcc = command("gcc");
                 gcc.args(["-fsyntax-only", "-Wall", "-Wextra", "-Wshadow", "-Werror"]);
+                gcc.args(["include", "include/linux"].map(|it| format!("-I{jdk}/{it}")));
                 gcc.arg("-I/usr/include/postgresql").args(files(&["*.c", "*.cpp"])?).run()
             }
             Self::Java => {

@@ -11,6 +11,7 @@ use super::class::Class;
 use super::code::digest;
 use super::question::{Part, Question};
 use crate::jvm::archive::{Archive, Stamp};
+use crate::jvm::downloads::is_downloaded;
 
 /// The types of the JDK whose methods with code are all among [`OF_ANY_OBJECT`].
 const KNOWN_TYPES: &str = "java/lang/Object java/io/Serializable java/lang/Cloneable java/lang/Comparable \
@@ -26,10 +27,12 @@ struct Place {
     archive: Option<Archive>,
 }
 
+/// With no class for a file that cannot be parsed.
+type Found = (Stamp, Option<Rc<Class>>);
+
 pub struct ClassPath {
     places: Vec<Place>,
-    /// The inner value is `None` for a file that cannot be parsed.
-    classes: HashMap<String, Option<(Stamp, Option<Rc<Class>>)>>,
+    classes: HashMap<String, Option<Found>>,
 }
 
 /// `guava` for `guava-33.1-jre.jar`.
@@ -112,7 +115,7 @@ impl ClassPath {
         self.find(name)?.1
     }
 
-    fn find(&mut self, name: &str) -> Option<(Stamp, Option<Rc<Class>>)> {
+    fn find(&mut self, name: &str) -> Option<Found> {
         let read = || {
             let file = format!("{name}.class");
             let place = self.places.iter().find(|place| place.has(&file))?;
@@ -245,7 +248,7 @@ impl ClassPath {
             Part::Exists => digest(homes(subject)),
             // Every archive has one, and only the project's own are read as resources.
             Part::Resource if subject == "META-INF/MANIFEST.MF" => {
-                let own = places.filter(|it| !crate::jvm::is_downloaded(&it.path));
+                let own = places.filter(|it| !is_downloaded(&it.path));
                 digest(Vec::from_iter(own.map(|it| it.stamp(subject))))
             }
             Part::Resource => digest(Vec::from_iter(places.filter_map(|it| it.stamp(subject)))),

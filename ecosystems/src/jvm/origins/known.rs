@@ -13,6 +13,8 @@ use rtrace_model::{AccessKind, Fact, FactId, ScopeId};
 use super::sources::Sources;
 use crate::jvm::layout::{has_extension, is_archive};
 
+type LinesOfMethods = BTreeMap<String, Rc<BTreeSet<u32>>>;
+
 /// Each new fact comes back to the source map, so `known` is borrowed only for a moment at a time.
 pub struct Mapper<'a, 'b> {
     pub known: &'a RefCell<KnownClasses>,
@@ -73,7 +75,7 @@ pub struct KnownClasses {
     pub archives: HashMap<(PathBuf, bool), Option<Archive>>,
     pub files: HashMap<FactId, CodeFile>,
     /// The lines of each method, by the class file or the archive and its entry.
-    pub lines: HashMap<(PathBuf, Option<BString>), BTreeMap<String, Rc<BTreeSet<u32>>>>,
+    pub lines: HashMap<(PathBuf, Option<BString>), LinesOfMethods>,
 }
 
 /// The origins of an archive.

@@ -8,6 +8,7 @@ use rtrace_model::{AccessKind, FactId, is_named};
 use super::state::{Keepers, State};
 use super::uses::{ClassFile, Uses};
 use crate::jvm::bytecode::{Part, Question};
+use crate::jvm::downloads::is_downloaded;
 use crate::jvm::messages::{Usage, UsedEntry};
 use crate::shared::deferred::Deferred;
 
@@ -184,7 +185,7 @@ impl Accesses {
             // A project's archive that was not read by entries counts whole.
             AccessKind::Read
                 if is_library
-                    && !crate::jvm::is_downloaded(&books.run.files.tree.os_path(place))
+                    && !is_downloaded(&books.run.files.tree.os_path(place))
                     && books.run.files.tree.is_in_root(place) =>
             {
                 None
