@@ -5,6 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use fastrand::Rng;
 
+use super::shapes::SHAPES;
+
 /// Most of these keep the code well-formed.
 const SWAPS: &[(&str, &str)] = &[
     (" == ", " != "),
@@ -41,20 +43,22 @@ pub struct Change {
 impl Change {
     /// Distinct changes. The kinds take turns, and within a kind the file and the place are random.
     pub fn series(root: &Path, files: &[String], seed: u32, count: u64) -> Result<Vec<Self>> {
+        let has_shapes = SHAPES.iter().any(|shape| files.iter().any(|file| shape.is_for(file)));
         let mut changes = Vec::new();
-        for _ in 0..count {
-            changes.push(Self::pick(root, files, seed.into(), &changes)?);
+        for number in 0..count {
+            let kind = number % if has_shapes { 12 } else { 6 };
+            changes.push(Self::pick(root, files, seed.into(), kind, &changes)?);
         }
         Ok(changes)
     }
 
-    fn pick(root: &Path, files: &[String], seed: u64, earlier: &[Self]) -> Result<Self> {
+    fn pick(root: &Path, files: &[String], seed: u64, kind: u64, earlier: &[Self]) -> Result<Self> {
         let number = earlier.len() as u64;
         let mut random = Rng::with_seed(seed << 32 ^ number);
         for _ in 0..100_000 {
             let path = random.choice(files).context("the project has no files")?;
             // Most other files are documentation, which would make the trial easy.
-            if !number.is_multiple_of(3)
+            if matches!(kind, 1 | 2 | 4 | 5)
                 && !path.contains("tests/")
                 && !path.contains("test/")
                 && random.u8(..8) != 0
@@ -65,11 +69,12 @@ impl Change {
             let is_code = [".c", ".h", ".java", ".py", ".rs"].iter().any(|it| path.ends_with(it));
             // Each line of code has about the same chance.
             let is_hit = is_code && random.usize(..100_000) < contents.len();
-            let change = match number % 6 {
+            let change = match kind {
                 0 | 3 if is_hit => edit_code(path, &contents, &mut random),
                 1 | 4 if !is_code => Some(edit_data(path, contents, &mut random)),
                 2 => add(path, contents, files, &mut random),
                 5 => Some(Self::new("delete", path, "", None)),
+                6.. if is_code => reshape(path, &contents, &mut random),
                 _ => None,
             };
             if let Some(change) = change
@@ -104,6 +109,12 @@ fn edit_code(path: &str, contents: &[u8], random: &mut Rng) -> Option<Change> {
     let (at, old, new) = random.choice(places)?;
     text.replace_range(at..at + old.len(), new);
     Some(Change::new("code", path, &format!(": {old:?} to {new:?} at {at}"), Some(text.into())))
+}
+
+fn reshape(path: &str, contents: &[u8], random: &mut Rng) -> Option<Change> {
+    let shape = random.choice(Vec::from_iter(SHAPES.iter().filter(|it| it.is_for(path))))?;
+    let (at, text) = shape.apply(str::from_utf8(contents).ok()?, random)?;
+    Some(Change::new("shape", path, &format!(": {} at {at}", shape.name), Some(text.into())))
 }
 
 fn edit_data(path: &str, mut contents: Vec<u8>, random: &mut Rng) -> Change {

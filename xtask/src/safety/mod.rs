@@ -8,6 +8,7 @@ mod commons_csv;
 mod name;
 pub mod own;
 mod python;
+mod shapes;
 mod subject;
 mod trial;
 
@@ -70,7 +71,9 @@ impl Safety {
                 let trial = Trial { subject: &subject, before: &before, changes: &trials };
                 let mut rows = Vec::new();
                 for detail in &self.detail {
-                    rows.push((format!("`{detail}`"), trial.judge(rtrace, detail)?));
+                    let (plain, built) = trial.judge(rtrace, detail)?;
+                    rows.push((format!("`{detail}`"), plain));
+                    rows.extend(built.map(|score| (format!("`{detail}`, `--built`"), score)));
                 }
                 misses += rows.iter().map(|(_, score)| score.missed_tests).sum::<usize>();
                 rows.extend(
@@ -115,7 +118,7 @@ fn run_in_full(
     let peer = results.join("testmon");
     std::fs::create_dir_all(&peer)?;
     let before = kept(&results.join("unchanged.json"), "unchanged", || {
-        let run = subject.run_in_full()?;
+        let run = subject.run_in_full(&results.join("unchanged.tgz"))?;
         let passes = !run.broken && !run.unbuilt && run.failed.values().all(|failed| !failed);
         let command = subject.command.join(" ");
         ensure!(passes, "`{command}` fails in {} with no change", subject.root.display());
@@ -137,9 +140,11 @@ fn run_in_full(
                 suites::reset(&subject.root).map(|()| run)
             })
         };
-        let full = after("tests", &|| subject.run_in_full())?;
+        let archive = results.join(format!("{seed}-{number}-built.tgz"));
+        let full = after("tests", &|| subject.run_in_full(&archive))?;
+        let built = (!full.unbuilt && archive.exists()).then_some(archive);
         let testmon = subject.has_testmon.then(|| after("testmon", &|| subject.ask_testmon(&data)));
-        let truth = Truth { full, testmon: testmon.transpose()? };
+        let truth = Truth { full, testmon: testmon.transpose()?, built };
         trials.push((change, truth));
     }
     Ok((subject, before, trials))

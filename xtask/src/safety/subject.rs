@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::shell::{self, Run as _};
-use crate::suites::git;
+use crate::suites::{git, quietly};
 
 pub struct Subject {
     /// With its version.
@@ -55,6 +55,8 @@ impl Run {
 pub struct Truth {
     pub full: Run,
     pub testmon: Option<Run>,
+    /// An archive of what the build made, if there is a build and it passed.
+    pub built: Option<PathBuf>,
 }
 
 impl Subject {
@@ -64,11 +66,31 @@ impl Subject {
         command
     }
 
-    pub fn run_in_full(&self) -> Result<Run> {
-        match self.builds() {
-            true => self.observe(&mut self.limited()),
-            false => Ok(Run { unbuilt: true, ..Run::default() }),
+    /// Keeps what the build makes in `archive`.
+    pub fn run_in_full(&self, archive: &Path) -> Result<Run> {
+        if !self.builds() {
+            return Ok(Run { unbuilt: true, ..Run::default() });
         }
+        if !self.build.is_empty() {
+            let made = git(&self.root, &["ls-files", "-oi", "--exclude-standard", "--directory"])?;
+            quietly(self.tar().arg("-czf").arg(archive).args(made.lines()))?;
+        }
+        self.observe(&mut self.limited())
+    }
+
+    /// As if it had just been built.
+    pub fn restore_build(&self, archive: &Path) -> Result<()> {
+        git(&self.root, &["clean", "-fdqX"])?;
+        quietly(self.tar().arg("-xf").arg(archive))?;
+        // Else a program could be older than its objects.
+        let touch = "git ls-files -zoi --exclude-standard | xargs -0 touch -d \"$(date -Ins)\"";
+        quietly(shell::command("sh").current_dir(&self.root).args(["-c", touch])).map(drop)
+    }
+
+    fn tar(&self) -> Command {
+        let mut tar = shell::command("tar");
+        tar.current_dir(&self.root);
+        tar
     }
 
     pub fn builds(&self) -> bool {

@@ -31,6 +31,13 @@ impl Score {
         self.shares.push(100.0 * selected as f64 / tests.all.len() as f64);
         missed
     }
+
+    fn report(&mut self, tests: &Tests, skipped: &BTreeSet<String>, what: &str) {
+        let selected = tests.all.iter().filter(|test| !skipped.contains(**test)).count();
+        println!("{:5} needed {selected:5} selected  {what}", tests.needed.len());
+        let missed = self.add(tests, |test| skipped.contains(test));
+        missed.iter().for_each(|test| println!("      MISSED {test}"));
+    }
 }
 
 impl fmt::Display for Score {
@@ -84,8 +91,8 @@ impl Trial<'_> {
         score
     }
 
-    /// Records the suite once, and selects after each change.
-    pub fn judge(&self, rtrace: &Path, detail: &str) -> Result<Score> {
+    /// Records the suite once, and selects after each change. With a build, it also selects after that.
+    pub fn judge(&self, rtrace: &Path, detail: &str) -> Result<(Score, Option<Score>)> {
         let (Self { subject, before, changes }, scratch) = (self, tempfile::tempdir()?);
         let rtrace = || {
             let mut command = shell::command(rtrace);
@@ -98,7 +105,7 @@ impl Trial<'_> {
         quietly(rtrace().args(["run", "--detail", detail, "--"]).args(&subject.command))?;
         suites::reset(&subject.root)?;
         // If the two sides named tests differently, no miss could ever show.
-        let idle = skipped(&mut rtrace())?;
+        let idle = skipped(&mut rtrace(), &[])?;
         ensure!(!idle.is_empty(), "rtrace skips no test of {} with no change", subject.title);
         let stranger = idle.iter().find(|test| !before.failed.contains_key(*test));
         ensure!(stranger.is_none(), "rtrace names a test that the runner does not: {stranger:?}");
@@ -109,7 +116,7 @@ impl Trial<'_> {
         let mut answers = Vec::new();
         for (change, _) in *changes {
             change.apply(&subject.root)?;
-            answers.push(skipped(&mut rtrace())?);
+            answers.push(skipped(&mut rtrace(), &[])?);
             suites::reset(&subject.root)?;
         }
         let mut score = Score::default();
@@ -124,17 +131,27 @@ impl Trial<'_> {
                 tests.needed.retain(|test| !(run.broken && skipped.contains(*test)));
                 suites::reset(&subject.root)?;
             }
-            let (needed, what) = (tests.needed.len(), &change.description);
-            println!("{needed:5} needed {selected:5} selected  {what}");
-            let missed = score.add(&tests, |test| skipped.contains(test));
-            missed.iter().for_each(|test| println!("      MISSED {test}"));
+            score.report(&tests, &skipped, &change.description);
         }
-        Ok(score)
+        let mut built = None;
+        for (change, truth) in *changes {
+            let Some(archive) = &truth.built else { continue };
+            change.apply(&subject.root)?;
+            subject.restore_build(archive)?;
+            let (tests, what) = (Tests::compare(before, &truth.full), &change.description);
+            let skipped = skipped(&mut rtrace(), &["--built"])?;
+            built.get_or_insert_with(Score::default).report(&tests, &skipped, &format!("built, {what}"));
+            suites::reset(&subject.root)?;
+        }
+        if built.is_some() {
+            suites::git(&subject.root, &["clean", "-fdqX"])?;
+        }
+        Ok((score, built))
     }
 }
 
 /// The tests that `rtrace select` would skip, named as their runner prints them.
-fn skipped(rtrace: &mut Command) -> Result<BTreeSet<String>> {
+fn skipped(rtrace: &mut Command, flags: &[&str]) -> Result<BTreeSet<String>> {
     #[derive(Deserialize)]
     struct Selection {
         skipped: Vec<Test>,
@@ -144,7 +161,7 @@ fn skipped(rtrace: &mut Command) -> Result<BTreeSet<String>> {
         id: String,
         unit: Option<String>,
     }
-    let answer = quietly(rtrace.args(["select", "--format", "json"]))?;
+    let answer = quietly(rtrace.args(["select", "--format", "json"]).args(flags))?;
     let selection: Selection =
         serde_json::from_str(&answer).context("cannot read the selection")?;
     let name =
