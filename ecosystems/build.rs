@@ -13,13 +13,23 @@ const LIBRARIES: [(&str, &[&str]); 7] = [
             "src/shared/preload/core.c",
             "src/native/ctest/hooks.c",
             "src/native/gtest/hooks.c",
+            "src/native/meson/hooks.c",
         ],
     ),
     ("java.so", &[BASICS, "src/shared/preload/core.c", "src/jvm/junit/hooks.c", JAVA_NAME]),
     ("seal.so", &[BASICS, "src/shared/preload/seal.c"]),
     ("empty.so", &["-m32", "-Wl,-z,noexecstack", "-xc", "/dev/null"]),
     ("libtest.so", &[BASICS, "src/rust/cargo/hooks.c"]),
-    ("functions.so", &["src/native/functions/breakpoints.c"]),
+    (
+        "functions.so",
+        &[
+            "src/native/functions/breakpoints.c",
+            "src/native/functions/cases.c",
+            "src/native/functions/memory.c",
+            "src/native/functions/sandboxes.c",
+            "src/native/functions/threads.c",
+        ],
+    ),
     (
         "python.so",
         &[
@@ -45,6 +55,7 @@ fn main() {
         for source in files.chain(&[
             "src/shared/preload/basics.h",
             "src/shared/preload/core.h",
+            "src/native/functions/objects.h",
             "src/python/native",
         ]) {
             println!("cargo::rerun-if-changed={source}");

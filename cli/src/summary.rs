@@ -66,7 +66,7 @@ pub fn warn(findings: &Findings) {
     }
     if !findings.unwatched.is_empty() {
         say!(
-            "these stay at file level, being stripped, static or built without -g: {}",
+            "these stay at file level, being stripped or static: {}",
             some_of(&findings.unwatched)
         );
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
+use crate::compiled::ProgramReader;
 use crate::fingerprint::is_named;
 use crate::language::{Form, Language};
 use crate::launch::OpenBuiltCode;
@@ -86,6 +87,11 @@ pub struct Conventions {
     pub daemon_ports: &'static [u16],
 
     pub open_built_code: Option<OpenBuiltCode>,
+    pub program_reader: Option<ProgramReader>,
+    /// Whether a build may give the next version of the program of this name another, and leave this one.
+    pub may_be_renamed: fn(&[u8]) -> bool,
+    /// Generated files that only define tests, for a runner that compares those definitions itself.
+    pub definitions: &'static str,
 
     /// A test's ID as its runner spells it in JUnit XML.
     pub name_in_reports: fn(&str) -> Option<String>,
@@ -121,6 +127,9 @@ impl Conventions {
         own_sockets: &[],
         daemon_ports: &[],
         open_built_code: None,
+        program_reader: None,
+        may_be_renamed: |_| false,
+        definitions: "",
         name_in_reports: |_| None,
     };
 }

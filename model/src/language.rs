@@ -24,6 +24,11 @@ pub trait Language: Sync {
     /// `None` for a file that can only be judged as a whole.
     fn outline(&self, bytes: &[u8]) -> Option<Outline>;
 
+    /// For a compiled source: its text, with all but its comments where they were.
+    fn without_comments(&self, _bytes: &[u8]) -> Option<Vec<u8>> {
+        None
+    }
+
     /// For a script: words, one of which is in the text of any piece that reaches a name without
     /// spelling it.
     fn reflection(&self) -> &'static [&'static str] {

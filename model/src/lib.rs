@@ -1,6 +1,7 @@
 //! What an index holds, and how it is stored. This crate is internal to rtrace. `rtrace-index` is
 //! the stable view of it, and the types which that crate exports may only grow.
 
+mod compiled;
 mod conventions;
 mod effect;
 mod error;
@@ -24,6 +25,7 @@ pub mod secrets;
 mod set;
 mod store;
 
+pub use crate::compiled::{CompiledProgram, ProgramReader};
 pub use crate::conventions::{AllConventions, Cache, Conventions};
 pub use crate::effect::{Effect, Report, Reported};
 pub use crate::error::Error;
@@ -40,7 +42,7 @@ pub use crate::launch::{Answer, BuiltCode, Launch, OpenBuiltCode};
 pub use crate::loaded::{Loaded, Value, Values};
 pub use crate::names::Names;
 pub use crate::outline::{Function, Import, Outline, Piece, short_digest};
-pub use crate::parallel::in_parallel;
+pub use crate::parallel::{each_in_parallel, in_parallel};
 pub use crate::project::{Project, join_path, split_path};
 pub use crate::prose::is_prose;
 pub use crate::records::*;

@@ -59,8 +59,6 @@ pub struct Function {
     pub called_as: String,
     /// It can be called without that word, as an operator or a destructor is.
     pub is_implicit: bool,
-    /// It may keep what it computes for later calls.
-    pub keeps_state: bool,
 }
 
 #[derive(Debug, Default)]

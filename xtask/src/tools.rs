@@ -11,6 +11,7 @@ use crate::shell::{Run, cargo, command, empty_folder, is_root, on_path, target};
 /// Debian packages that the tests use.
 pub const TEST_PACKAGES: &[&str] = &[
     "bats", //
+    "ccache",
     "chromium",
     "cmake",
     "g++",
@@ -60,8 +61,10 @@ const PLUGIN_HOSTS: &[&str] = &["Jinja2", "pytest==8.4.2", "pytest-cov", "pytest
 /// What `target/tools/pytest-plugins` holds: the newest pytest, and plugins that rtrace works with.
 const PYTEST_PLUGINS: &[&str] = &[
     "django==5.2.*", //
+    "freezegun==1.5.5",
     "pydantic-settings==2.16.4",
     "pytest==9.2.0",
+    "pytest-benchmark==5.3.1",
     "pytest-cov==7.1.0",
     "pytest-dependency==0.6.1",
     "pytest-depends==1.0.1",

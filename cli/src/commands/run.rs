@@ -36,8 +36,8 @@ pub struct Run {
     /// Exit 125 if the command passed but a test has a gap
     #[arg(long)]
     strict: bool,
-    /// How much the runners' plugins watch. More detail selects fewer tests [default: functions for
-    /// Python and Java, and else files]
+    /// How much the runners' plugins watch. More detail selects fewer tests [default: functions, but
+    /// for the sources of native code]
     #[arg(long, value_enum)]
     detail: Option<Detail>,
     /// What to do with files outside the root

@@ -7,6 +7,7 @@ use rtrace_selector::config::Config;
 use rtrace_selector::select::{Changes, Question};
 
 pub(super) struct Asked {
+    pub time: std::time::SystemTime,
     pub config: Config,
     pub changes: Changes,
     pub context: Vec<(String, BString)>,

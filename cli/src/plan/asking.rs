@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hashbrown::{HashMap, HashSet};
 use rtrace_ecosystems::{Injection, Shown};
-use rtrace_model::Project;
+use rtrace_model::{Digest, Project};
 use rtrace_selector::select::{self, Verdicts};
 
 use super::Plan;
@@ -17,6 +17,7 @@ const POLL: Duration = Duration::from_millis(5);
 #[derive(Default)]
 pub(super) struct Answers {
     by_group: HashMap<bstr::BString, Verdicts>,
+    by_build: HashMap<(Digest, bool), Option<Verdicts>>,
     /// For each test that was asked about. It has none if every answer spared it.
     reasons: HashMap<usize, Vec<select::Reason>>,
     settled: HashSet<bstr::BString>,
@@ -76,6 +77,7 @@ impl Plan {
         let group = match shown {
             Shown::Loaded(group, _) => group.clone(),
             Shown::Launch(launch) => launch.stored(),
+            Shown::Built { .. } => bstr::BString::default(),
         };
         let known = answers.by_group.get(&group).filter(|_| !group.is_empty());
         let (Some(asked), None) = (&self.asked, known) else {
@@ -84,6 +86,15 @@ impl Plan {
         let (graph, question) = (&self.graph, asked.question(project));
         let (mut verdicts, tests) = match shown {
             Shown::Launch(now) => select::after_launch(graph, question, now, &self.verdicts),
+            Shown::Built { unit, knows_definitions } => {
+                let state = (select::state_of_build(graph, project), *knows_definitions);
+                let judge =
+                    || select::after_building(graph, question, asked.time, *knows_definitions);
+                let narrow = answers.by_build.entry(state).or_insert_with(judge).clone();
+                let tests = (0..graph.tests.len())
+                    .filter(|at| graph.tests[*at].name.unit.starts_with(unit));
+                (narrow.unwrap_or_else(|| self.verdicts.clone()), tests.collect())
+            }
             Shown::Loaded(_, now) => {
                 let narrow = select::after_loading(graph, question, now, &self.verdicts);
                 answers.settled.extend(narrow.iter().flat_map(|_| now.settled.iter().cloned()));

@@ -94,6 +94,7 @@ impl Selecting {
             command => context::of_command(project, command),
         };
         let asked = Asked {
+            time: std::time::SystemTime::now(),
             config,
             changes,
             context,

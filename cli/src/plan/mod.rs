@@ -92,6 +92,12 @@ impl Plan {
             ),
             slots: select::slots_to_watch(&self.graph, |at| self.asks || verdicts[at].is_empty()),
             asks: self.asks,
+            shares_memory: self
+                .graph
+                .tests
+                .iter()
+                .flat_map(|it| &self.graph.scope(it.scope).contents.notes)
+                .any(|it| it.code == Note::IN_MEMORY),
             ..Selection::of(known.collect(), self.new)
         };
         if let Some(ranked) = &self.ranked {

@@ -26,9 +26,14 @@ impl Plan {
             let mut answers = Answers::default();
             let loaded = Loaded::all_in(after).into_iter().map(|it| Shown::Loaded("".into(), it));
             let launches = select::launches(after).into_iter().map(|it| Shown::Launch(it.0));
-            loaded.chain(launches).for_each(|it| _ = self.answer(project, &it, &mut answers));
+            let built = rtrace_ecosystems::requests_after_building(after);
+            loaded
+                .chain(launches)
+                .chain(built)
+                .for_each(|it| _ = self.answer(project, &it, &mut answers));
             self.take(answers);
         }
+        select::by_definitions(&self.graph, after, &mut self.verdicts);
         let mut order = tests_of_last_run(after);
         order.sort_by_key(|test| after.scope(test.scope).number);
         let order = Vec::from_iter(order.into_iter().map(|test| test.name.clone()));

@@ -194,6 +194,8 @@ impl Tests {
             self.by_name.get_mut(name).filter(|it| !it.was_skipped && !it.runner.is_empty());
         if let Some(attempts) = known {
             attempts.worst = attempts.worst.max(outcome);
+            // Of two entries for one test, an index keeps the longer.
+            attempts.duration += Duration::from_nanos(1);
             run.recording.messages.push(attempts.message(name.clone(), attempts.worst));
         }
     }

@@ -70,11 +70,13 @@ impl Attribution {
 
     fn take_role(&mut self, id: ProcessId, exec: &Exec, is_captured: bool) {
         let run = &mut self.run;
-        if self.plugins.expected.begin(run, &mut self.tests, id, exec) {
-            return self.take_role_in_test(id);
-        }
         let (tool, has_tests) = (run.processes[id].program.tool, !run.settings.is_build());
         let role = self.recognisers.0(exec).or(tool.role());
+        if role != Some(Role::Wrapper)
+            && self.plugins.expected.begin(run, &mut self.tests, id, exec)
+        {
+            return self.take_role_in_test(id);
+        }
         if let Some(Role::Test { runner, name }) = role.clone().filter(|_| has_tests) {
             let attempt =
                 Attempt { runner: runner.into(), ..Attempt::new(run, id, name, exec.time) };

@@ -144,10 +144,22 @@ pub enum Shown {
     /// With its group. The processes of one must get the same answer.
     Loaded(BString, Loaded),
     Launch(Launch),
+    /// The programs have been built for the tests whose unit starts so.
+    Built {
+        unit: BString,
+        knows_definitions: bool,
+    },
 }
 
 /// A runner's request for a shorter selection.
 pub fn parse_request(text: &[u8], project: &Project) -> Option<Shown> {
+    if text.starts_with(b"built") {
+        let fields = Fields(text.into());
+        return Some(Shown::Built {
+            unit: fields.text("unit"),
+            knows_definitions: fields.is_set("definitions"),
+        });
+    }
     if text.starts_with(b"launch/") {
         return Some(Shown::Launch(Fields(text.into()).launch(project)));
     }

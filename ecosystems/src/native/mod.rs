@@ -3,18 +3,18 @@
 
 pub mod ctest;
 mod depfiles;
+mod folders;
 mod functions;
 mod gtest;
+mod machine;
+mod meson;
 mod origins;
 mod outline;
 mod plugin;
+pub mod requests;
 mod tools;
 
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
-
-use bstr::ByteSlice;
-use rtrace_model::{Conventions, Project, is_named};
+use rtrace_model::{Conventions, ProgramReader, Project, is_named};
 
 use crate::shared::caches::{cache, is_beside};
 use crate::shared::ecosystem::Ecosystem;
@@ -22,13 +22,19 @@ use crate::shared::paths::{file_name, is_scratch_name};
 use crate::shared::variables::computed_call;
 
 pub const ECOSYSTEM: Ecosystem = Ecosystem {
-    runners: &[&functions::Functions, &plugin::Preload, &ctest::CTest, &gtest::GoogleTest],
+    runners: &[
+        &functions::Functions,
+        &plugin::Preload,
+        &ctest::CTest,
+        &gtest::GoogleTest,
+        &meson::Meson,
+    ],
     tool: tools::tool,
     observers: || {
         vec![Box::<tools::MakeAndCompilers>::default(), Box::<functions::Calls>::default()]
     },
     origin_sources: || vec![Box::<origins::Metadata>::default()],
-    source_maps: || vec![Box::<functions::Sources>::default()],
+    source_maps: || vec![Box::<functions::Compiled>::default()],
     conventions: Conventions {
         languages: &[&outline::CPP],
         other_sources: "*.s|*.S|*.m|*.f90|*.cu|*.a",
@@ -36,7 +42,13 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
         build_scripts: "makefile|cmakelists|meson",
         caches: &[cache!(".ninja_deps|.ninja_log|.ninja_lock", |path| is_beside(path, "*.ninja"))],
         build_signs: "CMakeCache.txt|.ninja_log",
-        is_build_of,
+        is_build_of: folders::is_build_of,
+        program_reader: Some(ProgramReader {
+            read: machine::read_program,
+            built_at: origins::built_at,
+            name: machine::names::readable,
+        }),
+        definitions: "CTestTestfile.cmake",
         compiled: "*.a",
         objects: "*.o|*.a|*.obj|*.lo",
         updated_in_place: "*.a",
@@ -56,11 +68,3 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
     },
     ..Ecosystem::EMPTY
 };
-
-/// A build folder of CMake, Meson or autoconf has a file that names its sources' folder.
-fn is_build_of(folder: &Path, root: &Path) -> bool {
-    ["CMakeCache.txt", "meson-info/meson-info.json", "config.status"].iter().any(|sign| {
-        std::fs::read(folder.join(sign))
-            .is_ok_and(|text| text.contains_str(root.as_os_str().as_bytes()))
-    })
-}

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use hashbrown::{HashMap, HashSet};
 use rtrace_collector::{Checkout, Inputs, Listing};
 
+use super::layout::{self, Folders, entries, hash_in};
 use super::literals;
 use crate::shared::depfile;
 use crate::shared::paths::{has_name, join, text_of};
@@ -25,8 +26,7 @@ const LINKED: &[u8] = b"*.a|*.so|*.o|*.x|*.ld";
 /// One compilation, or one run of a build script.
 #[derive(Clone)]
 struct Unit {
-    /// Such as `serde-1a2b`.
-    folder: String,
+    folders: Folders,
     /// Such as `lib-serde`.
     name: String,
 }
@@ -35,9 +35,11 @@ struct Unit {
 pub struct Profile {
     folder: PathBuf,
     by_fingerprint: HashMap<u64, Unit>,
-    /// The files in `deps`, by the hash in their names.
+    /// By the hash of their units.
     dep_info: HashMap<String, PathBuf>,
-    /// What each unit takes in by itself, by its folder and name.
+    /// The other files that the units have made, each with that hash.
+    made: Vec<(String, PathBuf)>,
+    /// What each unit takes in by itself, by its hash and name.
     steps: HashMap<(String, String), Option<Rc<Step>>>,
     configuration: Option<Rc<Inputs>>,
 }
@@ -47,45 +49,36 @@ struct Step {
     dependencies: Vec<Unit>,
 }
 
-fn hash_in(name: &str) -> Option<&str> {
-    name.rsplit_once('-')?.1.split('.').next()
-}
-
-fn entries(folder: &Path) -> impl Iterator<Item = (String, PathBuf)> + use<> {
-    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path())))
-}
-
 impl Profile {
-    pub fn folder_of(file: &Path) -> Option<&Path> {
-        file.ancestors().skip(1).take(2).find(|folder| folder.join(".fingerprint").is_dir())
-    }
-
     pub fn read(folder: &Path) -> Self {
-        let mut by_fingerprint = HashMap::new();
-        for (unit_folder, path) in entries(&folder.join(".fingerprint")) {
-            for (name, _) in entries(&path) {
+        let (mut by_fingerprint, mut outputs) = (HashMap::new(), HashMap::new());
+        for folders in layout::units(folder) {
+            outputs.extend(folders.outputs.iter().map(|it| (it.clone(), folders.hash.clone())));
+            for (name, _) in entries(&folders.fingerprint) {
                 let Some(name) = name.strip_suffix(".json") else { continue };
-                let text = std::fs::read_to_string(path.join(name)).unwrap_or_default();
+                let text =
+                    std::fs::read_to_string(folders.fingerprint.join(name)).unwrap_or_default();
                 if let Ok(fingerprint) = u64::from_str_radix(&text, 16) {
-                    by_fingerprint.insert(
-                        fingerprint.swap_bytes(),
-                        Unit { folder: unit_folder.clone(), name: name.into() },
-                    );
+                    let unit = Unit { folders: folders.clone(), name: name.into() };
+                    by_fingerprint.insert(fingerprint.swap_bytes(), unit);
                 }
             }
         }
-        let folders = [folder.join("deps"), folder.join("examples")]
-            .into_iter()
-            .chain(entries(&folder.join("build")).map(|(_, path)| path));
-        let files =
-            folders.flat_map(|folder| entries(&folder)).filter(|(name, _)| name.ends_with(".d"));
-        let dep_info =
-            files.filter_map(|(name, path)| Some((hash_in(&name)?.into(), path))).collect();
+        // A program in a folder of its own has no hash in its name.
+        let with_hash = |(folder, own): (&PathBuf, &String)| {
+            let own = folder.ends_with("out").then_some(own.clone());
+            entries(folder).filter_map(move |(name, path)| {
+                Some((own.clone().or(hash_in(&name).map(Into::into))?, path))
+            })
+        };
+        let (rules, made): (Vec<_>, _) =
+            outputs.iter().flat_map(with_hash).partition(|(_, it)| has_name(it, b"*.d"));
+        let dep_info = rules.into_iter().collect();
         Self {
             folder: folder.into(),
             by_fingerprint,
             dep_info,
+            made,
             steps: HashMap::new(),
             configuration: None,
         }
@@ -100,25 +93,15 @@ impl Profile {
     ) -> Option<Inputs> {
         // `target/debug/app` is a hard link to `target/debug/deps/app-HASH`.
         let inode = file.metadata().ok()?.ino();
-        let is_it =
-            |(_, path): &(String, PathBuf)| path.metadata().is_ok_and(|found| found.ino() == inode);
-        let own_name = file.file_name()?.to_str()?.to_owned();
-        let is_built =
-            |name: &String| hash_in(name).is_some_and(|hash| self.dep_info.contains_key(hash));
-        let twins = std::iter::once_with(|| {
-            entries(&self.folder.join("deps")).chain(entries(&self.folder.join("examples")))
-        });
-        let name = [own_name]
-            .into_iter()
-            .chain(twins.flatten().filter(is_it).map(|(name, _)| name))
-            .find(is_built)?;
-        let first = self
-            .by_fingerprint
-            .values()
-            .find(|unit| hash_in(&unit.folder) == hash_in(&name))?
-            .clone();
+        let is_it = |(hash, path): &&(String, PathBuf)| {
+            self.dep_info.contains_key(hash)
+                && path.metadata().is_ok_and(|found| found.ino() == inode)
+        };
+        let namesakes = self.made.iter().filter(|(_, path)| path.file_name() == file.file_name());
+        let (hash, _) = namesakes.chain(&self.made).find(is_it)?;
+        let first = self.by_fingerprint.values().find(|unit| unit.folders.hash == *hash)?.clone();
 
-        let main_source = depfile::read(&self.dep_info[hash_in(&name)?])?.inputs.swap_remove(0);
+        let main_source = depfile::read(&self.dep_info[hash])?.inputs.swap_remove(0);
         let is_workspace =
             |base: &&Path| base.join("Cargo.lock").exists() && base.join(&main_source).exists();
         let workspace = self
@@ -132,7 +115,7 @@ impl Profile {
         while let Some((unit, generates)) = queue.pop() {
             // All of a build script or a macro counts, whichever functions a test runs.
             let generates = generates || unit.name.starts_with("run-") || self.is_macro(&unit);
-            if !visited.insert((unit.folder.clone(), unit.name.clone(), generates)) {
+            if !visited.insert((unit.folders.hash.clone(), unit.name.clone(), generates)) {
                 continue;
             }
             let step = self.step(&unit, &workspace, checkout)?;
@@ -154,9 +137,8 @@ impl Profile {
 
     fn is_macro(&self, unit: &Unit) -> bool {
         let name = unit.name.strip_prefix("lib-").map(|name| name.replace('-', "_"));
-        let file =
-            name.zip(hash_in(&unit.folder)).map(|(name, hash)| format!("deps/lib{name}-{hash}.so"));
-        file.is_some_and(|file| self.folder.join(file).exists())
+        let file = name.map(|name| format!("lib{name}-{}.so", unit.folders.hash));
+        file.is_some_and(|file| unit.folders.outputs[0].join(file).exists())
     }
 
     /// Also through a crate that exports another's macros.
@@ -167,7 +149,7 @@ impl Profile {
     }
 
     fn step(&mut self, unit: &Unit, workspace: &Path, checkout: &Checkout) -> Option<Rc<Step>> {
-        let key = (unit.folder.clone(), unit.name.clone());
+        let key = (unit.folders.hash.clone(), unit.name.clone());
         if !self.steps.contains_key(&key) {
             let step = self.read_step(unit, workspace, checkout).map(Rc::new);
             self.steps.insert(key.clone(), step);
@@ -180,7 +162,7 @@ impl Profile {
         let is_run = unit.name.starts_with("run-");
         let is_script = |unit: &&&Unit| unit.name.starts_with("build-script");
         let compiled = if is_run { dependencies.iter().find(is_script)? } else { unit };
-        let dep_info = self.dep_info.get(hash_in(&compiled.folder)?)?;
+        let dep_info = self.dep_info.get(&compiled.folders.hash)?;
         let sources =
             Vec::from_iter(depfile::read(dep_info)?.inputs.iter().map(|it| join(workspace, it)));
         // The lock file stands for a crate that cargo has downloaded.
@@ -201,8 +183,7 @@ impl Profile {
             if is_run {
                 self.add_script_run(unit, &package, checkout, &mut inputs)?;
             } else {
-                let described =
-                    self.folder.join(".fingerprint").join(&unit.folder).join(&unit.name);
+                let described = unit.folders.fingerprint.join(&unit.name);
                 inputs
                     .build_records
                     .extend(generated.into_iter().chain([dep_info.clone(), described]));
@@ -213,8 +194,7 @@ impl Profile {
     }
 
     fn dependencies(&self, unit: &Unit) -> Option<Vec<&Unit>> {
-        let file =
-            self.folder.join(".fingerprint").join(&unit.folder).join(format!("{}.json", unit.name));
+        let file = unit.folders.fingerprint.join(format!("{}.json", unit.name));
         let described: serde_json::Value =
             serde_json::from_slice(&std::fs::read(file).ok()?).ok()?;
         let dependencies = described.get("deps")?.as_array()?.iter();
@@ -231,7 +211,7 @@ impl Profile {
         checkout: &Checkout,
         inputs: &mut Inputs,
     ) -> Option<()> {
-        let file = self.folder.join("build").join(&run.folder).join("output");
+        let file = run.folders.printed.clone();
         let output = text_of(&file)?;
         let said = |key: &'static str| {
             let lines = output.lines().filter_map(|line| line.strip_prefix("cargo:"));

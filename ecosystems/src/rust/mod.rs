@@ -4,6 +4,7 @@ mod builds;
 mod cargo;
 pub mod command;
 mod dep_info;
+mod layout;
 mod literals;
 mod nextest;
 mod origins;
@@ -32,7 +33,7 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
             cache!(".rustc_info.json", |path| is_beside(path, "CACHEDIR.TAG|debug|release")),
         ],
         environment_signs: &["lib/rustlib"],
-        is_build_of: |folder, _| folder.join(".fingerprint").is_dir(),
+        is_build_of: |folder, _| layout::is_profile(folder),
         lock_files: "Cargo.lock",
         compiled: "*.rlib|*.rmeta",
         is_intermediate: |path| {
@@ -43,6 +44,7 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
         variables: "CARGO_*|NEXTEST_*|RUST_*|RUSTC*|RUSTDOC*|RUSTFLAGS|RUSTUP_TOOLCHAIN",
         computed_variables: concat!(computed_call!("env::var|env::var_os"), r"| \benv::vars"),
         signs_of_packed_strings: &["/rustc/", "library/std/"],
+        may_be_renamed: |name| cargo::without_hash(name).is_some(),
         ..Conventions::NONE
     },
     ..Ecosystem::EMPTY

@@ -6,13 +6,14 @@ use hashbrown::HashMap;
 use rtrace_collector::{Answer, Checkout, Inputs, OriginSource};
 
 use super::dep_info::Profile;
+use super::layout;
 
 #[derive(Default)]
 pub struct Profiles(HashMap<PathBuf, Profile>);
 
 impl Profiles {
     fn read(&mut self, checkout: &Checkout, file: &Path) -> Option<Inputs> {
-        let folder = Profile::folder_of(file)?;
+        let folder = layout::profile_of(file)?;
         let here = std::env::current_dir().unwrap_or_default();
         let bases: Vec<PathBuf> =
             here.ancestors().chain([checkout.root()]).map(Into::into).collect();
@@ -23,7 +24,7 @@ impl Profiles {
 
 impl OriginSource for Profiles {
     fn inputs(&mut self, checkout: &Checkout, file: &Path, is_compiled: bool) -> Answer {
-        match is_compiled && Profile::folder_of(file).is_some() {
+        match is_compiled && layout::profile_of(file).is_some() {
             true => self.read(checkout, file).into(),
             false => Answer::NotMine,
         }
@@ -45,7 +46,7 @@ impl OriginSource for Profiles {
         }
         // The build may have made it since the profile was read.
         self.read(checkout, file).or_else(|| {
-            self.0.remove(Profile::folder_of(file)?);
+            self.0.remove(layout::profile_of(file)?);
             self.read(checkout, file)
         })
     }

@@ -51,6 +51,25 @@ impl Language for Braces {
     fn outline(&self, bytes: &[u8]) -> Option<Outline> {
         outline(self, str::from_utf8(bytes).ok()?)
     }
+
+    fn without_comments(&self, bytes: &[u8]) -> Option<Vec<u8>> {
+        let (text, mut parser) = (str::from_utf8(bytes).ok()?, Parser::new());
+        parser.set_language(&(self.grammar)(text)?).ok()?;
+        let (tree, file) = (parser.parse(text, None)?, File { language: self, text });
+        let (mut kept, mut done) = (Vec::new(), 0);
+        file.piece(tree.root_node(), &mut |node, _| {
+            if file.is_remark(node) {
+                let lines = Vec::from_iter(file.source(node).split('\n'));
+                let ends_line = bytes.get(node.end_byte()).is_none_or(|it| b"\r\n".contains(it));
+                let width = lines.last().filter(|_| !ends_line).map_or(0, |it| it.len());
+                kept.extend(&bytes[done..node.start_byte()]);
+                kept.extend(format!("{}{:width$}", "\n".repeat(lines.len() - 1), "").bytes());
+                done = node.end_byte();
+            }
+            Taken::No
+        });
+        Some([&kept, &bytes[done..]].concat())
+    }
 }
 
 /// With one of these, a body can change what other code means or does, without being run.
@@ -63,8 +82,7 @@ const REACHES_OUT: &[&str] = &[
     "macro_export",
     "no_mangle",
 ];
-const KEEPS_STATE: &[&str] =
-    &["call_once", "get_or_init", "pthread_once", "static", "thread_local"];
+
 fn outline(language: &Braces, text: &str) -> Option<Outline> {
     let mut parser = Parser::new();
     parser.set_language(&(language.grammar)(text)?).ok()?;
@@ -219,7 +237,6 @@ impl File<'_> {
             lines: Some(start.row as u32 + 1..=node.end_position().row as u32 + 1),
             called_as: words_in(title.split(['<', '(']).next()?).last()?.into(),
             is_implicit,
-            keeps_state: KEEPS_STATE.iter().any(|word| piece.words.contains(*word)),
             body: piece,
         };
         Some((title, function))

@@ -8,6 +8,10 @@ use rtrace_model::{AccessKind, FactId, ScopeId, ScopeKind};
 #[derive(Default)]
 pub struct Deferred(IndexMap<NodeId, Vec<Charge>>);
 
+fn is_read(charge: &Charge) -> bool {
+    matches!(charge.item, ScopeEntry::Fact(_)) && charge.kind == AccessKind::Read
+}
+
 impl Deferred {
     pub fn has(&self, node: NodeId) -> bool {
         self.0.contains_key(&node)
@@ -28,11 +32,18 @@ impl Deferred {
         Some((fact, self.claim_all(node)?))
     }
 
+    /// Forgets the first of two reads of a file, which only checked it.
+    pub fn drop_check(&mut self, node: NodeId) {
+        let Some(all) = self.0.get_mut(&node) else { return };
+        let reads = Vec::from_iter((0..all.len()).filter(|at| is_read(&all[*at])));
+        if let [check, _] = reads[..] {
+            all.remove(check);
+        }
+    }
+
     /// As `claim`, whatever was done.
     pub fn claim_all(&mut self, node: NodeId) -> Option<Vec<Charge>> {
-        let is_read =
-            |it: &&Charge| matches!(it.item, ScopeEntry::Fact(_)) && it.kind == AccessKind::Read;
-        self.0.get(&node).filter(|all| all.iter().filter(is_read).count() <= 1)?;
+        self.0.get(&node).filter(|all| all.iter().filter(|it| is_read(it)).count() <= 1)?;
         self.0.shift_remove(&node)
     }
 

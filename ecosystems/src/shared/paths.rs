@@ -68,3 +68,9 @@ fn past_outer_links(path: &Path) -> (PathBuf, bool) {
     }
     KNOWN.with_borrow_mut(|known| known.entry(path.into()).or_insert((real, is_inside)).clone())
 }
+
+/// Where a linker looks for a library, after the folders that it is given.
+pub fn library_folders() -> [PathBuf; 4] {
+    let for_machine = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
+    ["/usr/local/lib", &for_machine, "/usr/lib64", "/usr/lib"].map(PathBuf::from)
+}

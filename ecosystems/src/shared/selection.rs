@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 use bstr::{BString, ByteSlice};
 use rtrace_model::{Report, TestName};
 
+use super::markers;
+
+const POLL: std::time::Duration = std::time::Duration::from_millis(2);
 pub const VARIABLE: &str = "RTRACE_SELECTION";
 /// Names the test that a process belongs to.
 pub const TEST_VARIABLE: &str = "RTRACE_TEST";
@@ -14,7 +17,7 @@ const LIST: &str = "selection";
 const ORDER: &str = "order";
 pub(super) const ASKS: &str = "asks";
 const SEEN: &str = "seen";
-const EFFECTS: &str = "effects";
+pub const EFFECTS: &str = "effects";
 const DEFINITIONS: &str = "definitions";
 
 /// Which of the tests that the list does not name should run.
@@ -51,6 +54,8 @@ pub struct Selection {
     pub slots: Option<Vec<BString>>,
     /// A runner that has loaded its tests may ask for a shorter list.
     pub asks: bool,
+    /// Some tests shared a native process.
+    pub shares_memory: bool,
 }
 
 /// Whether this process belongs to a test already. What a test starts is never skipped.
@@ -69,8 +74,8 @@ fn rows<const N: usize>(bytes: &[u8]) -> Vec<[&[u8]; N]> {
 
 impl Selection {
     pub fn of(known: BTreeMap<TestName, bool>, new: NewTests) -> Self {
-        let (definitions, skipped, order, slots, asks) = Default::default();
-        Self { known, new, definitions, skipped, order, slots, asks }
+        let (definitions, skipped, order, slots, asks, shares_memory) = Default::default();
+        Self { known, new, definitions, skipped, order, slots, asks, shares_memory }
     }
 
     pub fn runs(&self, name: &TestName) -> bool {
@@ -134,8 +139,20 @@ pub struct GivenSelection {
 impl GivenSelection {
     /// Reads only the entries that `wanted` accepts. With no usable list, everything runs.
     pub fn read(wanted: impl Fn(&[u8], &[u8]) -> bool) -> Option<Self> {
+        Self::read_answer(None, wanted)
+    }
+
+    /// As `read`, for a runner whose programs have been built. It has all units that start so.
+    pub fn after_building(unit: &[u8], knows_definitions: bool) -> Option<Self> {
+        let definitions = if knows_definitions { &b"1"[..] } else { b"" };
+        let request = markers::text("built", &[("unit", unit), ("definitions", definitions)]);
+        Self::read_answer(Some(&request), |known, _| known.starts_with(unit))
+    }
+
+    fn read_answer(request: Option<&str>, wanted: impl Fn(&[u8], &[u8]) -> bool) -> Option<Self> {
         let folder = PathBuf::from(std::env::var_os(VARIABLE).filter(|_| !inside_test())?);
-        let list = std::fs::read(folder.join(LIST)).ok()?;
+        let answer = request.and_then(|it| ask(&folder, it));
+        let list = answer.or_else(|| std::fs::read(folder.join(LIST)).ok())?;
         let rows = rows::<3>(&list);
         let ([b"1", shard, shards], tests) = rows.split_first()? else { return None };
         let number = |text: &[u8]| text.to_str().ok()?.parse().ok();
@@ -173,6 +190,22 @@ impl GivenSelection {
         // Only the summary needs this.
         let _ = seen.and_then(|mut seen| seen.write_all(&key(name)));
         self.selection.runs(name)
+    }
+}
+
+/// `None` if rtrace gives no answer.
+fn ask(folder: &Path, request: &str) -> Option<Vec<u8>> {
+    let is_open = || folder.join(ASKS).exists().then_some(());
+    is_open()?;
+    let mut draft = tempfile::Builder::new().prefix("question-").tempfile_in(folder).ok()?;
+    let [asked, answer] = ["request", "answer"].map(|it| draft.path().with_extension(it));
+    draft.write_all(request.as_bytes()).ok()?;
+    draft.persist(asked).ok()?;
+    loop {
+        match std::fs::read(&answer) {
+            Ok(list) => return Some(list),
+            Err(_) => std::thread::sleep(is_open().map(|()| POLL)?),
+        }
     }
 }
 

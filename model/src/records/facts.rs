@@ -112,6 +112,9 @@ pub enum Code {
     Function { name: String, digest: Digest },
     /// What was learned of a definition without running it.
     Described { part: Description, name: String, digest: Digest },
+    /// A function or variable of a linked program. A fact about the whole file goes with it.
+    /// With `may_vanish`, it is no change that the program no longer has it.
+    Compiled { name: String, digest: Digest, may_vanish: bool },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -134,7 +137,7 @@ impl Code {
             Self::Bodies(_) => "(all functions)",
             Self::Described { part: Description::Documentation, .. } => "(documentation)",
             Self::Described { part: Description::Shape, .. } => "(signatures)",
-            Self::Function { name, .. } => name,
+            Self::Function { name, .. } | Self::Compiled { name, .. } => name,
         }
     }
 }
@@ -161,6 +164,11 @@ impl Fact {
             members: Box::default(),
             was_tracked: false,
         }
+    }
+
+    /// Whether it is about one part of a linked program.
+    pub fn is_compiled_part(&self) -> bool {
+        matches!(self.code.as_deref(), Some(Code::Compiled { .. }))
     }
 
     /// Whether `who` names the tests that reach it. make checks every source for every target.

@@ -59,6 +59,12 @@ impl Note {
     pub const BUILDS: &str = "builds";
     /// On a build tool's scope: it has also talked to a server or a test.
     pub const TALKS: &str = "talks";
+    /// On a program's scope: each of its parts that a test can have used has a fact of its own.
+    pub const COMPILED: &str = "compiled";
+    /// On a test's scope: it shared a native process, whose memory was compared.
+    pub const IN_MEMORY: &str = "in-memory";
+    /// On a scope: it started a build, so a program may still be out of date when its runner starts.
+    pub const REBUILDS: &str = "rebuilds";
     /// On a test's scope: if it was skipped, then only what it depends on can change that.
     pub const STEADY: &str = "steady";
     /// On a recording: a runner left tests out. The subject says which runner.

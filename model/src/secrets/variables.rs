@@ -11,7 +11,7 @@ use crate::project::Project;
 use crate::records::{Recording, Variable};
 
 /// A variable whose name ends with one of these words holds a setting.
-const SETTING_WORDS: &str = "lang language all ctype collate messages numeric time term colorterm tz \
+const SETTING_WORDS: &str = "passenv lang language all ctype collate messages numeric time term colorterm tz \
     path home dir root prefix shell user logname host port env mode level version flags opts options \
     module colors editor pager frontend toolchain arch os name type";
 /// In a large project, only these files are searched for a value.

@@ -211,8 +211,8 @@ impl Loader {
 
 /// Sorts the entries, and folds each test's older ones into its history.
 fn keep_newest(graph: &Graph, tests: &mut Vec<TestEntry>) {
-    // Within one recording, a retry has a longer duration and no better outcome.
-    let newness = |test: &TestEntry| (graph.age(test.recording), test.outcome, test.duration);
+    // Within one recording, a retry or a later verdict has a longer duration.
+    let newness = |test: &TestEntry| (graph.age(test.recording), test.duration, test.outcome);
     tests.sort_by(|a, b| {
         let by_name = (graph.suite(a), &a.name).cmp(&(graph.suite(b), &b.name));
         by_name.then_with(|| newness(b).cmp(&newness(a)))

@@ -58,7 +58,11 @@ pub(super) fn scopes(before: &Graph, after: &Graph, diff: &dyn Diff) -> Needs {
     }
     let (mut own, mut inherits) = (vec![None; after.scopes.len()], vec![false; after.scopes.len()]);
     let in_pieces = HashSet::<_>::from_iter(
-        after.facts.iter().filter(|it| it.code.is_some()).map(|it| it.path),
+        after
+            .facts
+            .iter()
+            .filter(|it| it.code.is_some() && !it.is_compiled_part())
+            .map(|it| it.path),
     );
     for (sign, facts) in signs {
         // A program whose functions were watched has better evidence of such a source.
@@ -80,6 +84,11 @@ pub(super) fn scopes(before: &Graph, after: &Graph, diff: &dyn Diff) -> Needs {
 
 fn sign(graph: &Graph, fact: &Fact, diff: &dyn Diff, known: &Contents) -> Option<(Sign, String)> {
     let (path, files) = (graph.path(fact.path), diff.files());
+    if let Some(Code::Compiled { name, digest, .. }) = fact.code.as_deref() {
+        let differs = known.parts.get(&(path, name.as_str())).is_some_and(|then| *then != digest);
+        return (differs && !known.has_sources)
+            .then(|| (Sign::Code, format!("it used {name} of {path}, which changed")));
+    }
     if let Some(code) = &fact.code {
         return Some((Sign::Code, diff.changed_code(path, code)?));
     }
@@ -118,6 +127,10 @@ struct Contents<'a> {
     same_output: HashSet<PathId>,
     /// Those that were run or loaded as code.
     programs: HashSet<PathId>,
+    /// The digests of the parts of programs.
+    parts: HashMap<(&'a BStr, &'a str), &'a Digest>,
+    /// The later one has the functions of its programs' sources, which tell more than their parts.
+    has_sources: bool,
 }
 
 impl<'a> Contents<'a> {
@@ -135,7 +148,18 @@ impl<'a> Contents<'a> {
                 hashes.is_some_and(|(then, now)| then.contains(&now));
         }
         let is_run = |fact: &&Fact| matches!(fact.kind, AccessKind::Exec | AccessKind::Load);
+        let part = |fact: &'a Fact| match fact.code.as_deref()? {
+            Code::Compiled { name, digest, .. } => {
+                Some(((earlier.path(fact.path), name.as_str()), digest))
+            }
+            _ => None,
+        };
+        let programs = (0..after.scopes.len() as ScopeId)
+            .filter(|it| after.scope(*it).kind == ScopeKind::Program);
+        let mut of_programs = programs.flat_map(|it| after.facts_of(it)).map(|it| after.fact(it));
         Self {
+            parts: earlier.facts.iter().filter_map(part).collect(),
+            has_sources: of_programs.any(|it| it.code.is_some() && !it.is_compiled_part()),
             before,
             same_output: same.into_iter().filter(|it| it.1).map(|it| it.0).collect(),
             programs: after.facts.iter().filter(is_run).map(|fact| fact.path).collect(),
@@ -209,7 +233,10 @@ impl Walk<'_> {
 
     /// Whether this is the use of a generated file through which the change may come.
     fn changes_output(&self, user: ScopeId, used: &Use) -> bool {
-        let is_watched = self.is_cut && self.graph.scope(user).kind == ScopeKind::Program;
+        let scope = self.graph.scope(user);
+        let has_parts = !self.contents.has_sources
+            && scope.contents.notes.iter().any(|it| it.code == Note::COMPILED);
+        let is_watched = (self.is_cut || has_parts) && scope.kind == ScopeKind::Program;
         matches!(used.relation, Relation::Origin(path) if !self.contents.same_output.contains(&path))
             && !is_watched
     }

@@ -26,6 +26,7 @@ impl Selector<'_> {
                 Difference { only_for_a_look: true, .. } if !shared.contains(fact) => {
                     Reach::Lookers
                 }
+                Difference { only_in_comments: true, .. } => Reach::Readers(path),
                 Difference { only_in_bodies: true, .. } => Reach::UnwatchedUsers(path),
                 _ => Reach::All,
             };

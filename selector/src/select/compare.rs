@@ -28,6 +28,7 @@ impl<'a> Comparison<'a> {
         let counts = |id: &FactId| {
             let fact = graph.fact(*id);
             (fact.kind != AccessKind::Write || fact.need.is_some())
+                && !fact.is_compiled_part()
                 && !question.ignores(graph.path(fact.path))
         };
         let (of_git, facts): (Vec<FactId>, Vec<FactId>) = (0..graph.facts.len() as FactId)
@@ -80,6 +81,7 @@ impl<'a> Comparison<'a> {
             }
         }
         let declarations = super::pieces::narrow(graph, question, &mut differences);
+        super::comments::mark(graph, question, &mut differences);
         super::edits::name_them(graph, question, &mut differences);
         Self { differences, declarations, question, status }
     }

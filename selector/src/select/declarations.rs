@@ -277,7 +277,7 @@ impl<'a> Edit<'a> {
             Code::Described { part: Description::Shape, name, .. } => self
                 .is_in_changed_class(name, script)
                 .then(|| format!("{name} is read by reflection")),
-            Code::Described { .. } => None,
+            Code::Described { .. } | Code::Compiled { .. } => None,
             Code::Bodies(_) => outline
                 .functions
                 .keys()

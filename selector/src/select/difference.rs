@@ -31,6 +31,8 @@ pub struct Difference {
     pub only_for_a_look: bool,
     /// It is about the whole of a compiled source, whose top level is as it was.
     pub only_in_bodies: bool,
+    /// The same, where all but its comments is where it was.
+    pub only_in_comments: bool,
 }
 
 pub const ADDED: &str = "was added";
@@ -54,6 +56,7 @@ impl Difference {
             link: None,
             only_for_a_look: false,
             only_in_bodies: false,
+            only_in_comments: false,
         }
     }
 

@@ -93,7 +93,7 @@ fn distinct<const N: usize>(lists: [&Vec<String>; N]) -> Vec<String> {
 }
 
 /// By their hashes, the texts that git has of these files and that a recording may have seen.
-fn committed<'a>(
+pub fn committed<'a>(
     graph: &Graph,
     project: &Project,
     paths: impl Iterator<Item = &'a BStr>,

@@ -26,7 +26,7 @@ pub fn is_watched(graph: &Graph) -> bool {
         .scopes
         .iter()
         .flat_map(|scope| &scope.contents.notes)
-        .any(|it| it.code == Note::FOREIGN || it.code == Note::LAUNCH)
+        .any(|it| [Note::FOREIGN, Note::LAUNCH, Note::IN_MEMORY].contains(&it.code.as_str()))
 }
 
 /// The slots that the skipped tests write. `None` if no plugin told of effects, or none is skipped.
@@ -86,6 +86,21 @@ pub fn follow_up(graph: &Graph, verdicts: &mut Verdicts, run: Watched) -> Vec<Te
     for report in run.reports {
         let label = report.name.label();
         match &report.what {
+            // It has failed, and nothing tells what it has reached.
+            Reported::Reached(slot) if slot.is_empty() => {
+                let is_writer = |it: &TestEntry| {
+                    it.name.unit == report.name.unit
+                        && Effect::all_of(graph.scope(it.scope)).next().is_some()
+                };
+                for at in (0..verdicts.len())
+                    .filter(|at| was_skipped[*at] && is_writer(&graph.tests[*at]))
+                {
+                    let cause =
+                        format!("{label} has failed, and may need what it leaves in memory");
+                    verdicts[at] = vec![Reason::new(ReasonCode::Needed, cause)];
+                    needy.push(report.name.clone());
+                }
+            }
             // Then the recording has said whom it needs.
             Reported::Reached(slot) if had_reached(report, slot) => {}
             Reported::Reached(slot) => {
@@ -159,7 +174,7 @@ fn readers(graph: &Graph, scripts: &[Script], effect: &Effect, is_early: bool) -
                 Code::Bodies(_) => outline.functions.values().any(|it| spells(&it.body)),
                 Code::TopLevel { .. } => is_early && spells(&outline.top),
                 Code::Declarations(_) => words.iter().any(|it| outline.bound.contains(it)),
-                Code::Described { .. } => false,
+                Code::Described { .. } | Code::Compiled { .. } => false,
             });
         }
     }

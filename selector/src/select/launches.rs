@@ -40,6 +40,10 @@ pub struct Cut {
 }
 
 impl Cut {
+    pub fn of(answered: Vec<bool>) -> Self {
+        Self { answered, ..Self::default() }
+    }
+
     pub fn is_answered(&self, scope: ScopeId) -> bool {
         self.answered.get(scope as usize) == Some(&true)
     }

@@ -3,13 +3,16 @@
 mod built;
 mod changed;
 mod changes;
+mod comments;
 mod compare;
+mod compiled;
 mod configured;
 mod declarations;
 mod difference;
 mod edits;
 mod effects;
 mod environment;
+mod freshness;
 mod git;
 mod harmless;
 pub mod inputs;
@@ -41,6 +44,8 @@ use rtrace_model::{FactId, Graph, Project};
 
 pub use self::changes::{Changes, Error};
 use self::compare::Comparison;
+use self::compiled::Build;
+pub use self::compiled::state_of_build;
 pub use self::difference::Place;
 pub use self::effects::{Watched, follow_up, is_watched, reports_of, slots_to_watch};
 pub use self::launches::launches;
@@ -51,7 +56,7 @@ pub use self::reason::{Reason, ReasonCode};
 use self::selector::Selector;
 pub use self::selector::Verdicts;
 pub use self::shard::assign_shards;
-pub use self::sparing::{after_launch, after_loading, may_spare};
+pub use self::sparing::{after_building, after_launch, after_loading, by_definitions, may_spare};
 
 /// What differs from the recordings.
 #[derive(Default)]
@@ -64,6 +69,11 @@ pub struct Differences {
 pub fn select(graph: &Graph, question: Question) -> (Verdicts, Differences) {
     let comparison = Comparison::of(graph, question);
     let mut verdicts = Selector::new(graph, question).by_all_rules(&comparison);
+    let build = if question.built { Build::Done } else { Build::Unknown };
+    // With nothing to spare, only a build that is known to be done is worth reading.
+    if !question.cautious && (question.built || verdicts.iter().any(|it| !it.is_empty())) {
+        verdicts = compiled::judge(graph, question, &comparison, build).unwrap_or(verdicts);
+    }
     if question.built && !question.cautious && question.changes.compares_tree() {
         sparing::after_build(graph, question, &comparison, &mut verdicts);
     }

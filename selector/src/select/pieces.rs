@@ -55,7 +55,7 @@ fn mark_callers(
                 Code::Function { name, .. } => {
                     outline.functions.get(name).is_some_and(is_concerned)
                 }
-                Code::Declarations(_) | Code::Described { .. } => false,
+                Code::Declarations(_) | Code::Described { .. } | Code::Compiled { .. } => false,
             };
             if is_caller {
                 let link = format!("{} has code that spells that name", source.path);
@@ -152,7 +152,7 @@ fn describe(difference: &mut Difference, code: &Code, now: &[Outline]) {
             };
             (Place::Description, format!(" in {what}{whose}"), Some("that is read by reflection"))
         }
-        Code::Function { name, .. } => {
+        Code::Function { name, .. } | Code::Compiled { name, .. } => {
             let detail = match now.last().and_then(|now| now.functions.get(name)) {
                 None => format!(" in the removed definition of {name}"),
                 Some(entry) if entry.lines.is_none() => format!(" in the entry {name}"),
@@ -172,5 +172,6 @@ fn holds(then: &Code, now: &Outline) -> bool {
         Code::Bodies(_) => *then == now.all_bodies(),
         Code::Described { part, name, .. } => *then == now.described(*part, name),
         Code::Function { name, .. } => now.function(name).as_ref() == Some(then),
+        Code::Compiled { .. } => false,
     }
 }

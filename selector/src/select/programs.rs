@@ -5,16 +5,17 @@ use bstr::ByteSlice;
 use hashbrown::HashSet;
 use rtrace_model::*;
 
-fn is_library(path: &[u8]) -> bool {
+pub fn is_library(path: &[u8]) -> bool {
     path.ends_with(b".so") || split_path(path).1.contains_str(".so.")
 }
 
 /// The scopes of the programs that a change to bodies in `source` does not pass through.
+/// With no source, the change is to no code at all.
 /// `holders` are the scopes that hold the whole source.
 pub fn unaffected_programs(
     graph: &Graph,
     conventions: AllConventions,
-    source: PathId,
+    source: Option<PathId>,
     holders: &[ScopeId],
 ) -> HashSet<ScopeId> {
     let is_compiled = |path| conventions.each().any(|it| (it.is_intermediate)(graph.path(path)));
@@ -44,7 +45,7 @@ pub fn unaffected_programs(
     let is_watched = |scope: &ScopeId| {
         graph.scope(*scope).kind == ScopeKind::Program
             && (origins(*scope).all(|(origin, _)| compiled_in[origin].is_none())
-                || holds(*scope, source, |fact| fact.code.is_some()))
+                || source.is_none_or(|it| holds(*scope, it, |fact| fact.code.is_some())))
     };
     let mut unaffected_programs: HashSet<ScopeId> = all().filter(is_watched).collect();
     // The source may also have gone into a generator, whose output is then compiled.

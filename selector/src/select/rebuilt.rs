@@ -46,7 +46,8 @@ fn outputs(graph: &Graph) -> HashMap<FactId, Output> {
         let hash = fact.fingerprint.hash().filter(|_| fact.provenance == Provenance::Generated)?;
         let key =
             (graph.path(fact.path).to_owned(), *hash, fact.part.as_deref().map(BString::from));
-        let (origins, entries) = noted.get(&key).filter(|_| is_use(fact.kind))?.clone();
+        let (origins, entries) =
+            noted.get(&key).filter(|_| is_use(fact.kind) && !fact.is_compiled_part())?.clone();
         Some((id, Output { origins, entries }))
     };
     graph.facts.iter().zip(0..).filter_map(output).collect()
@@ -149,7 +150,7 @@ impl<'a, 'b> Rebuilt<'a, 'b> {
             let is_edit = |(fact, id): (&Fact, FactId)| match self.comparison.differences.get(&id) {
                 Some(difference) => !difference.only_for_a_look,
                 // An edit in another piece, or in a comment, moves lines.
-                None => fact.code.is_some() && self.differs(id),
+                None => fact.code.is_some() && !fact.is_compiled_part() && self.differs(id),
             };
             let holders = graph.holders(&Vec::from_iter(graph.facts.iter().zip(0..).map(is_edit)));
             let seeds =

@@ -16,7 +16,7 @@ pub struct CodeFile<'a> {
 pub fn code_files(graph: &Graph) -> BTreeMap<PathId, CodeFile<'_>> {
     let mut sources: BTreeMap<PathId, CodeFile> = BTreeMap::new();
     for (fact, id) in graph.facts.iter().zip(0..) {
-        if let Some(code) = &fact.code {
+        if let Some(code) = fact.code.as_ref().filter(|_| !fact.is_compiled_part()) {
             let new = || CodeFile { path: graph.path(fact.path), facts: Vec::new() };
             sources.entry(fact.path).or_insert_with(new).facts.push((id, code));
         }

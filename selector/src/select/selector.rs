@@ -20,6 +20,8 @@ pub enum Reach {
     Lookers,
     /// Those that reach this source by another way than a program whose functions were watched.
     UnwatchedUsers(PathId),
+    /// Those that reach this source by another way than a compiler.
+    Readers(PathId),
 }
 
 pub struct Selector<'a> {
@@ -73,7 +75,8 @@ impl<'a> Selector<'a> {
         };
         let seeds = Vec::from_iter((0..graph.scopes.len() as ScopeId).filter(holds));
         let unaffected_programs = match reach {
-            Reach::UnwatchedUsers(source) => {
+            Reach::UnwatchedUsers(source) | Reach::Readers(source) => {
+                let source = (reach != Reach::Readers(source)).then_some(source);
                 programs::unaffected_programs(graph, self.question.conventions, source, &seeds)
             }
             _ => HashSet::new(),

@@ -3,6 +3,7 @@
 use rtrace_model::*;
 
 use super::compare::Comparison;
+use super::compiled::{self, Build};
 use super::launches::{judge, launches};
 use super::loaded::{Outcome, is_seen_in_values, settled_scopes};
 use super::needs::{bring_dependents, bring_writers};
@@ -16,6 +17,9 @@ const OTHER_OPTIONS: &str =
 
 /// Whether a run could show that some of these differences do not matter.
 pub fn may_spare(graph: &Graph, facts: &[FactId], verdicts: &Verdicts) -> bool {
+    if compiled::has_programs(graph) {
+        return true;
+    }
     let mut notes = graph.scopes.iter().flat_map(|scope| &scope.contents.notes);
     if notes.any(|note| note.code == Note::LAUNCH) {
         return verdicts.iter().any(|reasons| !reasons.is_empty());
@@ -89,6 +93,17 @@ pub fn after_launch(
     (completed(graph, verdicts), tests)
 }
 
+/// The same, now that a runner of native programs has started.
+pub fn after_building(
+    graph: &Graph,
+    question: Question,
+    since: std::time::SystemTime,
+    knows_definitions: bool,
+) -> Option<Verdicts> {
+    let build = Build::Shown { since, knows_definitions };
+    compiled::judge(graph, question, &Comparison::of(graph, question), build)
+}
+
 /// For `--built`. What the build tool read still counts, since nothing shows how it would launch them.
 pub(super) fn after_build<'a>(
     graph: &'a Graph,
@@ -111,6 +126,22 @@ pub(super) fn after_build<'a>(
             .zip(std::mem::take(verdicts))
             .map(|(narrow, wide)| narrow.unwrap_or(wide));
         *verdicts = completed(graph, merged.collect());
+    }
+}
+
+/// Adds the tests that a runner would, as it finds them defined as in the later recording.
+pub fn by_definitions(graph: &Graph, later: &Graph, verdicts: &mut Verdicts) {
+    fn definition<'a>(graph: &'a Graph, test: &TestEntry) -> Option<&'a Note> {
+        graph.scope(test.scope).contents.notes.iter().find(|it| it.code == Note::DEFINITION)
+    }
+    let now = hashbrown::HashMap::<_, _>::from_iter(
+        later.tests.iter().map(|it| (&it.name, definition(later, it))),
+    );
+    for (test, reasons) in graph.tests.iter().zip(verdicts).filter(|(_, it)| it.is_empty()) {
+        let differs = now.get(&test.name).is_some_and(|now| *now != definition(graph, test));
+        reasons.extend(
+            differs.then(|| Reason::new(ReasonCode::Changed, "its definition has changed")),
+        );
     }
 }
 

@@ -143,7 +143,8 @@ def test_a(): assert shop.first() and library.linked(1)\ndef test_b(): assert sh
         );
         project.sh("mkdir out; rtrace build -- g++ -g cases.cc -o out/cases -lgtest_main -lgtest");
         record(&project, "functions", "out/cases");
-        for (old, tests) in [("11", "a b d"), ("12", "a c"), ("13", "a b c d e"), ("14", "e")] {
+        // `kept` carries all that ran in the test which filled it.
+        for (old, tests) in [("11", "a b c d"), ("12", "a c"), ("13", "a b c d e"), ("14", "e")] {
             assert_eq!(after(&project, &format!("sed -i s/{old}/99/ cases.cc")), tests, "{old}");
         }
     }

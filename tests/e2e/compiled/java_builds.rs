@@ -1,7 +1,6 @@
 //! Current releases of Java's runners and libraries. The first plain build fetches them.
 
-use std::collections::BTreeSet;
-
+use super::names_run;
 use crate::sandbox::{Sandbox, tool};
 
 const JUNIT_6: &str = "org.junit.jupiter:junit-jupiter:6.1.3";
@@ -48,14 +47,6 @@ fn tests(project: &Sandbox, module: &str, class: &str, imports: &str, members: &
     let members = members.replace("RAN", ran);
     let source = format!("package shop; import {imports}.*; public class {class} {{ {members} }}");
     project.write(format!("{module}/src/test/java/shop/{class}.java"), source);
-}
-
-#[track_caller]
-fn names_run(project: &Sandbox, line: &str) -> String {
-    let ran = project.sh(line);
-    eprintln!("{line}\n{}", ran.stderr);
-    let names = ran.stdout.lines().filter_map(|it| it.trim().strip_prefix("ran "));
-    Vec::from_iter(BTreeSet::from_iter(names)).join(" ")
 }
 
 fn ignore_builds(project: &Sandbox) {
@@ -215,7 +206,7 @@ mod with_tools {
         );
         ignore_builds(&project);
         let gradle = "gradle -g $TOOLS/gradle-home test";
-        project.sh(gradle);
+        project.sh(&format!("{gradle} --no-daemon"));
         assert_eq!(names_run(&project, &format!("rtrace run -- {gradle}")), "high idle low");
         project.sh("sed -i 's/void idle() {/& Tax.low();/' app/src/test/java/shop/BTest.java");
         let arguments = project.sh("rtrace select --for gradle");

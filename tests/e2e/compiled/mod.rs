@@ -3,6 +3,9 @@
 mod classes;
 mod functions;
 mod java_builds;
+mod machine_code;
+mod native_runners;
+mod native_state;
 mod transparency;
 
 use crate::sandbox::Sandbox;
@@ -14,6 +17,16 @@ fn after(project: &Sandbox, change: &str) -> String {
     let mut names = Vec::from_iter(ids.iter().filter_map(|id| id.rsplit([' ', '#', '.']).next()));
     names.sort_unstable();
     names.join(" ")
+}
+
+/// The names that the tests of a shell line print after `ran `, sorted.
+#[track_caller]
+fn names_run(project: &Sandbox, line: &str) -> String {
+    let ran = project.sh(line);
+    eprintln!("{line}\n{}", ran.stderr);
+    let names = ran.stdout.lines().filter_map(|it| Some(it.split_once("ran ")?.1.trim()));
+    Vec::from_iter(std::collections::BTreeSet::from_iter(names.filter(|it| !it.contains(' '))))
+        .join(" ")
 }
 
 #[track_caller]

@@ -61,21 +61,18 @@ mod with_tools {
     }
 
     #[test]
-    fn plain_junit_4_is_one_test_and_the_summary_says_how_to_do_better() {
+    fn plain_junit_4_has_ids_under_an_old_surefire_too() {
         let project = Sandbox::new();
         project.files(&["data.txt", "README.md"]).write(".gitignore", "target/\n");
         project.write("pom.xml", java::pom(["junit", "junit", "4.x"]));
         let source = "src/test/java/OldTest.java";
         let body = "new java.io.FileInputStream(\"data.txt\").close();";
         project.write(source, format!("public class OldTest {{ @org.junit.Test public void it() throws Exception {{ {body} }} }}\n"));
-        project
-            .commit()
-            .sh("rtrace run -- mvn -q -o -Dmaven.repo.local=$TOOLS/maven test")
-            .says("junit-vintage-engine");
+        project.commit().sh("rtrace run -- mvn -q -o -Dmaven.repo.local=$TOOLS/maven test");
         let whole = tests(&project);
-        assert_eq!(whole.len(), 1);
+        assert_eq!(whole, ["OldTest#it"]);
         assert_eq!(project.selected_after("echo >> data.txt"), whole);
-        assert_eq!(project.selected_after(&format!("echo >> {source}")), whole);
+        assert_eq!(project.selected_after(&format!("sed -i s/close/read/ {source}")), whole);
         assert!(project.selected_after("echo >> README.md").is_empty());
     }
 

@@ -32,7 +32,7 @@ on_each_python! {
         for (change, broken, deselected) in [
             ("sed -i /clear/d test_a.py", "empty", "4 deselected"),
             ("echo 'shop.vat = lambda: 0' >> test_a.py", "vat", "5 deselected"),
-            ("sed -i 's/csv_format, //' test_a.py", "csv", "4 deselected"),
+            ("sed -i 's/csv_format, //' test_a.py", "csv", "5 deselected"),
             ("rm test_a.py", "csv", "4 deselected"),
             ("printf 'import shop\\nclass Xml(shop.Format): pass' > test_new.py", "formats", "5 deselected"),
             ("printf 'import os\\nos.environ[\"CURRENCY\"] = \"\"' > test_new.py", "variable", "5 passed in"),

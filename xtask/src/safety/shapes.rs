@@ -33,7 +33,11 @@ const JAVA: &[Rule] = &[
     ("repeat a test", r"@Test\b", "@org.junit.jupiter.api.RepeatedTest(0)"),
     ("deprecate a method", r"(?m)^    public \w+ \w+\(", "@Deprecated $0"),
     ("make a field transient", r"private final ([\w<>\[\], ]+;)", "private final transient $1"),
-    ("make a field static", r"private ((?:int|long|boolean|char|String) \w+[ ;])", "private static $1"),
+    (
+        "make a field static",
+        r"private ((?:int|long|boolean|char|String) \w+[ ;])",
+        "private static $1",
+    ),
     ("change a constant", r"static final (?:int|char|String) \w+ = ", "${0}1 + "),
     ("add to an enum", r"enum \w+ \{", "$0 ADDED,"),
 ];

@@ -140,7 +140,11 @@ impl Trial<'_> {
             subject.restore_build(archive)?;
             let (tests, what) = (Tests::compare(before, &truth.full), &change.description);
             let skipped = skipped(&mut rtrace(), &["--built"])?;
-            built.get_or_insert_with(Score::default).report(&tests, &skipped, &format!("built, {what}"));
+            built.get_or_insert_with(Score::default).report(
+                &tests,
+                &skipped,
+                &format!("built, {what}"),
+            );
             suites::reset(&subject.root)?;
         }
         if built.is_some() {

@@ -139,11 +139,13 @@ const TOOLS: &[Need] = &[
         tests: "with_tools::ninja with_tools::ctest with_tools::googletest ::make_check_ ::depot::
                 ::safety::origins::native:: ::safety::origins::built:: ::safety::commands::native::",
     },
+    Need { what: "ccache", check: "ccache --version", tests: "_ccache_" },
     Need { what: "Meson", check: "meson --version", tests: "with_tools::meson_" },
     Need {
         what: "g++, gcov and GoogleTest",
         check: "echo '#include <gtest/gtest.h>' | g++ -xc++ - -lgtest_main -lgtest -pthread; gcov --version",
-        tests: "with_tools::googletest ::safety::commands::native:: ::compiled::functions::",
+        tests: "with_tools::googletest ::safety::commands::native:: ::compiled::functions::
+                ::compiled::machine_code:: ::compiled::native_state:: with_tools::ctest_goes_",
     },
     Need {
         what: "gcc's sanitizers",

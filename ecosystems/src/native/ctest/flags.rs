@@ -23,7 +23,7 @@ pub const SYNTAX: Syntax = Syntax {
             Reports,
             One,
             "-O --output-log --output-junit --test-output-size-passed --test-output-size-failed
-             --test-output-truncation --max-width --test-load",
+             --test-output-truncation --max-width --test-load --timeout",
         ),
         (Reports, Maybe(NUMBER), "-j --parallel"),
         (
@@ -37,7 +37,7 @@ pub const SYNTAX: Syntax = Syntax {
         (
             Stays,
             One,
-            "--test-dir --preset -C --build-config --timeout --repeat --repeat-until-fail -T
+            "--test-dir --preset -C --build-config --repeat --repeat-until-fail -T
              --test-action -M --test-model -FA -FS -FC --resource-spec-file",
         ),
     ],

@@ -45,7 +45,7 @@ pub struct Test {
     /// The places of the tests that it cleans up after.
     #[serde(skip)]
     pub cleaned: Vec<usize>,
-    /// A digest of how it is run and judged, which is the same in any checkout.
+    /// A digest of how it is run and judged, which is the same in any checkout, and any `--timeout`.
     #[serde(skip)]
     pub definition: String,
 }
@@ -71,6 +71,17 @@ impl Test {
 
     pub fn goes_by_status(&self) -> bool {
         JUDGES.iter().all(|name| self.property(name).is_none())
+    }
+
+    /// Whether it passes now if it did with that definition. More time does no harm.
+    pub fn is_defined_as(&self, then: &[u8]) -> bool {
+        fn split(definition: &[u8]) -> (&[u8], f64) {
+            let (digest, seconds) = definition.split_once_str(" ").unwrap_or((definition, b"0"));
+            let seconds = seconds.to_str_lossy().parse().unwrap_or(f64::NAN);
+            (digest, if seconds == 0.0 { f64::INFINITY } else { seconds })
+        }
+        let (then, now) = (split(then), split(self.definition.as_bytes()));
+        then.0 == now.0 && then.1 <= now.1
     }
 
     pub fn is_disabled(&self) -> bool {
@@ -101,8 +112,8 @@ impl Test {
 
     /// All that says how it is run and judged.
     fn description(&self) -> Vec<u8> {
-        // ctest works these out from earlier runs, and from which other tests run.
-        let varies = |name: &str| name == "COST" || name == "DEPENDS";
+        // ctest works these out from earlier runs, and from which other tests run. A line is for editors.
+        let varies = |name: &str| matches!(name, "COST" | "DEPENDS" | "DEF_SOURCE_LINE");
         let properties = self.properties.iter().filter(|property| !varies(&property.name));
         // Each value is a word of its own, as a secret would be on a command line.
         let words = |property: &Property| {
@@ -122,6 +133,9 @@ impl Listing {
         let mut listing = Self::names_only(ctest, words)?;
         listing.connect();
         listing.define(&ctest.root, &start_folder(words));
+        if let Some(pair) = words.windows(2).rfind(|pair| pair[0] == "--timeout") {
+            listing.tests.iter_mut().for_each(|test| test.definition += &format!(" {}", pair[1]));
+        }
         Ok(listing)
     }
 

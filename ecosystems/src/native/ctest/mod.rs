@@ -22,7 +22,8 @@ use rtrace_tracer::Exec;
 
 use self::command::{Purpose, only_tests};
 use self::listing::{Listing, Test};
-use self::names::{UNIT, unit_of_cases};
+pub use self::names::UNIT;
+use self::names::unit_of_cases;
 use super::gtest;
 use crate::shared::command::{KeptWords, StartingPoint};
 use crate::shared::ecosystem::Runner;
@@ -91,7 +92,7 @@ fn plan(ctest: &Caller, reply: &mut Reply) -> io::Result<()> {
         return Ok(());
     };
     let has_cases = with_cases(&listing);
-    let given = GivenSelection::read(|unit, _| unit.starts_with(UNIT.as_bytes()));
+    let given = GivenSelection::after_building(UNIT.as_bytes(), true);
     let choice = given.map(|given| skipping::choose(&listing, &has_cases, &given));
     let narrowed = choice.as_ref().and_then(|it| skipping::narrow(ctest, words, &listing, it));
 
@@ -115,10 +116,7 @@ fn plan(ctest: &Caller, reply: &mut Reply) -> io::Result<()> {
         .map(|pair| pair[1].to_path_lossy().into_owned());
     let log =
         std::path::absolute(folder.unwrap_or_default().join("Testing/Temporary/LastTest.log.tmp"))?;
-    // One that is there before ctest has begun is left from a run that was killed.
-    if is_late || !log.exists() {
-        outcomes::report(&wrapper::file(""), "log", &[("file", log.as_os_str().as_bytes())]);
-    }
+    outcomes::report(&wrapper::file(""), "log", &[("file", log.as_os_str().as_bytes())]);
     reply.withdraw_others();
     if has_cases.contains(&true) {
         reply.set_variable(CASES_VARIABLE, "1");

@@ -34,7 +34,7 @@ pub fn choose(listing: &Listing, has_cases: &[bool], given: &GivenSelection) -> 
     given.known().for_each(|name| cases.entry(&name.unit).or_default().push(name));
     let mut redefined = 0;
     let mut runs = |name: &TestName, test: &Test| {
-        let is_same = |then: &Vec<BString>| then.iter().any(|then| *then == test.definition);
+        let is_same = |then: &Vec<BString>| then.iter().any(|then| test.is_defined_as(then));
         given.meet(name) || {
             let is_redefined = definitions.get(name).is_some_and(|then| !is_same(then));
             redefined += usize::from(is_redefined);

@@ -6,88 +6,25 @@
 // It can run between any two functions of the program. So it calls no library, and is compiled to use
 // no vector registers.
 
-#define _GNU_SOURCE
+#include "objects.h"
+
 #include <fcntl.h>
-#include <link.h>
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
-#pragma weak _r_debug
-
-#define MARKER "/dev/null/rtrace/1/"
-#define PATH_BYTES 1280
-#define OBJECTS 1024
-#define PAGE 4096
 #define CALL_BYTES 5
 #define CALL_MASK ((1ul << 8 * CALL_BYTES) - 1)
 #define JUMP_BYTES 14
 #define ANY_USE (PROT_READ | PROT_WRITE | PROT_EXEC)
 
-enum State { ARMED, HIT, HIT_IN_TEST };
-
-// `table.rs` writes these two.
-typedef struct {
-    uint64_t at;
-    // The five bytes, and above them the state.
-    uint64_t original : 56, state : 8;
-} Site;
-
-typedef struct {
-    // Room for a jump to this library, which may be too far away for a call.
-    uint64_t springboard, count;
-    Site sites[];
-} Table;
-
-typedef struct {
-    const struct link_map *map;
-    uintptr_t base;
-    // NULL unless it is watched.
-    Table *table;
-    size_t table_bytes;
-} Object;
-
-static Object objects[OBJECTS];
-static size_t object_count;
-static bool in_test;
-static char folder[PATH_BYTES];
-
-static long kernel(long number, long a, long b, long c, long d, long e) {
-    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = 0;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                     : "rcx", "r11", "memory");
-    return number;
-}
-#define KERNEL(name, a, b, c) kernel(SYS_##name, (long)(a), (long)(b), (long)(c), 0, 0)
-
-static char *put(char *to, const char *text) {
-    while ((*to = *text++)) to++;
-    return to;
-}
-
-static char *put_number(char *to, uint64_t number) {
-    if (number >= 10) to = put_number(to, number / 10);
-    return put(to, (char[]){(char)('0' + number % 10), '\0'});
-}
-
-static bool starts_with(const char *text, const char *start) {
-    while (*start && *text == *start) text++, start++;
-    return !*start;
-}
-
-static size_t length(const char *text) {
-    size_t count = 0;
-    while (text[count]) count++;
-    return count;
-}
-
-static void send(const char *marker) { KERNEL(access, marker, 0, 0); }
+Object objects[OBJECTS];
+size_t object_count;
+bool in_test, is_selected_run;
+char folder[PATH_BYTES];
+uintptr_t heap_start;
+// The libraries that come from now on are opened by name.
+static bool has_started;
 
 static bool unprotect(uintptr_t start, uintptr_t end) {
     return KERNEL(mprotect, start & -PAGE, end - (start & -PAGE), ANY_USE) == 0;
@@ -110,29 +47,27 @@ static uint64_t breakpoint(const Table *table, const Site *site) {
     return 0xe8 | (uint64_t)(uint32_t)(table->springboard - site->at - CALL_BYTES) << 8;
 }
 
-static Site *find_site(Table *table, uint64_t at) {
-    size_t low = 0, high = table->count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (table->sites[middle].at == at) return &table->sites[middle];
-        if (table->sites[middle].at < at) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return NULL;
+bool arm(const Object *object, Site *site) {
+    uintptr_t at = object->base + site->at;
+    bool is_armed = unprotect(at, at + CALL_BYTES) && replace(at, site->original, breakpoint(object->table, site));
+    site->state = is_armed ? ARMED : HIT;
+    return is_armed;
+}
+
+void report_call(const Object *object, const Site *site) {
+    char marker[96], *end = put_number(put(marker, MARKER "called/object="), (uint64_t)(object - objects));
+    put_number(put(end, "/at="), site->at);
+    send(marker);
 }
 
 __attribute__((used)) static void on_call(uintptr_t *way_back) {
     uintptr_t at = *way_back -= CALL_BYTES;
     for (size_t number = 0; number < object_count; number++) {
         Table *table = objects[number].table;
-        Site *site = table ? find_site(table, at - objects[number].base) : NULL;
-        if (!site) continue;
-        char marker[96], *end = put_number(put(marker, MARKER "called/object="), number);
-        put_number(put(end, "/at="), site->at);
-        send(marker);
+        uintptr_t base = objects[number].base;
+        Site *site = table ? last_before(table->sites, table->count, sizeof *site, at - base) : NULL;
+        if (!site || site->at != at - base) continue;
+        report_call(&objects[number], site);
         site->state = in_test ? HIT_IN_TEST : HIT;
         // A program that patches its own code may have protected the page again.
         unprotect(at, at + CALL_BYTES);
@@ -149,7 +84,7 @@ __attribute__((used)) static void on_call(uintptr_t *way_back) {
             "mov %rbx, %rsp\n"                                                                   \
             ".irp r,rbx,r11,r10,r9,r8,rdi,rsi,rdx,rcx,rax\n pop %\\r\n .endr\n popf\n ret\n")
 WAY_IN(from_breakpoint, on_call);
-WAY_IN(from_loader, on_loading);
+WAY_IN(from_loader, find_objects);
 
 static void write_jump(uintptr_t at, const char *to) {
     *(volatile uint64_t *)(at + 6) = (uintptr_t)to;
@@ -211,13 +146,15 @@ static void announce(size_t number, const char *path) {
     static char marker[3 * PATH_BYTES + 96];
     char *end = put(put_number(put(marker, MARKER "program/object="), number), "/file=");
     for (; *path; path++) end = put(end, *path == '%' ? "%25" : *path == '/' ? "%2F" : (char[]){*path, '\0'});
+    put(end, has_started ? "/opened=1" : "");
     send(marker);
 }
 
 static void watch(Object *object) {
     static char path[PATH_BYTES];
     Table *table = locate(object->map, path) ? read_table(path, &object->table_bytes) : NULL;
-    if (!table) return;
+    if (is_selected_run) object->table = table;
+    if (!table || is_selected_run) return;
     uintptr_t base = object->base, springboard = base + table->springboard;
     const Site *first = table->sites, *end = first + table->count;
     // This fails for another file than the one that is mapped, and where a debugger has been.
@@ -235,7 +172,7 @@ static void watch(Object *object) {
 }
 
 // The loader calls this under its lock, before any code of a new library runs.
-__attribute__((used)) static void on_loading(void) {
+__attribute__((used)) void find_objects(void) {
     if (_r_debug.r_state != RT_CONSISTENT) return;
     for (Object *object = objects; object < objects + object_count; object++) {
         const struct link_map *map = _r_debug.r_map;
@@ -275,30 +212,13 @@ __attribute__((constructor)) static void start(void) {
         if (map->l_ld == _DYNAMIC && length(map->l_name) < PATH_BYTES) {
             put(folder, map->l_name);
             folder[last - map->l_name] = '\0';
+            is_selected_run = starts_with(last, "/memory");
         }
     }
     if (!*folder) return;
-    on_loading();
+    heap_start = (uintptr_t)KERNEL(brk, 0, 0, 0);
+    if (is_selected_run) return;
+    find_objects();
     follow_loader();
-}
-
-// For a plugin to call just before each test begins or ends. What first ran outside a test
-// may still be on the stack, so that is never armed again.
-__attribute__((visibility("default"))) void rtrace_between_tests(bool begins) {
-    struct stat threads;
-    in_test = begins;
-    if (!begins || KERNEL(stat, "/proc/self/task", &threads, 0) != 0 || threads.st_nlink != 3) return;
-    bool is_whole = true;
-    for (Object *object = objects; object < objects + object_count; object++) {
-        Table *table = object->table;
-        for (size_t number = 0; table && number < table->count; number++) {
-            Site *site = &table->sites[number];
-            uintptr_t at = object->base + site->at;
-            if (site->state != HIT_IN_TEST) continue;
-            bool is_armed = unprotect(at, at + CALL_BYTES) && replace(at, site->original, breakpoint(table, site));
-            site->state = is_armed ? ARMED : HIT;
-            is_whole &= is_armed;
-        }
-    }
-    if (is_whole) send(MARKER "rearmed");
+    has_started = true;
 }

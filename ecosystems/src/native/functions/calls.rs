@@ -1,5 +1,6 @@
 //! Hears which breakpoints of the project's executables and libraries each test hits.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
@@ -9,12 +10,16 @@ use rtrace_collector::{
     Actor, Charge, Decision, Fields, Moment, NodeId, Observer, ProcessId, Rule, Run, ScopeEntry,
     is_own_program,
 };
-use rtrace_model::{AccessKind, Relation, ScopeId, ScopeKind};
+use rtrace_model::{AccessKind, Note, Relation, ScopeId, ScopeKind};
 use rtrace_tracer::Action;
 
-use super::plugin::has_breakpoints;
-use super::sources::WatchedProgram;
+use super::compiled::{Opened, WatchedProgram};
+use super::plugin::breakpoints_of;
+use super::programs::Place;
+use super::state::{Case, Ended};
+use crate::native::tools::builds;
 use crate::shared::deferred::{Deferred, WholeFiles};
+use crate::shared::paths::file_name;
 
 const LOADING: Rule = Rule {
     name: "program-load",
@@ -28,6 +33,9 @@ pub struct Calls {
     programs: WholeFiles,
     /// The project's programs that ran with no breakpoints, though those were asked for.
     unwatched: BTreeSet<NodeId>,
+    opened: BTreeSet<ScopeId>,
+    /// How many processes have had the library.
+    count: u64,
 }
 
 #[derive(Default)]
@@ -36,7 +44,17 @@ struct Watched {
     /// The scopes of its programs, by the library's numbers.
     programs: Rc<HashMap<u32, ScopeId>>,
     /// The calls of earlier tests. A later test makes them unseen, unless their breakpoints are set anew.
-    unarmed: Vec<ScopeEntry>,
+    unarmed: Vec<Place>,
+    has_sources: bool,
+    /// A JVM reads the head of a library before it loads that.
+    checks_libraries: bool,
+    number: u64,
+    /// The calls since a test last began, with those of its forks, which have the same memory.
+    calls: Rc<RefCell<Vec<Place>>>,
+    /// What has joined the floor since a test last ended.
+    floor: Vec<Place>,
+    left: Vec<(Place, bool)>,
+    has_had_cases: bool,
 }
 
 /// Whether the process may still be loading a program or a library.
@@ -55,10 +73,20 @@ impl Observer for Calls {
     fn notice(&mut self, run: &mut Run, moment: Moment) {
         match moment {
             Moment::Exec(process, exec) => {
-                let unarmed =
-                    self.watched.remove(&process).map(|it| it.unarmed).unwrap_or_default();
-                let watched = || (process, Watched { unarmed, ..Watched::default() });
-                self.watched.extend(has_breakpoints(exec).then(watched));
+                let unarmed = self.forget(run, process).map(|it| it.unarmed).unwrap_or_default();
+                self.count += 1;
+                let watched = |has_sources| Watched {
+                    unarmed,
+                    has_sources,
+                    checks_libraries: file_name(&exec.lookup.name) == b"java",
+                    number: self.count,
+                    ..Watched::default()
+                };
+                self.watched.extend(breakpoints_of(exec).map(|it| (process, watched(it))));
+                if run.processes[process].is_in_scope() && builds(exec) {
+                    let note = run.recording.note(Note::REBUILDS, "");
+                    run.charge_to_floor(process, note);
+                }
             }
             Moment::Finish => {
                 let tree = &run.files.tree;
@@ -74,17 +102,25 @@ impl Observer for Calls {
             }
             Moment::ChargeDeferred(process) => self.charge_deferred(run, process),
             Moment::Fork { parent, child } => {
-                let programs = self.watched.get(&parent).map(|it| it.programs.clone());
-                self.watched.extend(
-                    programs.map(|programs| (child, Watched { programs, ..Watched::default() })),
-                );
+                self.count += 1;
+                let fork = self.watched.get(&parent).map(|it| Watched {
+                    programs: it.programs.clone(),
+                    calls: it.calls.clone(),
+                    has_sources: it.has_sources,
+                    number: self.count,
+                    ..Watched::default()
+                });
+                self.watched.extend(fork.map(|it| (child, it)));
             }
             Moment::TestBegins(process) => {
-                let unarmed =
-                    self.watched.get_mut(&process).into_iter().flat_map(|it| it.unarmed.drain(..));
-                unarmed.for_each(|call| run.processes[process].remember(call));
+                let Some(watched) = self.watched.get_mut(&process) else { return };
+                for (program, site) in watched.unarmed.drain(..) {
+                    run.processes[process].remember(ScopeEntry::Call(program, site));
+                    watched.floor.push((program, site));
+                }
+                watched.floor.append(&mut watched.calls.borrow_mut());
             }
-            Moment::Exit(process) => _ = self.watched.remove(&process),
+            Moment::Exit(process) => _ = self.forget(run, process),
             _ => {}
         }
     }
@@ -92,8 +128,22 @@ impl Observer for Calls {
     fn marker(&mut self, run: &mut Run, by: Actor, marker: &Fields) -> Result<bool, &'static str> {
         match marker.verb() {
             b"program" => {
-                _ = self.watch(run, by.process, marker.number("object")?, marker.text("file"))
+                let scope =
+                    self.watch(run, by.process, marker.number("object")?, marker.text("file"));
+                if let Some(scope) =
+                    scope.filter(|it| marker.is_set("opened") && self.opened.insert(*it))
+                {
+                    run.recording.tell_source_map(Opened(scope));
+                }
             }
+            b"left" => {
+                let (number, at) = (marker.number("object")?, marker.number("at")?);
+                if let Some(watched) = self.watched.get_mut(&by.process) {
+                    let place = watched.programs.get(&number).map(|program| (*program, at));
+                    watched.left.extend(place.map(|it| (it, !marker.is_set("unseen"))));
+                }
+            }
+            b"scanned" => self.end_case(run, by.process, marker),
             b"called" if !marker.text("at").is_empty() => {
                 self.call(run, by.process, marker.number("object")?, marker.number("at")?);
             }
@@ -124,6 +174,29 @@ impl Observer for Calls {
 }
 
 impl Calls {
+    fn forget(&mut self, run: &mut Run, process: ProcessId) -> Option<Watched> {
+        let watched = self.watched.remove(&process)?;
+        if watched.has_had_cases {
+            run.recording.tell_source_map(Ended(watched.number));
+        }
+        Some(watched)
+    }
+
+    fn end_case(&mut self, run: &mut Run, id: ProcessId, marker: &Fields) {
+        let (process, watched) = (&run.processes[id], self.watched.get_mut(&id));
+        let scope = process.open_scopes().pop().filter(|_| process.has_open_test());
+        let (Some(watched), Some(scope)) = (watched, scope) else { return };
+        watched.has_had_cases = true;
+        run.recording.tell_source_map(Case {
+            process: watched.number,
+            scope,
+            calls: watched.calls.take(),
+            floor: std::mem::take(&mut watched.floor),
+            left: Some(std::mem::take(&mut watched.left)).filter(|_| marker.is_set("memory")),
+            changed_settings: marker.is_set("settings"),
+        });
+    }
+
     /// Charges the files that the library has not claimed.
     fn charge_deferred(&mut self, run: &mut Run, process: ProcessId) {
         for charge in
@@ -145,29 +218,38 @@ impl Calls {
         process: ProcessId,
         number: u32,
         file: BString,
-    ) -> Option<()> {
+    ) -> Option<ScopeId> {
         let watched = self.watched.get_mut(&process).filter(|_| !run.settings.is_build())?;
         let (node, programs) = (run.files.node_of(file), Rc::make_mut(&mut watched.programs));
         programs.remove(&number);
+        if watched.checks_libraries {
+            watched.deferred.drop_check(node);
+        }
         let (fact, charges) =
             watched.deferred.claim(node, &[AccessKind::Exec, AccessKind::Load])?;
         let (scope, is_new) = self.programs.add(run, fact, ScopeKind::Program, &charges);
         if is_new {
             let (path, inode) = (run.files.tree.os_path(node), run.recording.inode_of(fact));
-            run.recording.tell_source_map(WatchedProgram { scope, path, inode });
+            run.recording.tell_source_map(WatchedProgram {
+                scope,
+                path,
+                inode,
+                has_sources: watched.has_sources,
+            });
         }
         programs.insert(number, scope);
         run.processes[process].plugin.reports_code = true;
         run.charge_to_floor(process, ScopeEntry::Use(scope, Relation::Declared));
-        Some(())
+        Some(scope)
     }
 
     fn call(&mut self, run: &mut Run, id: ProcessId, number: u32, site: u32) {
         let Some(watched) = self.watched.get_mut(&id) else { return };
         let Some(program) = watched.programs.get(&number) else { return };
         let (call, process) = (ScopeEntry::Call(*program, site), &mut run.processes[id]);
+        watched.calls.borrow_mut().push((*program, site));
         if process.has_open_test() && !process.gives_evidence() {
-            watched.unarmed.push(call);
+            watched.unarmed.push((*program, site));
             process.spare(call);
             run.charge_off_floor(id, call);
         } else {

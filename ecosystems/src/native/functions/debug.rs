@@ -2,12 +2,13 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::table::Dwarf;
 use bstr::{BString, ByteSlice};
 use gimli::{AttributeValue, EndianSlice, LittleEndian};
+use object::{Object, ObjectSection, ReadCache};
 
+pub type Dwarf<'a> = gimli::Dwarf<EndianSlice<'a, LittleEndian>>;
 type UnitRef<'a> = gimli::UnitRef<'a, EndianSlice<'a, LittleEndian>>;
 
 /// A line and a column, from 1. Where there is no column, it is the last.
@@ -26,6 +27,35 @@ pub struct Unit {
     pub parameters: (usize, usize),
     /// It holds code from other units' sources.
     pub is_linked: bool,
+}
+
+/// `None` for a program that has none.
+pub fn read<T>(path: &Path, then: impl FnOnce(&Dwarf) -> Option<T>) -> Option<T> {
+    let data = ReadCache::new(std::fs::File::open(path).ok()?);
+    let elf = object::File::parse(&data).ok()?;
+    elf.section_by_name(".debug_line")?;
+    let section = |id: gimli::SectionId| {
+        let bytes = elf.section_by_name(id.name()).map(|it| it.compressed_data());
+        match bytes.transpose().map_err(drop)? {
+            Some(it) if it.format != object::CompressionFormat::None => Err(()),
+            bytes => Ok(EndianSlice::new(bytes.map_or(&[][..], |it| it.data), LittleEndian)),
+        }
+    };
+    then(&Dwarf::load(section).ok()?)
+}
+
+/// Whether some unit was compiled in or from this folder.
+pub fn has_unit_in(dwarf: &Dwarf, root: &Path) -> Option<bool> {
+    let mut headers = dwarf.units();
+    while let Some(header) = headers.next().ok()? {
+        let unit = dwarf.unit(header).ok()?;
+        let name = unit.name.and_then(|name| name.slice().split_str("/@/").next());
+        let source = root.join(path([unit.comp_dir.map(|folder| folder.slice()), name]));
+        if source.canonicalize().is_ok_and(|source| source.starts_with(root)) {
+            return Some(true);
+        }
+    }
+    Some(false)
 }
 
 pub fn units(dwarf: &Dwarf) -> gimli::Result<Vec<Unit>> {

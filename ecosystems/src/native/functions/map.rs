@@ -10,8 +10,16 @@ use hashbrown::{HashMap, HashSet};
 use indexmap::IndexMap;
 use rtrace_model::{AllConventions, Form, Function, Outline};
 
-use super::debug::{self, LineAndColumn, Unit};
-use super::table::Program;
+use super::debug::{self, Dwarf, LineAndColumn, Unit};
+use super::table::MachineFunction;
+
+/// An executable or library with debug information.
+pub struct Program<'a> {
+    pub dwarf: &'a Dwarf<'a>,
+    pub functions: &'a [MachineFunction],
+    /// The base names of the sources that were compiled into it, with or without debug information.
+    pub sources: &'a [Vec<u8>],
+}
 
 /// A position in [`Map::functions`].
 pub type FunctionId = usize;
@@ -51,7 +59,7 @@ pub struct Map {
 
 impl Map {
     pub fn of(program: &Program, conventions: AllConventions, outline: Outlines) -> Option<Self> {
-        let (units, mut map) = (debug::units(&program.dwarf).ok()?, Self::default());
+        let (units, mut map) = (debug::units(program.dwarf).ok()?, Self::default());
         let files = map.add_sources(program, &units, conventions, outline);
         let mut parameters: HashMap<&Path, (usize, usize)> = HashMap::new();
         for unit in &units {
@@ -69,7 +77,6 @@ impl Map {
             before.take_while(move |(code, _)| code.contains(&address)).map(|(_, site)| *site)
         };
 
-        map.views.push(View { sources: None });
         let (mut traced, mut unwatched) = (HashSet::new(), Vec::new());
         for (unit, files) in units.iter().zip(&files) {
             let view = debug::is_optimised(&unit.producer, parameters[&*unit.source]).then(|| {
@@ -123,7 +130,7 @@ impl Map {
                 && !known.contains(name)
                 && *name != b"crtstuff.c"
         };
-        let has_dark_code = program.sources.iter().any(is_dark);
+        let has_dark_code = program.sources.iter().any(|name| is_dark(&name.as_slice()));
         let (mut by_name, mut by_path) = (HashMap::new(), IndexMap::new());
         let mut find = |name: &Path| {
             let is_main = mains.contains(name);
@@ -178,15 +185,13 @@ impl Map {
         self.with_folded(found.flat_map(|(all, view)| all.iter().map(|it| (*it, *view))).collect())
     }
 
-    /// Adds what these functions name, where a call of it may not have been seen: an optimiser can
-    /// fold it away, and a function that keeps state may have made it for an earlier test.
+    /// Adds what these functions name, where an optimiser may have folded a call of it away.
     fn with_folded(&self, mut pending: Vec<(FunctionId, Option<usize>)>) -> HashSet<FunctionId> {
-        const EVERYTHING: usize = 0;
         let (mut found, mut followed) = (HashSet::new(), HashSet::new());
         while let Some((id, view)) = pending.pop() {
             found.insert(id);
             let function = self.function(id);
-            let Some(view) = function.keeps_state.then_some(EVERYTHING).or(view) else { continue };
+            let Some(view) = view else { continue };
             let is_in_view = |id: &&FunctionId| {
                 let source = self.functions[**id].0;
                 !self.sources[source].is_main

@@ -1,4 +1,4 @@
-//! The library in `LD_PRELOAD` that reports which native functions run, at `--detail functions`.
+//! The library in `LD_PRELOAD` that reports which native functions run, and what tests leave in memory.
 //!
 //! Unlike the runners' plugins it stays in the environment of tests, since their children run the
 //! project's code too. So it has a folder of its own.
@@ -12,23 +12,32 @@ use std::path::Path;
 use bstr::ByteSlice;
 use rtrace_tracer::Exec;
 
-use super::table::Program;
+use super::{debug, table};
+use crate::native::folders::is_build_of;
+use crate::native::machine::Parts;
 use crate::shared::ecosystem::Runner;
 use crate::shared::injection::{self, Detail, Injection, RunOptions};
-use crate::shared::preload;
 use crate::shared::signs::Plugin;
 use crate::shared::wrapper::{self, Wrapper};
+use crate::shared::{preload, selection};
 
 pub struct Functions;
 
 /// As for the other libraries, the name keeps AddressSanitizer content.
 const LIBRARY: &str = "functions-not-libasan.so";
+/// Under this name it sets no breakpoints. A selected run has it.
+const MEMORY_ONLY: &str = "memory-not-libasan.so";
+/// The folder of the library starts with this if the functions of the sources are wanted too.
+const WITH_SOURCES: &str = ".rtrace.sources.";
+/// A package manager fills a folder that has one of these names, or holds one of the second.
+const INSTALLED: [&[&str]; 2] = [&["site-packages", "node_modules"], &["pyvenv.cfg", "conda-meta"]];
 const HELPER: Wrapper =
     Wrapper { name: "functions", serve: |call| i32::from(serve(&call.words).is_none()) };
 
-/// Whether a process starts with the library.
-pub fn has_breakpoints(exec: &Exec) -> bool {
-    exec.variable("LD_PRELOAD").is_some_and(|libraries| libraries.contains_str(LIBRARY))
+/// If a process starts with the library, whether the functions of the sources are wanted too.
+pub fn breakpoints_of(exec: &Exec) -> Option<bool> {
+    let libraries = exec.variable("LD_PRELOAD").filter(|it| it.contains_str(LIBRARY))?;
+    Some(libraries.contains_str(WITH_SOURCES))
 }
 
 impl Runner for Functions {
@@ -37,27 +46,35 @@ impl Runner for Functions {
     }
 
     fn plugin(&self) -> Option<Plugin> {
-        let signs = b"ctest|cargo|CMakeLists.txt|Cargo.toml|*.c|*.cc|*.cpp|*.cxx|*.rs";
+        let signs = b"ctest|cargo|meson|CMakeLists.txt|Cargo.toml|*.c|*.cc|*.cpp|*.cxx|*.rs";
         Some(Plugin { name: "functions", signs })
     }
 
     fn inject(&self, injection: &mut Injection, options: RunOptions) -> io::Result<()> {
         // A run further out has a library of its own, and two would undo each other.
         let libraries = injection.variable("LD_PRELOAD").unwrap_or_default().as_bytes();
-        if options.detail != Some(Detail::Functions) || libraries.contains_str(LIBRARY) {
-            return Ok(());
-        }
+        let effects = injection.folder().join(selection::EFFECTS);
+        let (prefix, name) = match options.detail {
+            _ if libraries.contains_str(LIBRARY) || libraries.contains_str(MEMORY_ONLY) => {
+                return Ok(());
+            }
+            Some(Detail::Functions) => (WITH_SOURCES, LIBRARY),
+            Some(Detail::Usual) => (".rtrace.", LIBRARY),
+            None if options.selection.is_some_and(|it| it.shares_memory) && effects.exists() => {
+                (".rtrace.", MEMORY_ONLY)
+            }
+            _ => return Ok(()),
+        };
         let readable = PermissionsExt::from_mode(0o755);
-        let folder = tempfile::Builder::new().prefix(".rtrace.").permissions(readable).tempdir()?;
-        let (bytes, library) = (
-            include_bytes!(concat!(env!("OUT_DIR"), "/functions.so")),
-            folder.path().join(LIBRARY),
-        );
+        let folder = tempfile::Builder::new().prefix(prefix).permissions(readable).tempdir()?;
+        let (bytes, library) =
+            (include_bytes!(concat!(env!("OUT_DIR"), "/functions.so")), folder.path().join(name));
         let Some(library) = preload::write_library(injection, library, bytes)? else {
             return Ok(());
         };
         std::fs::write(folder.path().join(injection::ROOT), options.root.as_os_str().as_bytes())?;
         symlink(std::env::current_exe()?, folder.path().join(HELPER.file_name()))?;
+        symlink(effects, folder.path().join(selection::EFFECTS))?;
         let theirs = injection.variable("LD_PRELOAD").map(Into::into);
         injection.set("LD_PRELOAD", preload::after(theirs, preload::for_any_program(&library)?));
         injection.keep(folder);
@@ -65,11 +82,29 @@ impl Runner for Functions {
     }
 }
 
+fn is_own(program: &Path, root: &Path) -> bool {
+    let [names, signs] = INSTALLED;
+    let is_installed = |folder: &Path| {
+        names.iter().any(|it| folder.ends_with(it))
+            || signs.iter().any(|it| folder.join(it).exists())
+    };
+    let folders = || program.ancestors().skip(1);
+    // Toolchains lie there, and their debug information is large.
+    let is_hidden = program.as_os_str().as_bytes().contains_str("/.")
+        && !folders().any(|it| it.join("CACHEDIR.TAG").exists());
+    program.starts_with(root) && !folders().take_while(|it| *it != root).any(is_installed)
+        || folders().any(|folder| is_build_of(folder, root))
+        || (program.starts_with(root) || !is_hidden)
+            && debug::read(program, |dwarf| debug::has_unit_in(dwarf, root)) == Some(true)
+}
+
 /// Writes the table of a program. An empty file says that it has none.
 fn serve(words: &[OsString]) -> Option<()> {
     let [program, table] = words else { return None };
     let root = wrapper::place(injection::ROOT).ok()?;
-    let bytes = Program::read(program.as_ref(), &root, |program| program.table());
+    let program = Path::new(program).canonicalize().ok()?;
+    let parts = is_own(&program, &root).then(|| Parts::read(&program, &root)).flatten();
+    let bytes = parts.as_ref().and_then(table::table);
     let draft = tempfile::Builder::new()
         .permissions(PermissionsExt::from_mode(0o644))
         .tempfile_in(Path::new(table).parent()?)

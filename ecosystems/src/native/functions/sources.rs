@@ -1,31 +1,19 @@
 //! From the breakpoints that a test hit to facts about the functions of the project's sources.
 
-use std::any::Any;
-use std::cell::RefCell;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use hashbrown::HashMap;
-use rtrace_collector::{CodePart, FactStore, Observation, Seen, SourceMap};
+use rtrace_collector::{CodePart, FactStore, Observation, Seen};
 use rtrace_model::{AccessKind, Contents, Fact, FactId, Form, Outline, ScopeId};
-use rtrace_tracer::Inode;
 
-use super::map::{FunctionId, Map};
-use super::table::Program;
-
-/// From the observer: the scope holds this program as it ran.
-pub struct WatchedProgram {
-    pub scope: ScopeId,
-    pub path: PathBuf,
-    pub inode: Option<Inode>,
-}
+use super::debug;
+use super::map::{FunctionId, Map, Program};
+use super::table::MachineFunction;
 
 #[derive(Default)]
-pub struct Sources(RefCell<KnownFunctions>);
-
-#[derive(Default)]
-struct KnownFunctions {
+pub struct Sources {
     maps: HashMap<ScopeId, Rc<Map>>,
     /// By true path. The fact is that of the source's top level.
     sources: HashMap<PathBuf, Option<(Fact, Rc<Outline>)>>,
@@ -33,42 +21,39 @@ struct KnownFunctions {
     facts: HashMap<(PathBuf, String), FactId>,
 }
 
-impl SourceMap for Sources {
-    fn receive(&self, store: &mut FactStore, message: &dyn Any) {
-        if let Some(program) = message.downcast_ref() {
-            self.0.borrow_mut().add_program(store, program);
-        }
-    }
-
-    fn called(&self, store: &mut FactStore, program: ScopeId, sites: &[u32]) -> Vec<FactId> {
-        let mut known = self.0.borrow_mut();
-        let Some(map) = known.maps.get(&program).cloned() else { return Vec::new() };
+impl Sources {
+    pub fn called(
+        &mut self,
+        store: &mut FactStore,
+        program: ScopeId,
+        sites: &[u32],
+    ) -> Vec<FactId> {
+        let Some(map) = self.maps.get(&program).cloned() else { return Vec::new() };
         let functions = map.functions_of(sites.iter().map(|site| u64::from(*site)));
-        known.function_facts(
+        self.function_facts(
             store,
             &map,
             functions.into_iter().filter(|it| !map.unwatched.contains(it)),
         )
     }
-}
 
-impl KnownFunctions {
     /// Selection leaves a change in a body to the functions only for the sources that this adds.
-    fn add_program(
+    pub fn add_program(
         &mut self,
         store: &mut FactStore,
-        WatchedProgram { scope, path, inode }: &WatchedProgram,
+        scope: ScopeId,
+        path: &Path,
+        functions: &[MachineFunction],
+        sources: &[Vec<u8>],
     ) {
-        let map = Program::read(path, &store.settings.project.root, |program| {
-            Map::of(program, store.settings.conventions, &mut |name| self.source(store, name))
+        let map = debug::read(path, |dwarf| {
+            let program = Program { dwarf, functions, sources };
+            Map::of(&program, store.settings.conventions, &mut |name| self.source(store, name))
         });
-        let state = |inode: Inode| (inode.size, inode.changed);
-        let is_same = path.metadata().ok().map(|now| state((&now).into())) == inode.map(state);
-        let Some(map) = map.flatten().filter(|_| is_same) else { return };
+        let Some(map) = map else { return };
         let mut facts =
             Vec::from_iter(map.sources.iter().map(|it| self.piece(store, &it.path, "")));
         facts.extend(self.function_facts(store, &map, map.unwatched.iter().copied()));
-        let scope = store.stored_scope(*scope);
         store.builder.extend(scope, facts, Contents::default());
         self.maps.insert(scope, map.into());
     }

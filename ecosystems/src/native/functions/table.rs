@@ -1,19 +1,12 @@
-//! Where a program's functions can take a breakpoint.
+//! Where a program's functions can take a breakpoint, and where it keeps its state.
 
-use std::collections::HashMap;
-use std::ffi::OsStr;
-use std::fs::File;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use gimli::{EndianSlice, LittleEndian};
-use object::read::elf::{ElfFile64, ProgramHeader};
-use object::{Object, ObjectSection, ObjectSymbol, ReadCache, SymbolKind};
+use hashbrown::{HashMap, HashSet};
 
-pub type Dwarf<'a> = gimli::Dwarf<EndianSlice<'a, LittleEndian>>;
-type Elf<'a> = ElfFile64<'a, object::LittleEndian, &'a ReadCache<File>>;
+use crate::native::machine::{Body, Parts, Symbol, Way, names};
+use crate::shared::markers;
 
 const CALL_BYTES: u64 = 5;
 const JUMP_BYTES: u64 = 14;
@@ -21,144 +14,95 @@ const CACHE_LINE: u64 = 64;
 const PAGE: u64 = 4096;
 const BRANCH_TARGET: &[u8] = b"\xf3\x0f\x1e\xfa";
 const FRAME_SET_UP: &[u8] = b"\x55\x48\x89\xe5";
-/// The names of the parts that compilers split off a function. They are jumped to, not called.
-const SPLIT_OFF: [&str; 3] = [".cold", ".__part", ".eh"];
+/// The arguments with which `prctl` and `syscall` confine a process. It could then make no report.
+const CONFINING: [(&str, &[u8]); 2] =
+    [("prctl", b"\xbf\x16\0\0\0"), ("syscall", b"\xbf\x3d\x01\0\0")];
 
 /// A function in machine code.
 pub struct MachineFunction {
+    pub part: usize,
     /// Where its breakpoint goes.
     pub site: u64,
     original: [u8; 8],
     pub code: Vec<Range<u64>>,
 }
 
-/// An executable or library with debug information.
-pub struct Program<'a> {
-    pub dwarf: Dwarf<'a>,
-    /// Those of the project's compilation units that can take a breakpoint, by site.
-    pub functions: Vec<MachineFunction>,
-    /// The base names of the sources that were compiled into it, with or without debug information.
-    pub sources: Vec<&'a [u8]>,
-    springboard: u64,
+/// Whether a test may leave something in it for later ones.
+pub fn is_holder(symbol: &Symbol) -> bool {
+    symbol.is_mutable && !names::is_plumbing(&symbol.key)
 }
 
-impl Program<'_> {
-    /// `None` for a file that has no function to watch.
-    pub fn read<T>(path: &Path, root: &Path, then: impl FnOnce(&Program) -> T) -> Option<T> {
-        let data = ReadCache::new(File::open(path).ok()?);
-        let elf = Elf::parse(&data).ok()?;
-        elf.section_by_name(".debug_line")?;
-        let section = |id: gimli::SectionId| {
-            let bytes = elf.section_by_name(id.name()).map(|it| it.compressed_data());
-            match bytes.transpose().map_err(drop)? {
-                Some(it) if it.format != object::CompressionFormat::None => Err(()),
-                bytes => Ok(EndianSlice::new(bytes.map_or(&[][..], |it| it.data), LittleEndian)),
-            }
-        };
-        let dwarf = Dwarf::load(section).ok()?;
-        let (functions, springboard) = functions(&elf, &own_code(&dwarf, root).ok()?)?;
-        let files = elf.symbols().filter(|symbol| symbol.kind() == SymbolKind::File);
-        let sources = files
-            .filter_map(|file| file.name_bytes().ok())
-            .map(crate::shared::paths::file_name)
-            .collect();
-        (!functions.is_empty()).then(|| then(&Program { dwarf, functions, sources, springboard }))
+/// Those that can take a breakpoint, by site. `None` if the program can take none.
+pub fn functions(parts: &Parts) -> Option<Vec<MachineFunction>> {
+    let (image, symbols) = (&parts.image, &parts.image.symbols);
+    let has_room = (1..=PAGE - JUMP_BYTES).contains(&(image.end_of_code % PAGE));
+    (has_room && image.end_of_code <= i32::MAX as u64 && !is_confined(parts)).then_some(())?;
+    let (mut pieces, mut entered) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
+    for (symbol, body) in symbols.iter().zip(&parts.bodies).filter(|(it, _)| it.is_code) {
+        let name = names::without_suffix(&symbol.key);
+        if names::is_split_off(&symbol.key) {
+            pieces.entry(name).or_default().push(symbol.range.clone());
+        }
+        // Assembly may jump into the very bytes of a breakpoint.
+        let others = body.uses.iter().filter(|(at, way)| {
+            *way == Way::Into && names::without_suffix(&symbols[*at].key) != name
+        });
+        entered.extend(others.map(|(at, _)| *at));
     }
-
-    /// As `breakpoints.c` reads it.
-    pub(super) fn table(&self) -> Vec<u8> {
-        let head = [self.springboard, self.functions.len() as u64].map(u64::to_le_bytes);
-        let sites = self.functions.iter().flat_map(|it| [it.site.to_le_bytes(), it.original]);
-        head.into_iter().chain(sites).flatten().collect()
-    }
+    let text = image.section(".text")?.range.clone();
+    let function = |(part, symbol): (usize, &Symbol)| {
+        let Range { start, end } = symbol.range;
+        // The loader runs a resolver before any breakpoint is set.
+        let is_called = text.contains(&start)
+            && image.frames.get(&start)?.is_called
+            && start != image.entry
+            && !(symbol.is_resolver || entered.contains(&part))
+            && !(names::is_split_off(&symbol.key) || names::is_initialiser(&symbol.key));
+        let next = symbols.get(part + 1).map_or(u64::MAX, |next| next.range.start);
+        let (offset, original) =
+            is_called.then(|| place(start, end - start, image.bytes(start..next)))??;
+        let pieces = pieces.get(names::without_suffix(&symbol.key)).into_iter().flatten().cloned();
+        let code = std::iter::once(start..end).chain(pieces).collect();
+        Some(MachineFunction { part, site: start + offset, original, code })
+    };
+    let functions = Vec::from_iter(symbols.iter().enumerate().filter_map(function));
+    (!functions.is_empty()).then_some(functions)
 }
 
-/// The addresses of the project's C, C++ and Rust, sorted. Other code may call in other ways.
-fn own_code(dwarf: &Dwarf, root: &Path) -> gimli::Result<Vec<Range<u64>>> {
-    let (mut code, mut headers) = (Vec::new(), dwarf.units());
-    while let Some(header) = headers.next()? {
-        let unit = dwarf.unit(header)?;
-        let language = unit.entry(unit.header.root_offset())?.attr_value(gimli::DW_AT_language);
-        let Some(gimli::AttributeValue::Language(language)) = language else { continue };
-        let language = language.static_string().unwrap_or_default().trim_start_matches("DW_LANG_");
-        let is_c =
-            language.strip_prefix('C').is_some_and(|rest| !rest.starts_with(char::is_alphabetic));
-        let [folder, name] =
-            [unit.comp_dir, unit.name].map(|it| it.map_or(&[][..], |it| it.slice()));
-        // rustc adds the name of a part of the crate, and gcc has no name for what it links.
-        let name = name.split_str("/@/").next().filter(|name| *name != b"<artificial>");
-        let names = [folder, name.unwrap_or_default()].map(OsStr::from_bytes);
-        let source = root.join(PathBuf::from_iter(names)).canonicalize();
-        if (is_c || language == "Rust") && source.is_ok_and(|source| source.starts_with(root)) {
-            let mut ranges = dwarf.unit_ranges(&unit)?;
-            while let Some(range) = ranges.next()? {
-                // The linker moves the code that it drops to the start.
-                code.extend((range.begin > 1).then_some(range.begin..range.end));
-            }
-        }
-    }
-    code.sort_by_key(|range| range.start);
-    Ok(code)
+fn is_confined(parts: &Parts) -> bool {
+    let confines = |(symbol, body): (&Symbol, &Body)| {
+        let has = |bytes: &[u8]| parts.image.bytes(symbol.range.clone()).contains_str(bytes);
+        symbol.key == "seccomp_load"
+            || body.imports.contains("seccomp_load")
+            || CONFINING.iter().any(|(import, bytes)| body.imports.contains(*import) && has(bytes))
+    };
+    parts.image.symbols.iter().zip(&parts.bodies).any(confines)
 }
 
-/// Also gives the spare room at the end of their segment.
-fn functions(elf: &Elf, own: &[Range<u64>]) -> Option<(Vec<MachineFunction>, u64)> {
-    let (endian, text) = (elf.endian(), elf.section_by_name(".text")?);
-    let (start, bytes) = (text.address(), text.data().ok()?);
-    let segments =
-        elf.elf_program_headers().iter().filter(|it| it.p_type(endian) == object::elf::PT_LOAD);
-    let mut extents = segments
-        .map(|it| it.p_vaddr(endian)..it.p_vaddr(endian).saturating_add(it.p_memsz(endian)));
-    let springboard = extents.find(|extent| extent.contains(&start))?.end;
-    let has_room = (1..=PAGE - JUMP_BYTES).contains(&(springboard % PAGE));
-    // The loader would write over a breakpoint.
-    let relocates = |(at, _): (u64, _)| (start..springboard).contains(&at);
-    if !has_room
-        || springboard > i32::MAX as u64
-        || elf.dynamic_relocations().into_iter().flatten().any(relocates)
-    {
-        return None;
+/// As `objects.h` describes it.
+pub fn table(parts: &Parts) -> Option<Vec<u8>> {
+    let functions = functions(parts)?;
+    let spans = functions
+        .iter()
+        .zip(0..)
+        .flat_map(|(it, site)| it.code.iter().map(move |code| [code.start, code.end, site]));
+    let mut spans = Vec::from_iter(spans);
+    spans.sort_unstable();
+    let (mut holders, mut texts) = (Vec::new(), String::new());
+    for Symbol { key, range, .. } in parts.image.symbols.iter().filter(|it| is_holder(it)) {
+        holders.push([range.start, range.end, texts.len() as u64, 0, 0, 0]);
+        let (key, readable) = (key.as_bytes(), names::readable(key));
+        texts += &markers::text(
+            "wrote",
+            &[("slot", key), ("names", key), ("holder", readable.as_bytes())],
+        );
+        texts.push('\0');
     }
-
-    let symbols = elf
-        .symbols()
-        .filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.address() >= start);
-    let mut symbols = Vec::from_iter(
-        symbols.map(|it| (it.address(), it.size(), it.name_bytes().unwrap_or_default())),
-    );
-    symbols.sort_unstable_by_key(|(address, size, _)| (*address, std::cmp::Reverse(*size)));
-    let parent = |name: &[u8]| SPLIT_OFF.iter().find_map(|mark| name.find(mark));
-    let mut parts: HashMap<&[u8], Vec<Range<u64>>> = HashMap::new();
-    for (address, size, name) in &symbols {
-        if let Some(end) = parent(name) {
-            parts.entry(&name[..end]).or_default().push(*address..address.saturating_add(*size));
-        }
-    }
-    // The loader runs a resolver before any breakpoint is set.
-    let resolvers =
-        elf.symbols().filter(|symbol| symbol.elf_symbol().st_type() == object::elf::STT_GNU_IFUNC);
-    let resolvers = Vec::from_iter(resolvers.map(|symbol| symbol.address()));
-
-    let mut functions = Vec::new();
-    let mut aliases = symbols.chunk_by(|one, other| one.0 == other.0).peekable();
-    while let Some(names) = aliases.next() {
-        let (address, size, _) = names[0];
-        let next = aliases.peek().map_or(u64::MAX, |next| next[0].0);
-        let around = own[..own.partition_point(|range| range.start <= address)].last();
-        let code = bytes.get((address - start) as usize..).unwrap_or_default();
-        let code = &code[..code.len().min((next - address) as usize)];
-        let is_called =
-            names.iter().all(|it| parent(it.2).is_none()) && !resolvers.contains(&address);
-        if is_called
-            && around.is_some_and(|range| range.contains(&address))
-            && let Some((offset, original)) = place(address, size, code)
-        {
-            let parts = names.iter().filter_map(|it| parts.get(it.2)).flatten().cloned();
-            let code = std::iter::once(address..address + size).chain(parts).collect();
-            functions.push(MachineFunction { site: address + offset, original, code });
-        }
-    }
-    Some((functions, springboard))
+    let counts = [functions.len(), spans.len(), holders.len()].map(|it| it as u64);
+    let sites = functions.iter().flat_map(|it| [it.site, u64::from_le_bytes(it.original)]);
+    let words = [parts.image.end_of_code].into_iter().chain(counts).chain(sites);
+    let words = words.chain(spans.concat()).chain(holders.concat());
+    Some(words.flat_map(u64::to_le_bytes).chain(texts.into_bytes()).collect())
 }
 
 /// How far into a function its breakpoint goes, and the bytes there. `code` goes up to the next one.

@@ -78,8 +78,12 @@ fn order(program: &Caller, words: &[BString]) -> io::Result<(BString, Vec<BStrin
     }
     let path = program.program.strip_prefix(&program.root).unwrap_or(&program.program);
     let unit = BString::from(path.as_os_str().as_bytes());
-    let skipped = GivenSelection::read(|known, _| known == unit).map(|given| {
-        given.known().filter(|case| !given.meet(case)).map(|case| case.id.clone()).collect()
+    let skipped = GivenSelection::after_building(&unit, false).map(|given| {
+        given
+            .known()
+            .filter(|case| case.unit == unit && !given.meet(case))
+            .map(|case| case.id.clone())
+            .collect()
     });
     Ok((unit, skipped.unwrap_or_default()))
 }

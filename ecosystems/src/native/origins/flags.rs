@@ -8,7 +8,7 @@ use rtrace_collector::{Checkout, Inputs};
 use super::headers::SearchPath;
 use super::shell;
 use crate::shared::globs::{Glob, is_pattern};
-use crate::shared::paths::{has_name, join, text_of};
+use crate::shared::paths::{has_name, join, library_folders, text_of};
 
 /// A compiler adds these to a link by itself.
 const IMPLIED_LIBRARIES: [&str; 5] = ["c", "m", "gcc", "gcc_s", "stdc++"];
@@ -142,7 +142,7 @@ impl Reader<'_> {
                 None => vec![format!("lib{name}.so"), format!("lib{name}.a")],
             };
             let is_implied = IMPLIED_LIBRARIES.contains(&&*name);
-            let standard = standard_folders().into_iter().filter(|_| !is_implied);
+            let standard = library_folders().into_iter().filter(|_| !is_implied);
             let folders = Vec::from_iter(flags.library_folders.iter().cloned().chain(standard));
             'search: for folder in folders {
                 for place in files.iter().map(|file| join(&folder, file)) {
@@ -163,9 +163,4 @@ impl Reader<'_> {
             }
         }
     }
-}
-
-fn standard_folders() -> [PathBuf; 4] {
-    let for_machine = format!("/usr/lib/{}-linux-gnu", std::env::consts::ARCH);
-    ["/usr/local/lib", &for_machine, "/usr/lib64", "/usr/lib"].map(PathBuf::from)
 }

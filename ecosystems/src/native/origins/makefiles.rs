@@ -10,12 +10,13 @@ use hashbrown::HashMap;
 use rtrace_collector::{Checkout, Inputs};
 
 use super::headers::SearchPath;
-use super::scripts;
+use super::scripts::{self, Written};
 use crate::shared::paths::{has_name, join, text_of};
 
 pub struct Configuration {
     pub inputs: Rc<Inputs>,
     pub search: SearchPath,
+    pub written: Written,
     /// A `%` stands for any text.
     targets: Vec<PathBuf>,
 }
@@ -72,12 +73,13 @@ impl Configuration {
     fn read(folders: &BTreeSet<PathBuf>, checkout: &Checkout) -> Self {
         let (mut inputs, mut search, mut targets) =
             (Inputs::default(), SearchPath::default(), Vec::new());
+        let mut written = Written::default();
         if !folders.is_empty() {
             inputs = scripts::build_files(checkout);
         }
         for folder in folders {
             if folder.join("CMakeCache.txt").exists() {
-                scripts::cmake(checkout, folder, &cmake_inputs(folder), &mut inputs);
+                written = scripts::cmake(checkout, folder, &cmake_inputs(folder), &mut inputs);
                 let rules =
                     text_of(&folder.join("CMakeFiles/CMakeRuleHashes.txt")).unwrap_or_default();
                 targets.extend(
@@ -104,7 +106,11 @@ impl Configuration {
             search.forced.extend(more.search.forced);
             targets.extend(more.targets);
         }
-        Self { inputs: inputs.into(), search, targets }
+        // A rule of the build may write a file of the same name.
+        written
+            .copies
+            .extend(targets.iter().filter_map(|it| Some(it.file_name()?.to_string_lossy().into())));
+        Self { inputs: inputs.into(), search, written, targets }
     }
 }
 

@@ -13,10 +13,13 @@ use std::path::{Path, PathBuf};
 use hashbrown::HashMap;
 use rtrace_collector::{Answer, Checkout, Inputs, OriginSource};
 
+use self::flags::CODE;
+use self::makefiles::cmake_folder;
+pub use self::ninja::built_at;
 use crate::shared::paths::has_name;
 
-/// CMake writes these for ctest as it configures.
-const CONFIGURED: &[u8] = b"CTestTestfile.cmake|DartConfiguration.tcl|CTestConfiguration.ini";
+/// CMake and Meson write these for their runners as they configure.
+const CONFIGURED: &[u8] = b"CTestTestfile.cmake|DartConfiguration.tcl|CTestConfiguration.ini|meson_test_setup.dat|build.dat|coredata.dat";
 
 #[derive(Default)]
 pub struct Metadata {
@@ -31,22 +34,21 @@ impl OriginSource for Metadata {
         if let Some(folder) = folder {
             self.ninja.entry_ref(folder).or_insert_with(|| ninja::Build::read(folder, checkout));
         }
-        if has_name(file, CONFIGURED) {
-            let configuration = match folder.and_then(|folder| self.ninja[folder].as_ref()) {
-                Some(build) => &build.configuration,
+        let is_made = self.ninja.values().flatten().any(|build| build.makes(file));
+        let may_be_configured = !is_made && has_name(file, CODE) && cmake_folder(file).is_some();
+        if has_name(file, CONFIGURED) || may_be_configured {
+            let (inputs, written) = match folder.and_then(|folder| self.ninja[folder].as_ref()) {
+                Some(build) => (&build.configuration, &build.written),
                 None => {
-                    &self
-                        .programs
-                        .makefiles
-                        .around(file, file.parent().into_iter(), checkout)
-                        .inputs
+                    let found =
+                        self.programs.makefiles.around(file, file.parent().into_iter(), checkout);
+                    (&found.inputs, &found.written)
                 }
             };
-            return Some(Inputs {
-                configuration: Some(configuration.clone()),
-                ..Inputs::default()
-            })
-            .into();
+            if !may_be_configured || written.has(file) {
+                return Some(Inputs { configuration: Some(inputs.clone()), ..Inputs::default() })
+                    .into();
+            }
         }
         // A step may also write outside its build folder.
         let maker = self.ninja.values().flatten().find(|build| build.makes(file));

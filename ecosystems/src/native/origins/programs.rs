@@ -11,6 +11,7 @@ use std::rc::Rc;
 
 use bstr::ByteSlice;
 use hashbrown::{HashMap, HashSet};
+use object::read::archive::ArchiveFile;
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSymbol, SymbolKind};
 use rtrace_collector::{Checkout, Inputs};
@@ -101,21 +102,38 @@ impl Compiled {
     }
 }
 
-/// The tracked archives and objects. They have no sources here, and are inputs as they are.
-struct Vendored(Vec<(PathBuf, Vec<u8>)>);
+/// The archives and objects that are tracked or installed, each with the names in it. They have no
+/// sources here, and are inputs as they are.
+struct Vendored(Vec<(PathBuf, HashSet<Box<[u8]>>)>);
 
 impl Vendored {
-    fn read(checkout: &Checkout) -> Self {
-        let files = checkout.tracked_below(checkout.root()).filter(|it| has_name(it, b"*.a|*.o"));
-        Self(files.filter_map(|it| Some((it.clone(), std::fs::read(it).ok()?))).collect())
+    fn read(checkout: &Checkout, cmake: Option<&Path>) -> Self {
+        let mut linked = Inputs::default();
+        let targets = cmake.and_then(|it| text_of(&it.join("CMakeFiles/TargetDirectories.txt")));
+        for target in targets.iter().flat_map(|it| it.lines()) {
+            read_cmake_target(target.as_ref(), checkout, &mut linked);
+        }
+        let installed = linked.sources.iter().filter(|it| {
+            !it.starts_with(checkout.root()) && cmake.is_none_or(|build| !it.starts_with(build))
+        });
+        let files = BTreeSet::from_iter(checkout.tracked_below(checkout.root()).chain(installed));
+        let read = |file: &PathBuf| {
+            let bytes = std::fs::read(file).ok()?;
+            // For an object that names no source, the linker takes the name of the member.
+            let members =
+                ArchiveFile::parse(bytes.as_slice()).into_iter().flat_map(|it| it.members());
+            let members = members.map_while(Result::ok).map(|it| it.name());
+            let names = bytes.split_str("\0").filter(|it| it.is_ascii()).chain(members);
+            Some((file.clone(), names.map(Into::into).collect()))
+        };
+        Self(files.into_iter().filter(|it| has_name(it, b"*.a|*.o")).filter_map(read).collect())
     }
 
     /// Whether one has this name in its symbols. Adds those that do.
     fn accounts_for(&self, name: &[u8], inputs: &mut Inputs) -> bool {
-        let (name, known) = ([b"\0", name, b"\0"].concat(), inputs.sources.len());
-        let holders = self.0.iter().filter(|(_, bytes)| bytes.contains_str(&name));
-        inputs.sources.extend(holders.map(|(path, _)| path.clone()));
-        inputs.sources.len() > known
+        let holders = Vec::from_iter(self.0.iter().filter(|(_, names)| names.contains(name)));
+        inputs.sources.extend(holders.iter().map(|(path, _)| path.clone()));
+        !holders.is_empty()
     }
 }
 
@@ -170,7 +188,7 @@ fn has_strangers(
 pub struct LinkedPrograms {
     /// By the top of the tree that was searched.
     compiled: HashMap<PathBuf, Rc<[Compiled]>>,
-    vendored: Option<Vendored>,
+    vendored: HashMap<Option<PathBuf>, Vendored>,
     pub makefiles: Makefiles,
 }
 
@@ -193,8 +211,12 @@ impl LinkedPrograms {
                 .collect()
         };
         let all = self.compiled.entry_ref(top).or_insert_with(find).clone();
-        let (vendored, mut inputs) =
-            (self.vendored.get_or_insert_with(|| Vendored::read(checkout)), Inputs::default());
+        let (vendored, mut inputs) = (
+            self.vendored
+                .entry(cmake.map(Into::into))
+                .or_insert_with(|| Vendored::read(checkout, cmake)),
+            Inputs::default(),
+        );
         let objects =
             linked(binary, &names, &all, |name| vendored.accounts_for(name, &mut inputs))?;
         if has_strangers(&names, &objects, |name| vendored.accounts_for(name, &mut inputs)) {
@@ -231,8 +253,24 @@ fn add_cmake_target(
     inputs: &mut Inputs,
 ) -> Option<()> {
     let target = object.target.ancestors().find(|it| it.join("flags.make").exists())?;
+    *search = read_cmake_target(target, checkout, inputs)?;
+    Some(())
+}
+
+fn read_cmake_target(
+    target: &Path,
+    checkout: &Checkout,
+    inputs: &mut Inputs,
+) -> Option<SearchPath> {
     let folder = target.parent()?.parent()?;
-    let reader = Reader { checkout, folder, is_output: &|path| !checkout.owns(path) };
+    let build = cmake_folder(target)?;
+    let is_output = |path: &Path| {
+        !checkout.owns(path)
+            && (path.starts_with(build)
+                || path.starts_with(checkout.root())
+                || !has_name(path, b"*.a"))
+    };
+    let reader = Reader { checkout, folder, is_output: &is_output };
     let mut flags = Flags::default();
     for file in ["flags.make", "link.txt"].map(|name| target.join(name)) {
         let text = text_of(&file).unwrap_or_default();
@@ -242,6 +280,5 @@ fn add_cmake_target(
         inputs.build_records.push(file);
     }
     reader.find_libraries(&mut flags, inputs);
-    *search = flags.search;
-    Some(())
+    Some(flags.search)
 }

@@ -65,14 +65,18 @@ fn name_of_binary(package: &[u8], program: &Path, target: &[u8], all: &[BString]
     name(package, target, if is_known { &filters } else { all })
 }
 
+/// For the name of a file that cargo has built for one set of flags and versions.
+pub fn without_hash(name: &[u8]) -> Option<&[u8]> {
+    let (stem, hash) = name.rsplit_once_str("-")?;
+    (hash.len() == 16 && hash.iter().all(u8::is_ascii_hexdigit)).then_some(stem)
+}
+
 /// The source file at the top of a test binary, or `None` for a program that is none.
 fn target_of(program: &Path, arguments: &[BString]) -> Option<BString> {
-    let (stem, hash) = program.file_name()?.as_bytes().rsplit_once_str("-")?;
-    let is_test = hash.len() == 16
-        && hash.iter().all(u8::is_ascii_hexdigit)
-        && ["deps", "examples"]
-            .iter()
-            .any(|it| program.parent().is_some_and(|up| up.ends_with(it)))
+    let stem = without_hash(program.file_name()?.as_bytes())?;
+    let is_test = ["deps", "examples", "out"]
+        .iter()
+        .any(|it| program.parent().is_some_and(|up| up.ends_with(it)))
         && !arguments.iter().any(|word| word == "--bench" || word == "--list");
     let source = || {
         let rules = std::fs::read(program.with_extension("d")).ok()?;
@@ -221,7 +225,7 @@ fn run_rustdoc(Call { words, additions }: Call) -> i32 {
 }
 
 fn run_or_skip(name: &TestName, mut command: Command, additions: Additions) -> i32 {
-    if GivenSelection::runs(name) {
+    if GivenSelection::after_building(&name.unit, false).is_none_or(|given| given.meet(name)) {
         return outcomes::run_test(name, withdraw(additions, &mut command));
     }
     eprintln!("rtrace: skipped, since no change affects it");

@@ -70,7 +70,7 @@ pub fn run(program: &OsStr, arguments: &[BString], unit: BString, additions: Add
 
 /// Arguments that name the tests to run in place of the user's filters, if any test is skipped.
 fn narrow(mut list: Command, arguments: &[BString], unit: &BString) -> Option<Vec<BString>> {
-    let given = GivenSelection::read(|known, _| known == unit)?;
+    let given = GivenSelection::after_building(unit, false)?;
     let listing = list.args(["--list", "--format", "terse"]).stderr(Stdio::null()).output().ok()?;
     let all = Vec::from_iter(
         listing.stdout.lines().filter_map(|line| Some(line.rsplit_once_str(": ")?.0)),

@@ -32,7 +32,7 @@ pub fn serve(mut command: Command) -> i32 {
 }
 
 fn list(command: &mut Command, unit: Vec<u8>) -> io::Result<i32> {
-    let given = GivenSelection::read(|known, _| known == unit);
+    let given = GivenSelection::after_building(&unit, false);
     let listing = command.stdin(Stdio::inherit()).stderr(Stdio::inherit()).output()?;
     let runs = |line: &&[u8]| match (line.trim_ascii_end().strip_suffix(b": test"), &given) {
         (Some(id), Some(given)) => {

@@ -98,7 +98,9 @@ static char outcomes[PATH_MAX + 16];
 void report_to(const char *folder) { copy(copy(outcomes, folder), "/outcomes"); }
 
 static void report(void) {
+    extern void rtrace_test_ended(const char *) OPTIONAL EXPORTED;
     piece[piece_length] = '\0';
+    if (rtrace_test_ended && after(piece, "end/outcome=")) rtrace_test_ended(after(piece, "end"));
     if (!*outcomes || !(after(piece, "end/outcome=") || after(piece, "verdict/"))) return;
     int saved = errno;
     long file = syscall(SYS_open, outcomes, O_WRONLY | O_APPEND | O_CLOEXEC);

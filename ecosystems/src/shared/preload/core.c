@@ -35,7 +35,7 @@ static char *own_entry(char **name) {
 }
 
 // In place, since a shell keeps its own idea of the environment.
-static void stop_preloading(void) {
+void stop_preloading(void) {
     char *name = NULL, *entry = own_entry(&name);
     if (!entry) return;
     char *rest = after(name, LIBRARY), *end = rest;

@@ -17,6 +17,8 @@ bool is_planned_ctest(void);
 
 // Takes the library and the selection out of the environment, for the children's sake.
 void withdraw(void);
+// The same, but the selection stays.
+void stop_preloading(void);
 
 // Runs a helper with the program's path and `words`, and sends the markers in its reply. `reply.rs`
 // describes the rest. Returns the first instruction, or NULL.

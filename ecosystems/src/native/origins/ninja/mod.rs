@@ -5,16 +5,17 @@ mod manifest;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::{LazyLock, Mutex};
 use std::time::SystemTime;
 
 use hashbrown::{HashMap, HashSet};
-use rtrace_collector::{Checkout, Inputs};
+use rtrace_collector::{Checkout, Inputs, modified};
 
 use self::logs::Deps;
 use self::manifest::{Edge, Manifest};
 use super::flags::{CODE, Flags, Reader};
 use super::headers::{Compilation, Headers};
-use super::scripts;
+use super::scripts::{self, Written};
 use super::shell::{self, Tool};
 use crate::shared::depfile;
 use crate::shared::globs::{Glob, is_pattern};
@@ -30,6 +31,18 @@ pub struct Build {
     deps: Deps,
     times: HashMap<PathBuf, SystemTime>,
     pub configuration: Rc<Inputs>,
+    pub written: Written,
+}
+
+/// A copy of a build folder has new times, but Ninja goes by those in its log.
+pub fn built_at(program: &Path) -> Option<SystemTime> {
+    type Logs = HashMap<(PathBuf, Option<SystemTime>), HashMap<PathBuf, SystemTime>>;
+    static LOGS: LazyLock<Mutex<Logs>> = LazyLock::new(Mutex::default);
+    let Some(folder) = Build::folder_of(program) else { return modified(program) };
+    let (log, mut known) = (folder.join(".ninja_log"), LOGS.lock().ok()?);
+    let times =
+        known.entry((log.clone(), modified(&log))).or_insert_with(|| logs::times(&log, folder));
+    times.get(program).copied().min(modified(program))
 }
 
 impl Build {
@@ -52,6 +65,7 @@ impl Build {
             deps: Deps::read(&logs.join(".ninja_deps"), folder).unwrap_or_default(),
             times: logs::times(&logs.join(".ninja_log"), folder),
             configuration: Rc::default(),
+            written: Written::default(),
             manifest,
         };
         build.read_dyndep_files();
@@ -85,7 +99,7 @@ impl Build {
         }
     }
 
-    fn find_configuration(&self, checkout: &Checkout) -> Inputs {
+    fn find_configuration(&mut self, checkout: &Checkout) -> Inputs {
         let (mut inputs, top) = (scripts::build_files(checkout), self.folder.join("build.ninja"));
         let (written, generated) =
             self.manifest.files.iter().cloned().partition(|it| checkout.tracks(it));
@@ -94,7 +108,7 @@ impl Build {
         let edge = self.makers.get(&top).map(|edge| &self.manifest.edges[*edge]);
         let read = Vec::from_iter(edge.into_iter().flat_map(|edge| self.paths(&edge.inputs)));
         if self.folder.join("CMakeCache.txt").exists() {
-            scripts::cmake(checkout, &self.folder, &read, &mut inputs);
+            self.written = scripts::cmake(checkout, &self.folder, &read, &mut inputs);
         } else if self.folder.join("meson-private").exists() {
             scripts::meson(checkout, &read, &mut inputs);
         } else if !inputs.build_records.is_empty() {

@@ -6,6 +6,7 @@ use hashbrown::{HashMap, HashSet};
 use rtrace_collector::{Checkout, Inputs, modified};
 
 use super::values::Values;
+use super::written::Written;
 use crate::native::origins::shell;
 use crate::shared::globs::{Glob, UNKNOWN};
 use crate::shared::paths::{has_name, join, text_of};
@@ -87,7 +88,7 @@ struct Scripts<'a> {
 }
 
 /// `read` are the files that would make CMake configure the build in `build` again.
-pub fn read(checkout: &Checkout, build: &Path, read: &[PathBuf], inputs: &mut Inputs) {
+pub fn read(checkout: &Checkout, build: &Path, read: &[PathBuf], inputs: &mut Inputs) -> Written {
     // Local settings are often in a file that git ignores.
     let is_own = |file: &Path| {
         checkout.owns(file) || file.starts_with(checkout.root()) && !file.starts_with(build)
@@ -106,6 +107,7 @@ pub fn read(checkout: &Checkout, build: &Path, read: &[PathBuf], inputs: &mut In
     inputs.stale.extend(own.iter().filter(|it| modified(it) > configured).map(|it| (*it).clone()));
     inputs.build_files.extend(own.into_iter().cloned());
     scripts.calls.iter().for_each(|call| scripts.add(call, inputs));
+    scripts.written()
 }
 
 impl<'a> Scripts<'a> {
@@ -270,6 +272,31 @@ impl<'a> Scripts<'a> {
             source.map_or(Vec::new(), |it| self.find(call, it, false, &mut Inputs::default()));
         found.retain(|file| !has_name(file, b"CMakeLists.txt|*.cmake"));
         found
+    }
+
+    fn written(&self) -> Written {
+        let mut written = Written::default();
+        for Call { name, words, .. } in &self.calls {
+            let words = Vec::from_iter(words.iter().map(String::as_str));
+            let (names, output) = match (&**name, &words[..]) {
+                ("configure_file", [_, output, rest @ ..]) if rest.contains(&"COPYONLY") => {
+                    (&mut written.copies, output)
+                }
+                ("configure_file", [_, output, ..])
+                | (
+                    "file",
+                    ["WRITE", output, ..] | ["GENERATE" | "CONFIGURE", "OUTPUT", output, ..],
+                ) => (&mut written.names, output),
+                _ => continue,
+            };
+            names.extend(
+                self.values
+                    .expand(output.rsplit('/').next().unwrap_or(output))
+                    .iter()
+                    .filter_map(|it| Some(it.rsplit('/').next()?.into())),
+            );
+        }
+        written
     }
 
     /// Whether the files in this variable can change what is built.

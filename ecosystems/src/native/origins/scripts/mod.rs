@@ -3,6 +3,7 @@
 mod cmake;
 mod make;
 mod values;
+mod written;
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use rtrace_collector::{Checkout, Inputs};
 
 pub use self::cmake::read as cmake;
 pub use self::make::read as make;
+pub use self::written::Written;
 use super::shell;
 use crate::shared::paths::{has_name, join, text_of};
 

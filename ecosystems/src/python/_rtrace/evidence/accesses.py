@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any
 
 from ..importer import absolute
+from ..markers import mark
 from . import code, native
 from .run import Run
 from .speech import EXISTS, LOOKED, READ, SPAWNED
@@ -18,6 +19,8 @@ from .speech import EXISTS, LOOKED, READ, SPAWNED
 # These learn no more than a file's type.
 _QUESTIONS = {"exists", "lexists", "isfile", "isdir", "islink", "is_file", "is_dir", "is_symlink"}
 _ASKERS = ("genericpath", "posixpath", "pathlib")
+# It asks git for the commit in every run, only to label its report.
+_LABELLER = "pytest_benchmark.utils"
 
 
 class Accesses:
@@ -37,7 +40,13 @@ class Accesses:
         self._note(LOOKED, "." if arguments[0] is None else arguments[0], sys._getframe(1).f_back)
 
     def spawned(self, _: Any) -> None:
-        self._note(SPAWNED, None, sys._getframe(1).f_back)
+        frame = caller = sys._getframe(1).f_back
+        while caller and caller.f_globals.get("__name__") == "subprocess":
+            caller = caller.f_back
+        if caller and caller.f_globals.get("__name__") == _LABELLER:
+            mark("helper")
+        else:
+            self._note(SPAWNED, None, frame)
 
     def looked(self, path: object, keywords: tuple[str, ...] | None) -> None:
         if keywords in (None, ("follow_symlinks",)):

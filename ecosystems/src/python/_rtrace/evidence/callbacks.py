@@ -59,7 +59,8 @@ class Callbacks:
     def inspect(self, value: object, attribute: str) -> None:
         frame = sys._getframe(1)
         is_runners = self._run.files.owner(frame.f_code.co_filename) == code.RUNNER
-        if not is_runners and not reflection.is_copier(frame, attribute):
+        is_search = frame.f_globals.get("__name__") == code.SEARCHER
+        if not (is_runners or is_search or reflection.is_copier(frame, attribute)):
             self._note_inspection(value, attribute)
 
     def _note_inspection(self, value: object, attribute: str) -> None:

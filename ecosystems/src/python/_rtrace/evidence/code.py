@@ -11,6 +11,8 @@ RUNNER, QUIET, LIBRARY, PACKAGE, PROJECT = range(5)
 IS_FUNCTION = 1
 # A runner calls these when it pleases, even after the last test.
 HOOKS = "pytest_"
+# It goes through every module, and only looks for the classes and functions of time.
+SEARCHER = "freezegun.api"
 
 # The runner's modules. What they keep is about the run, and no test's business.
 _RUNNERS = "_pytest _rtrace coverage execnet iniconfig pluggy pytest pytest_cov xdist".split()  # noqa: SIM905

@@ -25,9 +25,18 @@ _LINES = ("f_lineno", "tb_lineno", "co_firstlineno", "co_lines", "co_positions",
 _PLAIN_METACLASSES = (type, abc.ABCMeta)
 # Where each class of the project was defined, by its `id`. Its `__module__` may say otherwise.
 homes: dict[int, tuple[str, str]] = {}
-class_dict = vars(type)["__dict__"].__get__
+_class_dict = vars(type)["__dict__"].__get__
 class_name = vars(type)["__qualname__"].__get__
-ancestors = vars(type)["__mro__"].__get__
+_ancestors = vars(type)["__mro__"].__get__
+
+
+# An old Python leaves some types of C without either of these until their first use.
+def class_dict(kind: type) -> Any:
+    return _class_dict(kind) or {}
+
+
+def ancestors(kind: type) -> tuple[type, ...]:
+    return _ancestors(kind) or (kind, object)
 
 
 def is_copier(frame: FrameType, attribute: str) -> bool:

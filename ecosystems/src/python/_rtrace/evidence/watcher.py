@@ -158,15 +158,19 @@ class Watcher(Run):
             self._foreign_names.update(names)
             speech.mark_each("foreign", "names", names)
         if is_over or not scope.kind:
-            self._conclude(scope, tokens, {it[0] for it in lookups if self._may_be_own(it[3])})
+            own = {name for name, by, _, file in lookups if self._may_be_own(by, file)}
+            self._conclude(scope, tokens, own)
         if scope.is_blind:
             speech.mark("blind")
         if not scope.kind:
             self.scopes[0] = Scope(is_shared=True)
 
-    def _may_be_own(self, module_file: str | None) -> bool:
+    def _may_be_own(self, asker: int, module_file: str | None) -> bool:
         """A name that is asked of an installed module is not one of the project's."""
-        return module_file is None or self.files.owner(module_file) == code.PROJECT
+        if module_file is None:
+            return True
+        is_own = self.files.owner(module_file) == code.PROJECT
+        return is_own and code.homes.get(asker) != code.SEARCHER
 
     def _scan(self, scope: Scope, looked_up: set[str], is_over: bool) -> None:
         is_importing = scope.kind == "module"

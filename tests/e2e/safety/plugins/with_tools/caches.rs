@@ -149,3 +149,17 @@ fn old_bytecode_does_not_stand_in_for_a_source() {
         project.sh("git checkout -q .");
     }
 }
+
+#[test]
+fn a_new_commit_and_version_select_nothing_beside_freezegun_and_pytest_benchmark() {
+    let test = "
+        import freezegun, shop
+        @freezegun.freeze_time('2020-01-01')
+        def test_frozen(): assert shop.vat()";
+    let shop = "__version__ = version = '1.0'\ndef vat(): return 20";
+    let project = project(&[("shop.py", shop), ("test_it.py", test)]);
+    let command = format!("{PYTEST} -p pytest_benchmark.plugin");
+    record(&project, &command);
+    project.sh("sed -i s/1.0/1.1/ shop.py");
+    prints(select(project.commit(), &command), "1 deselected");
+}

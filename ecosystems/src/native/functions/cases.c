@@ -1,0 +1,101 @@
+// What happens between two tests of one process: breakpoints are set anew, and memory is compared.
+
+#include "objects.h"
+
+#include <fcntl.h>
+#include <sys/uio.h>
+
+extern char **environ __attribute__((weak, visibility("default")));
+
+// Whether memory was scanned as the test began.
+static bool has_baseline;
+static uint64_t settings;
+static bool have_settings_changed;
+
+// The variables and the working folder, which any test may depend on.
+static uint64_t hash_of_settings(void) {
+    static char here[4096];
+    uint64_t hash = 0;
+    long count = KERNEL(getcwd, here, sizeof here, 0);
+    for (long at = 0; at < count; at++) hash = mix(hash, (uint64_t)here[at]);
+    for (char **entry = &environ ? environ : NULL; entry && *entry; entry++) {
+        uint64_t one = 0;
+        for (const char *at = *entry; *at; at++) one = mix(one, (uint64_t)*at);
+        hash += one;
+    }
+    return hash;
+}
+
+static void report_holder(const Object *object, Holder *holder, bool has_changed) {
+    holder->has_changed = has_changed;
+    if (is_selected_run) return;
+    char marker[128], *end = put_number(put(marker, MARKER "left/object="), (uint64_t)(object - objects));
+    put(put_number(put(end, "/at="), holder->start), has_changed ? "" : "/unseen=1");
+    send(marker);
+}
+
+// What first ran outside a test may still be on the stack, so that is never armed again.
+static void arm_again(void) {
+    bool is_whole = true;
+    for (Object *object = objects; object < objects + object_count; object++) {
+        for (size_t number = 0; object->table && number < object->table->count; number++) {
+            Site *site = &object->table->sites[number];
+            if (site->state == HIT_IN_TEST) is_whole &= arm(object, site);
+        }
+    }
+    if (is_whole) send(MARKER "rearmed");
+    for (Object *object = objects; object < objects + object_count; object++) {
+        for (size_t number = 0; object->table && number < object->table->count; number++) {
+            Site *site = &object->table->sites[number];
+            if (site->state != ON_A_STACK) continue;
+            site->state = HIT;
+            report_call(object, site);
+        }
+    }
+}
+
+// For a plugin to call just before each test begins or ends.
+EXPORTED void rtrace_between_tests(bool begins) {
+    if (!*folder) return;
+    if (is_selected_run) find_objects();
+    bool is_still = are_threads_asleep(begins && !is_selected_run);
+    uint64_t before = settings;
+    in_test = begins, settings = hash_of_settings();
+    have_settings_changed = settings != before;
+    if (begins) {
+        has_baseline = is_still;
+        if (is_still) scan_memory(NULL);
+        if (is_still && !is_selected_run) arm_again();
+        return;
+    }
+    has_baseline &= is_still;
+    if (has_baseline) scan_memory(report_holder);
+    if (is_selected_run) return;
+    char marker[64], *end = put(put(marker, MARKER "scanned"), has_baseline ? "/memory=1" : "");
+    put(end, have_settings_changed ? "/settings=1" : "");
+    send(marker);
+}
+
+static void append(long file, const char *effect, const char *test) {
+    const struct iovec pieces[] = {{(char *)effect, length(effect)}, {(char *)test, length(test) + 1}};
+    KERNEL(writev, file, pieces, 2);
+}
+
+// In a selected run. `fields` are those of the test's `end` marker, from the first slash on.
+EXPORTED void rtrace_test_ended(const char *fields) {
+    static char path[PATH_BYTES + 16];
+    if (!is_selected_run) return;
+    put(put(path, folder), "/effects");
+    long file = KERNEL(open, path, O_WRONLY | O_APPEND | O_CLOEXEC, 0);
+    for (Object *object = objects; object < objects + object_count; object++) {
+        for (size_t number = 0; object->table && number < object->table->holder_count; number++) {
+            Holder *holder = &holders_of(object->table)[number];
+            if (holder->has_changed) append(file, texts_of(object->table) + holder->text, fields);
+            holder->has_changed = false;
+        }
+    }
+    if (have_settings_changed) append(file, "wrote/slot=(settings)/holder=the process's settings", fields);
+    // With no breakpoints, nothing tells what it has reached.
+    if (starts_with(fields, "/outcome=failed")) append(file, "reached", fields);
+    KERNEL(close, file, 0, 0);
+}

@@ -1,0 +1,97 @@
+//! What the cases of one GoogleTest program hand on in memory.
+
+use super::names_run;
+use crate::sandbox::Sandbox;
+
+const SHOP: &str = r#"
+#include <condition_variable>
+#include <cstdlib>
+#include <map>
+#include <thread>
+static int load() { return 11; }
+int memoised() { static auto *kept = new std::map<int, int>; return kept->count(0) ? kept->at(0) : (*kept)[0] = load(); }
+static int *const deep = new int;
+void store() { *deep = 12; }
+int stored() { return *deep; }
+static int first() { return 13; }
+int per_thread() { thread_local int rate = first(); return rate; }
+int plain() { return 14; }
+int limit = 1;
+int get_limit() { return limit; }
+void idle() { /* idle */ }
+static int job() { return 15; }
+struct Pool { std::mutex lock; std::condition_variable turn; int asked = 0, answer = 0; };
+static void serve(Pool *it) {
+    for (std::unique_lock<std::mutex> held(it->lock);; it->asked = 0, it->turn.notify_all()) {
+        it->turn.wait(held, [&] { return it->asked; });
+        it->answer = job();
+    }
+}
+int pooled() {
+    static Pool *it = [] { auto *made = new Pool; std::thread(serve, made).detach(); return made; }();
+    std::unique_lock<std::mutex> held(it->lock);
+    it->asked = 1, it->turn.notify_all();
+    it->turn.wait(held, [&] { return !it->asked; });
+    return it->answer;
+}
+int after_pool() { return 16; }
+"#;
+const CASES: [(&str, &str); 13] = [
+    ("idle", "idle()"),
+    ("limit", "EXPECT_EQ(get_limit(), 1)"),
+    ("fills", "memoised()"),
+    ("hits", "memoised()"),
+    ("stores", "store()"),
+    ("plain", "plain()"),
+    ("reads", "EXPECT_TRUE(stored())"),
+    ("local", "per_thread()"),
+    ("later", "per_thread()"),
+    ("starts", "pooled()"),
+    ("asks", "pooled()"),
+    ("after", "after_pool()"),
+    ("last", ""),
+];
+
+mod with_tools {
+    use super::*;
+
+    #[test]
+    fn a_variable_carries_what_went_into_it_and_a_selected_run_is_watched() {
+        let project = Sandbox::new();
+        let cases = CASES.map(|(name, body)| {
+            format!("TEST(Shop, {name}) {{ puts(\"ran {name}\"); {body}; }}\n")
+        });
+        let head = "#include <gtest/gtest.h>\nvoid idle(), store();
+            int memoised(), stored(), per_thread(), plain(), get_limit(), pooled(), after_pool();\n";
+        project.write("shop.cc", SHOP).write("cases.cc", format!("{head}{}", cases.concat()));
+        let build = "g++ shop.cc out/cases.o -o out/cases -lgtest_main -lgtest -pthread";
+        project.write(".gitignore", "out/\n").commit();
+        project.sh(&format!(
+            "mkdir out; g++ -c cases.cc -o out/cases.o; {build}; rtrace run --strict -- out/cases"
+        ));
+        let after = |edit: &str| {
+            format!(
+                "git checkout -q .; sed -i '{edit}' shop.cc; {build}; rtrace select -- out/cases"
+            )
+        };
+        for (edit, tests) in [
+            ("s/11/91/", "fills hits"),
+            ("s/12/92/", "reads stores"),
+            ("s/return .deep/& + 1/", "reads stores"),
+            ("s/13/93/", "later local"),
+            ("s/14/94/; s/16/96/", "after plain"),
+            ("s/15/95/", "asks starts"),
+        ] {
+            assert_eq!(names_run(&project, &after(edit)), tests, "{edit}");
+        }
+        let harmed = project.try_sh(&after("s|/. idle ./|limit++;|")).exits(1);
+        assert!(harmed.stdout.contains("[  FAILED  ] Shop.limit"), "{}", harmed.stdout);
+        harmed.says("Shop.idle now changes limit");
+        let all = names_run(&project, &after(r#"s|/. idle ./|setenv("RATE", "1", 1);|"#));
+        assert_eq!(all.split(' ').count(), CASES.len());
+        // It now needs what an earlier case leaves, and is green in a full run.
+        project
+            .sh(&after("s/return 14/return *deep ? 14 : throw 0/"))
+            .says("may need what it leaves");
+    }
+}
