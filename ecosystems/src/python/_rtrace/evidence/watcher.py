@@ -167,9 +167,7 @@ class Watcher(Run):
 
     def _may_be_own(self, asker: int, module_file: str | None) -> bool:
         """A name that is asked of an installed module is not one of the project's."""
-        if module_file is None:
-            return True
-        is_own = self.files.owner(module_file) == code.PROJECT
+        is_own = module_file is None or self.files.owner(module_file) == code.PROJECT
         return is_own and code.homes.get(asker) != code.SEARCHER
 
     def _scan(self, scope: Scope, looked_up: set[str], is_over: bool) -> None:

@@ -153,7 +153,7 @@ fn old_bytecode_does_not_stand_in_for_a_source() {
 #[test]
 fn a_new_commit_and_version_select_nothing_beside_freezegun_and_pytest_benchmark() {
     let test = "
-        import freezegun, shop
+        import freezegun, shop, zlib
         @freezegun.freeze_time('2020-01-01')
         def test_frozen(): assert shop.vat()";
     let shop = "__version__ = version = '1.0'\ndef vat(): return 20";

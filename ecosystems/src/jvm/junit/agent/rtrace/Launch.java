@@ -26,6 +26,7 @@ final class Launch {
         "java\\.class\\.path|jdk\\.module\\..*|sun\\.java\\.command|sun\\.boot\\.class\\.path|os\\.version|user\\.(name|timezone)"
         + "|surefire\\.(real|test)\\.class\\.path|(surefire|failsafe)\\.(failIf|includes|excludes|forkNumber).*|localRepository"
         + "|test|it\\.test|groups|excludedGroups|failIfNoTests|trimStackTrace|style\\.color|maven\\.test\\.failure\\.ignore"
+        + "|git\\.(branch|build|closest|commit|dirty|local|remote|tags?|total)\\b.*"
         + "|env\\..*|jansi\\..*|org\\.slf4j\\.simpleLogger\\..*|org\\.gradle\\.(test\\.worker|internal\\..*)|rtrace\\..*");
     private static final Pattern PASSING_SETTINGS = Pattern.compile(
         "(tc\\.|classPathUrl\\.|includes|excludes|specificTest|mainCliOptions|forkTestSet|groups|excludedgroups).*"
