@@ -17,6 +17,7 @@ use rtrace_collector::{
 use rtrace_model::{AccessKind, Note, Relation, ScopeId, ScopeKind, is_use};
 use rtrace_tracer::{Address, Exec};
 
+use super::downloads::is_fetched;
 use super::jvms::{TEST_JVMS, is_jvm_with};
 use super::layout::{self, Area, has_extension, is_archive};
 use super::messages::UpToDate;
@@ -30,6 +31,11 @@ const REPORT: Rule = Rule {
 const BUILD: Rule = Rule {
     name: "jvm-build",
     reason: "Maven or Gradle touched it to build, so it counts for the tests that use what was built from it",
+};
+
+const FETCHED: Rule = Rule {
+    name: "jvm-download",
+    reason: "a library is what its version says, whether or not this run has fetched it",
 };
 
 /// DNS and the web, which a build uses to download.
@@ -215,6 +221,9 @@ impl MavenAndGradle {
         let (path, area) = &*found;
         if matches!(area, Area::Reports) && kind != AccessKind::Write {
             return Decision::drop_if(is_tool || !is_use(kind), &REPORT);
+        }
+        if matches!(access, Access::Origin { .. }) && is_fetched(path) {
+            return Decision::Drop(&FETCHED);
         }
         if !is_tool {
             return Decision::Charge;

@@ -147,6 +147,8 @@ impl<'a> Contents<'a> {
             *same.entry(fact.path).or_insert(true) &=
                 hashes.is_some_and(|(then, now)| then.contains(&now));
         }
+        // A folder, or a name that is missing, may have an origin too.
+        after.facts.iter().for_each(|fact| _ = same.entry(fact.path).or_insert(true));
         let is_run = |fact: &&Fact| matches!(fact.kind, AccessKind::Exec | AccessKind::Load);
         let part = |fact: &'a Fact| match fact.code.as_deref()? {
             Code::Compiled { name, digest, .. } => {

@@ -106,6 +106,19 @@ mod with_tools {
     }
 
     #[test]
+    fn once_built_a_lambda_counts_for_the_tests_that_ran_it_and_a_new_test_for_none() {
+        let rules = "static final Runnable A = () -> Math.abs(11), B = () -> Math.abs(12);";
+        let project =
+            shop(&[("Rules", rules)], &[("a", "Rules.A.run();"), ("b", "Rules.B.run();")]);
+        project.sh("sh build.sh");
+        record(&project, "functions", &tests("java", "out/main"));
+        let new =
+            "sed -i 's/@Test void a/@Test void more() {} &/' src/test/java/shop/ShopTest.java";
+        project.sh(&format!("{}; {new}; sh build.sh", edit("Rules", "12")));
+        assert_eq!(project.selected(&["--built"]), ["shop.ShopTest#b"]);
+    }
+
+    #[test]
     fn a_jar_with_no_sources_is_judged_by_its_entries() {
         let project = cart();
         project.sh("sh build.sh; mkdir lib; mv out/shop.jar lib; mv src/main ../main");

@@ -24,10 +24,10 @@ pub struct Class {
     pub fields: Digest,
     pub constructors: Digest,
     pub methods: Digest,
-    /// By name and descriptor.
+    /// By name and descriptor. A lambda has those of the method that makes it, and a number.
     pub bodies: BTreeMap<String, Digest>,
-    /// For each lambda, the method that makes it.
-    pub makers: BTreeMap<String, String>,
+    /// For each lambda, its name in `bodies`.
+    pub lambdas: BTreeMap<String, String>,
     pub lines: BTreeMap<String, BTreeSet<u32>>,
     /// The methods with code that a call on an object may lead to, each with who may override it.
     pub virtuals: BTreeMap<String, u16>,
@@ -143,19 +143,28 @@ impl Class {
                 annotations(&method.attributes).filter(|it| !is_for_compilers(it)),
             ));
             bodies.add(method, &mut hasher, &mut within);
-            if !is_lambda(method) {
-                self.makers.extend(within.into_iter().map(|lambda| (lambda, name.clone())));
+            let mut done = 0;
+            while let Some(lambda) = within.get(done).cloned() {
+                let (mut own, title) = (Hasher::default(), format!("{name}, lambda {}", done + 1));
+                bodies.add(bodies.lambda(&lambda), &mut own, &mut within);
+                // One that several methods make counts for all but the first as a part of them.
+                if is_lambda(method) || self.lambdas.contains_key(&lambda) {
+                    hasher.add(own.digest());
+                } else {
+                    self.bodies.insert(title.clone(), own.digest());
+                    self.lambdas.insert(lambda, title);
+                }
+                done += 1;
             }
             self.lines.insert(name.clone(), lines(method));
             self.bodies.insert(name, hasher.digest());
         }
+        self.bodies.retain(|name, _| !self.lambdas.contains_key(name));
     }
 
     /// The digest of all its code.
     pub fn all_bodies(&self) -> Digest {
-        digest(Vec::from_iter(
-            self.bodies.iter().filter(|(name, _)| !self.makers.contains_key(*name)),
-        ))
+        digest(&self.bodies)
     }
 }
 

@@ -70,7 +70,11 @@ impl<'a> Bodies<'a> {
         Self { class, bootstraps: bootstraps.unwrap_or_default(), lambdas: lambdas.collect() }
     }
 
-    /// A lambda counts as part of the method that makes it. `within` gains those that it has.
+    pub fn lambda(&self, name: &str) -> &'a MethodInfo<'a> {
+        self.lambdas[name]
+    }
+
+    /// A lambda counts by its place in `within`, which gains those that are new.
     pub fn add(&self, method: &MethodInfo, hasher: &mut Hasher, within: &mut Vec<String>) {
         let Some(code) = code_of(method) else { return };
         let steps = code.bytecode.as_ref().map_or(&[][..], |it| &it.opcodes);
@@ -122,12 +126,9 @@ impl<'a> Bodies<'a> {
             };
             match lambda {
                 None => _ = hasher.add(argument),
-                Some((name, _)) if within.contains(name) => {
-                    hasher.add(within.iter().position(|it| it == name));
-                }
                 Some((name, lambda)) => {
-                    within.push(name.clone());
-                    self.add(lambda, hasher.add(&lambda.descriptor), within);
+                    within.extend((!within.contains(name)).then(|| name.clone()));
+                    hasher.add((within.iter().position(|it| it == name), &lambda.descriptor));
                 }
             }
         }

@@ -47,8 +47,8 @@ impl Answers {
         let mut question = asked.question.clone();
         match question.part {
             Part::Method => {
-                let maker = class_path.class(class).and_then(|it| it.makers.get(method).cloned());
-                question.subject = format!("{class}\n{}", maker.as_deref().unwrap_or(method));
+                let title = class_path.class(class).and_then(|it| it.lambdas.get(method).cloned());
+                question.subject = format!("{class}\n{}", title.as_deref().unwrap_or(method));
             }
             Part::Sought => {
                 // A class that was found has an answer of its own, or its library has.

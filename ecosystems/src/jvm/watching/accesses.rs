@@ -74,6 +74,7 @@ pub struct Accesses {
     entries: Vec<(NodeId, BString)>,
     /// The names that were looked for in a folder in vain.
     sought: Vec<BString>,
+    misses: Vec<Charge>,
 }
 
 struct Places {
@@ -196,7 +197,7 @@ impl Accesses {
             AccessKind::Absent if name.is_empty() => Some(Part::Places),
             AccessKind::Absent => {
                 self.sought.push(name.as_str().into());
-                None
+                return self.misses.push(charge);
             }
             AccessKind::Stat if name.ends_with(".class") => None,
             AccessKind::Stat => Some(Part::Exists),
@@ -229,7 +230,11 @@ impl Accesses {
         sought.dedup();
         if !sought.is_empty() {
             let names = bstr::join("\n", sought).to_str_lossy().into_owned();
-            books.ask(Question::new(Part::Sought, names), &[], &Keepers::PROCESS);
+            books.ask(
+                Question::new(Part::Sought, names),
+                &std::mem::take(&mut self.misses),
+                &Keepers::PROCESS,
+            );
         }
     }
 
