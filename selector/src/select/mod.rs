@@ -45,7 +45,7 @@ use rtrace_model::{FactId, Graph, Project};
 pub use self::changes::{Changes, Error};
 use self::compare::Comparison;
 use self::compiled::Build;
-pub use self::compiled::state_of_build;
+pub use self::compiled::{has_programs, state_of_build};
 pub use self::difference::Place;
 pub use self::effects::{Watched, follow_up, is_watched, reports_of, slots_to_watch};
 pub use self::launches::launches;

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail};
 use bstr::BString;
 use rtrace_model::{Fact, Graph, Outcome, Provenance, is_prose, is_use};
 use rtrace_selector::replay::*;
+use rtrace_selector::select;
 
 use super::checkout::ScratchClone;
 use super::children::Children;
@@ -183,7 +184,8 @@ impl<'a> Walk<'a> {
         if tests.is_empty() || !(ran.status.success() || reached_the_tests(&tests, earlier)) {
             return Ok(Err(Broken(format!("the tests did not run ({})", ran.status))));
         }
-        let is_watched = earlier.is_some_and(rtrace_selector::select::is_watched);
+        let is_watched =
+            earlier.is_some_and(|it| select::is_watched(it) || select::has_programs(it));
         if let Some(index) = selects_from.filter(|_| is_watched && answer.is_some()) {
             (answer, seconds_selecting) = self.children.select(index, true, log)?;
         }

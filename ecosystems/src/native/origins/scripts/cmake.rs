@@ -276,25 +276,27 @@ impl<'a> Scripts<'a> {
 
     fn written(&self) -> Written {
         let mut written = Written::default();
-        for Call { name, words, .. } in &self.calls {
-            let words = Vec::from_iter(words.iter().map(String::as_str));
-            let (names, output) = match (&**name, &words[..]) {
-                ("configure_file", [_, output, rest @ ..]) if rest.contains(&"COPYONLY") => {
-                    (&mut written.copies, output)
-                }
+        let last = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
+        for call in &self.calls {
+            let words = Vec::from_iter(call.words.iter().map(String::as_str));
+            let output = match (&*call.name, &words[..]) {
                 ("configure_file", [_, output, ..])
                 | (
                     "file",
                     ["WRITE", output, ..] | ["GENERATE" | "CONFIGURE", "OUTPUT", output, ..],
-                ) => (&mut written.names, output),
+                ) => output,
                 _ => continue,
             };
-            names.extend(
-                self.values
-                    .expand(output.rsplit('/').next().unwrap_or(output))
-                    .iter()
-                    .filter_map(|it| Some(it.rsplit('/').next()?.into())),
-            );
+            let mut names =
+                Vec::from_iter(self.values.expand(&last(output)).iter().map(|it| last(it)));
+            if !words.contains(&"COPYONLY") {
+                written.names.extend(names);
+                continue;
+            }
+            // A macro often copies only those of its files that have no template.
+            let (originals, has_one) = (self.copied_by(call), names.len() == 1);
+            names.retain(|name| has_one || originals.iter().any(|it| it.ends_with(name)));
+            written.copies.extend(names);
         }
         written
     }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterable
 from types import CodeType
 
 # As `Owner` in `native/journal.h`. The names that quiet code spells lead to no state.
@@ -62,6 +63,14 @@ class Files:
         if owner is None:
             owner = self._owners[file] = self._judge(file)
         return owner
+
+    def own_names(self, lookups: Iterable[tuple[str, int, bool, str | None]]) -> set[str]:
+        """A name that is asked of an installed module is not one of the project's."""
+        return {
+            name
+            for name, by, _, file in lookups
+            if (file is None or self.owner(file) == PROJECT) and homes.get(by) != SEARCHER
+        }
 
     def _judge(self, file: str) -> int:
         if file.startswith(_OWN) or file in _UNITTEST_FILES or package_of(file) in _RUNNERS:

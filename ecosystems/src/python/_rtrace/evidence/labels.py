@@ -44,7 +44,8 @@ class Label:
 
 
 class Labels:
-    def __init__(self, speech: Speech, keys: Keys) -> None:
+    def __init__(self, speech: Speech, keys: Keys, files: code.Files) -> None:
+        self._files = files
         self._speech, self._keys = speech, keys
         self._all: list[Label] = [Label([Scope(is_shared=True)])]
         self._names = map(str, count(1))
@@ -180,7 +181,7 @@ class Labels:
         }
         name = next(self._names)
         filler = min(map(code.title, fill.fillers & code.codes.keys()), default=title)
-        looked_up = {name for name, by, *_ in calls.lookups if by in beneath}
+        looked_up = self._files.own_names(it for it in calls.lookups if it[1] in beneath)
         inherited.discard("")
         if self._speech.keep_beneath(
             name, filler, scope, fill.fillers, beneath, inherited, looked_up

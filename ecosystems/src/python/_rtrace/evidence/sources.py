@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from types import CodeType, ModuleType
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from ..importer import absolute
@@ -17,6 +17,19 @@ from .run import Run
 from .speech import READ
 
 SUBCLASSES = "__subclasses__"
+
+
+def _only_wants_its_folder() -> bool:
+    """Whether it is `importlib.resources` that imports a package by its name."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        module = str(frame.f_globals.get("__name__"))
+        if module.startswith(("importlib.resources", "importlib._common", "importlib_resources")):
+            return True
+        if not module.startswith(("_rtrace", "importlib", "_frozen_importlib")):
+            return False
+        frame = frame.f_back
+    return False
 
 
 class Sources:
@@ -92,7 +105,8 @@ class Sources:
                     # What this can import from it depends on how far it has run.
                     self._run.scope.names.add(f"{name.rpartition('.')[2]} (unfinished)")
             elif native.stack() and speech.sources[name] not in self._labels.test_files:
-                speech.mark("named", names=f"{name.rpartition('.')[2]} (module)", shared="1")
+                if not _only_wants_its_folder():
+                    speech.mark("named", names=f"{name.rpartition('.')[2]} (module)", shared="1")
 
     def note_exec(self, body: object) -> None:
         if not isinstance(body, CodeType):

@@ -33,7 +33,7 @@ class Watcher(Run):
         self.test_module = ""
         self._foreign_names: set[str] = set()
         self._keys = Keys()
-        self._labels = Labels(self.speech, self._keys)
+        self._labels = Labels(self.speech, self._keys, self.files)
         self._effects = Effects(self.speech, self._foreign_names)
         self.roots = Roots(self.files)
         self.accesses = Accesses(self)
@@ -158,17 +158,11 @@ class Watcher(Run):
             self._foreign_names.update(names)
             speech.mark_each("foreign", "names", names)
         if is_over or not scope.kind:
-            own = {name for name, by, _, file in lookups if self._may_be_own(by, file)}
-            self._conclude(scope, tokens, own)
+            self._conclude(scope, tokens, self.files.own_names(lookups))
         if scope.is_blind:
             speech.mark("blind")
         if not scope.kind:
             self.scopes[0] = Scope(is_shared=True)
-
-    def _may_be_own(self, asker: int, module_file: str | None) -> bool:
-        """A name that is asked of an installed module is not one of the project's."""
-        is_own = module_file is None or self.files.owner(module_file) == code.PROJECT
-        return is_own and code.homes.get(asker) != code.SEARCHER
 
     def _scan(self, scope: Scope, looked_up: set[str], is_over: bool) -> None:
         is_importing = scope.kind == "module"

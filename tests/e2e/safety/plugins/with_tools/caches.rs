@@ -153,9 +153,10 @@ fn old_bytecode_does_not_stand_in_for_a_source() {
 #[test]
 fn a_new_commit_and_version_select_nothing_beside_freezegun_and_pytest_benchmark() {
     let test = "
-        import freezegun, shop, zlib
+        import freezegun, importlib.resources, shop, zlib
+        with freezegun.freeze_time('2019-01-01'): pass
         @freezegun.freeze_time('2020-01-01')
-        def test_frozen(): assert shop.vat()";
+        def test_frozen(): assert shop.vat() and importlib.resources.files('shop')";
     let shop = "__version__ = version = '1.0'\ndef vat(): return 20";
     let project = project(&[("shop.py", shop), ("test_it.py", test)]);
     let command = format!("{PYTEST} -p pytest_benchmark.plugin");
