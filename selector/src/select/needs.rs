@@ -163,8 +163,17 @@ impl Writers {
     }
 }
 
+/// It will most likely skip itself again. Should it fail, the watch brings what it may need.
+fn is_only_tried(graph: &Graph, test: usize, reasons: &[Reason]) -> bool {
+    let mut notes = graph.scope(graph.tests[test].scope).contents.notes.iter();
+    reasons.iter().all(|it| it.code == ReasonCode::Skipped)
+        && notes.any(|it| it.code == Note::IN_MEMORY)
+}
+
 pub fn bring_writers(graph: &Graph, verdicts: &mut Verdicts) {
-    let mut queue = Vec::from_iter((0..verdicts.len()).filter(|test| !verdicts[*test].is_empty()));
+    let brings =
+        |at: &usize| !verdicts[*at].is_empty() && !is_only_tried(graph, *at, &verdicts[*at]);
+    let mut queue = Vec::from_iter((0..verdicts.len()).filter(brings));
     if queue.is_empty() || queue.len() == verdicts.len() {
         return;
     }

@@ -37,7 +37,7 @@ matcher!(
 matcher!(
     /// Counters of coverage tools and sanitizers, and what the C runtime keeps.
     is_of_a_tool,
-    r"^(__gcov|__prof|__llvm|__asan|__odr_asan|__[tml]san|__ubsan|_ZZ?N\d+__(sanitizer|[altm]san|ubsan|interception)|DW\.ref\.|__dso_handle|completed\.|(__)?data_start|__TMC_END__|__bss_start|_edata)"
+    r"^(__libc_|__gcov|__prof|__llvm|__asan|__odr_asan|__[tml]san|__ubsan|_ZZ?N\d+__(sanitizer|[altm]san|ubsan|interception)|DW\.ref\.|__dso_handle|completed\.|(__)?data_start|__TMC_END__|__bss_start|_edata)"
 );
 matcher!(is_made_by_the_compiler, r"^(_ZT|_ZG|DW\.ref\.|__dso_handle)");
 matcher!(
