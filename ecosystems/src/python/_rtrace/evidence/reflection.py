@@ -31,11 +31,11 @@ _ancestors = vars(type)["__mro__"].__get__
 
 
 # An old Python leaves some types of C without either of these until their first use.
-def class_dict(kind: type) -> Any:
+def class_dict(kind: object) -> Any:
     return _class_dict(kind) or {}
 
 
-def ancestors(kind: type) -> tuple[type, ...]:
+def ancestors(kind: Any) -> tuple[type, ...]:
     return _ancestors(kind) or (kind, object)
 
 

@@ -19,17 +19,17 @@ from .speech import READ
 SUBCLASSES = "__subclasses__"
 
 
-def _only_wants_its_folder() -> bool:
-    """Whether it is `importlib.resources` that imports a package by its name."""
+def _may_hand_it_on() -> bool:
+    """For an import by name. `importlib.resources` only wants the folder of a package."""
     frame: FrameType | None = sys._getframe(1)
     while frame:
         module = str(frame.f_globals.get("__name__"))
         if module.startswith(("importlib.resources", "importlib._common", "importlib_resources")):
-            return True
-        if not module.startswith(("_rtrace", "importlib", "_frozen_importlib")):
             return False
+        if not module.startswith(("_rtrace", "importlib", "_frozen_importlib")):
+            break
         frame = frame.f_back
-    return False
+    return bool(native.stack())
 
 
 class Sources:
@@ -104,9 +104,8 @@ class Sources:
                 if name in self._run.imports and self._run.imports[-1] in speech.sources:
                     # What this can import from it depends on how far it has run.
                     self._run.scope.names.add(f"{name.rpartition('.')[2]} (unfinished)")
-            elif native.stack() and speech.sources[name] not in self._labels.test_files:
-                if not _only_wants_its_folder():
-                    speech.mark("named", names=f"{name.rpartition('.')[2]} (module)", shared="1")
+            elif speech.sources[name] not in self._labels.test_files and _may_hand_it_on():
+                speech.mark("named", names=f"{name.rpartition('.')[2]} (module)", shared="1")
 
     def note_exec(self, body: object) -> None:
         if not isinstance(body, CodeType):
