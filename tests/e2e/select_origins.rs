@@ -68,7 +68,7 @@ mod with_tools {
             "X\n    include/x.h changed -> out/x.o -> out/libx.so -> used by this test\n"
         );
         assert_eq!(project.who("include/x.h"), ["X"]);
-        project.sh("echo '#define Z' >> include/x.h; make");
+        project.sh("sed -i s/0/1/ include/x.h; make");
         assert_eq!(project.selected(&["--built"]), ["X"]);
     }
 
@@ -127,7 +127,7 @@ mod with_tools {
         project.sh("make");
         project.record(TESTS).says("no origin for").says("rtrace build");
         project.selects_nothing();
-        project.sh("echo 'int z;' >> y.c");
+        project.sh("sed -i s/0/1/ y.c");
         assert_eq!(project.reasons(&[]), ["X: no-origin", "Y: no-origin"]);
         project.sh("make");
         assert_eq!(project.selected(&["--built"]), ["Y"]);

@@ -87,7 +87,8 @@ impl Observer for MakeAndCompilers {
         let ((node, kind), process) = (access.node_and_kind(), &run.processes[by.process]);
         if let Some(folders) = self.caches.get(&by.process) {
             let tree = &run.files.tree;
-            if *tree[node].name != *b"ccache.conf"
+            // Its temporary files carry a compiler's output.
+            if !is_named(&tree[node].name, "ccache.conf|*.tmp.*|tmp.*")
                 && std::iter::once(node).chain(tree.ancestors(node)).any(|it| folders.contains(&it))
             {
                 return Decision::Drop(&COMPILER_CACHE);

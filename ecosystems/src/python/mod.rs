@@ -60,7 +60,10 @@ const CACHES: &[Cache] = &[
         },
         is_at: |path| is_in(path, "__pycache__"),
     },
-    cache!(".hypothesis|.testmondata*|.coverage|.coverage.*|.coverage-*", is_where_tools_start),
+    cache!(
+        ".benchmarks|.hypothesis|.testmondata*|.coverage|.coverage.*|.coverage-*",
+        is_where_tools_start
+    ),
     // uv's notes on when it installed the project, and on what each interpreter has told it.
     cache!("uv_cache.json", |path| path.with_file_name("METADATA").exists()),
     cache!("*.msgpack", |path| path.parent().is_some_and(|it| is_in(it, "interpreter-v*"))),

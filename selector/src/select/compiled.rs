@@ -95,12 +95,13 @@ pub fn judge<'a>(
     let freshness = LazyCell::new(|| Freshness::of(graph, project, comparison));
     recorded.retain(|path, file| {
         let (path, may_be_renamed) = (graph.path(*path), may_be_renamed(graph.path(*path)));
-        let is_new = || !file.hashes.contains(&hash_now(project, path).as_ref());
+        let is_new = |hash: [u8; 32]| {
+            !(freshness.is_outdated(&hash) || may_be_renamed && file.hashes.contains(&Some(&hash)))
+        };
         let built = || (reader.built_at)(&project.locate(path));
         is_done && !may_be_renamed
             || matches!(build, Build::Shown { since, .. } if built() > Some(since))
-            || freshness.is_later(path, built())
-                && (!may_be_renamed && !freshness.is_edited(path) || is_new())
+            || freshness.is_later(path, built()) && hash_now(project, path).is_some_and(is_new)
     });
     (is_done || !recorded.is_empty()).then_some(())?;
     let (judged, mut differing) = compare(graph, project, reader, &recorded);

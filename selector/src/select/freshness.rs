@@ -11,8 +11,8 @@ use super::compare::Comparison;
 
 pub struct Freshness<'a> {
     last_change: Option<SystemTime>,
-    /// The programs that some changed file went into, and those that any may have gone into.
-    edited: HashSet<&'a BStr>,
+    /// The hashes of the programs that some changed file went into.
+    outdated: HashSet<&'a [u8; 32]>,
     without_origin: HashSet<&'a BStr>,
 }
 
@@ -48,18 +48,26 @@ impl<'a> Freshness<'a> {
                 .into_iter()
                 .zip(0..)
                 .filter_map(|(fact, scope)| fact.and(Some(scope)));
-            let scopes = graph.scopes.iter().zip(graph.spread(holders, |_, _| true));
-            scopes
-                .filter(|(it, hop)| it.kind == ScopeKind::Program && hop.is_some())
-                .map(|it| it.0.name.as_bstr())
-                .collect()
+            let hops = graph.spread(holders, |_, _| true);
+            let is_reached = |id: &ScopeId| {
+                graph.scope(*id).kind == ScopeKind::Program && hops[*id as usize].is_some()
+            };
+            Vec::from_iter((0..graph.scopes.len() as ScopeId).filter(is_reached))
         };
         let unknown =
             Vec::from_iter(graph.facts.iter().map(|it| it.provenance == Provenance::UntrackedCode));
+        let facts =
+            programs(&edits).into_iter().flat_map(|it| graph.facts_of(it)).map(|it| graph.fact(it));
         Self {
             last_change: times.max(),
-            edited: programs(&edits),
-            without_origin: programs(&unknown),
+            outdated: facts
+                .filter(|it| it.is_compiled_part())
+                .filter_map(|it| it.fingerprint.hash())
+                .collect(),
+            without_origin: programs(&unknown)
+                .into_iter()
+                .map(|it| graph.scope(it).name.as_bstr())
+                .collect(),
         }
     }
 
@@ -68,7 +76,7 @@ impl<'a> Freshness<'a> {
         built.is_some() && built > self.last_change && !self.without_origin.contains(program)
     }
 
-    pub fn is_edited(&self, program: &BStr) -> bool {
-        self.edited.contains(program)
+    pub fn is_outdated(&self, hash: &[u8; 32]) -> bool {
+        self.outdated.contains(hash)
     }
 }

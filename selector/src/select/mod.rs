@@ -71,7 +71,8 @@ pub fn select(graph: &Graph, question: Question) -> (Verdicts, Differences) {
     let mut verdicts = Selector::new(graph, question).by_all_rules(&comparison);
     let build = if question.built { Build::Done } else { Build::Unknown };
     // With nothing to spare, only a build that is known to be done is worth reading.
-    if !question.cautious && (question.built || verdicts.iter().any(|it| !it.is_empty())) {
+    let is_worth_it = question.environment && verdicts.iter().any(|it| !it.is_empty());
+    if !question.cautious && (question.built || is_worth_it) {
         verdicts = compiled::judge(graph, question, &comparison, build).unwrap_or(verdicts);
     }
     if question.built && !question.cautious && question.changes.compares_tree() {

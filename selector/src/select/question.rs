@@ -14,7 +14,7 @@ pub struct Question<'a> {
     pub changes: &'a Changes,
     /// The values that a recording's context must have.
     pub context: &'a [(String, BString)],
-    /// Compare this process's variables with those of the recordings.
+    /// Go by what differs between machines too: this process's variables, and the age of programs.
     pub environment: bool,
     /// The build is fresh, so compiled code with no origin is judged by its bytes alone.
     pub built: bool,

@@ -137,6 +137,19 @@ mod with_tools {
     }
 
     #[test]
+    fn a_stripped_program_depends_on_all_the_data_that_its_library_exports() {
+        let project = Sandbox::new();
+        project.write("shop.c", "int rate = 11;\nint idle(int n) { return n * 12; }\n");
+        project.write("main.c", "extern int rate;\nint main(void) { return !rate; }\n");
+        let library = "gcc -fPIC -shared shop.c -o libshop.so";
+        project.sh(&format!("{library}; gcc -s main.c -o out -L. -lshop -Wl,-rpath,'$ORIGIN'; rtrace run -- rtrace case a -- ./out"));
+        for (old, tests) in [("12", 0), ("11", 1)] {
+            project.sh(&format!("sed -i s/{old}/99/ shop.c; {library}"));
+            assert_eq!(project.selected(&["--built"]).len(), tests, "{old}");
+        }
+    }
+
+    #[test]
     fn a_child_that_cannot_see_the_library_says_nothing_in_a_user_namespace() {
         let project = Sandbox::new();
         project.write(

@@ -116,7 +116,12 @@ mod with_tools {
         project
             .try_sh(&format!("sed -i 's/ok 1/not &/' it.c; rtrace run --affected -- {test}"))
             .exits(1);
-        assert_eq!(project.selected(&[]), ["meson shop:t"]);
+        assert_eq!(
+            project.selected(&[]),
+            ["meson shop:t"],
+            "{}",
+            project.sh("rtrace select --explain").stdout
+        );
     }
 
     #[test]

@@ -89,9 +89,22 @@ mod with_tools {
         harmed.says("Shop.idle now changes limit");
         let all = names_run(&project, &after(r#"s|/. idle ./|setenv("RATE", "1", 1);|"#));
         assert_eq!(all.split(' ').count(), CASES.len());
+        let recorded =
+            after("s|/. idle ./|limit++;|").replace("select", "run --affected --index ../copy");
+        project.try_sh(&format!("cp .rtrace/index ../copy; {recorded}")).exits(1);
         // It now needs what an earlier case leaves, and is green in a full run.
         project
             .sh(&after("s/return 14/return *deep ? 14 : throw 0/"))
             .says("may need what it leaves");
+
+        // A stripped program may keep what a watched library has given it.
+        let apart = "git checkout -q .; g++ -fPIC -shared shop.cc -o out/libshop.so";
+        let link = "g++ -s out/cases.o -o out/cases -Lout -lshop -lgtest_main -lgtest -Wl,-rpath,'$ORIGIN'";
+        project.sh(&format!("{apart}; {link}; rtrace run -- out/cases"));
+        let edited = apart.replace("g++", "sed -i s/16/96/ shop.cc; g++");
+        assert_eq!(
+            names_run(&project, &format!("{edited}; rtrace select --built -- out/cases")),
+            "after last"
+        );
     }
 }

@@ -67,6 +67,7 @@ pub struct Row {
     pub fixture_selects: &'static [&'static str],
     /// A shell line that changes what a source file does, and breaks no test.
     pub edit_source: &'static str,
+    /// Here and below, one with `?` before it is listed, but spared once the build is done.
     pub source_selects: &'static [&'static str],
     /// A shell line that adds a test with the token `added`.
     pub add_test: &'static str,
@@ -131,11 +132,18 @@ impl Row {
     fn step(&self, project: &Sandbox, change: &str, expected: &[&str], new: Option<&str>) {
         project.sh(change);
         let why = project.rtrace(&["select", "--explain"]).stdout;
-        let ids: BTreeSet<String> = expected.iter().map(|token| self.id(token).into()).collect();
+        let ids: BTreeSet<String> =
+            expected.iter().map(|token| self.id(token.trim_start_matches('?')).into()).collect();
         assert_eq!(BTreeSet::from_iter(project.selected(&[])), ids, "after `{change}`\n{why}");
         let (run, ran) = self.run(project, "select");
         let run = run.exits(0);
-        let tokens = expected.iter().copied().chain(new).map(String::from).collect();
+        let tokens = expected
+            .iter()
+            .copied()
+            .filter(|it| !it.starts_with('?'))
+            .chain(new)
+            .map(String::from)
+            .collect();
         assert_eq!(ran, tokens, "after `{change}`\n{}\n{}", run.stdout, run.stderr);
         project.sh("git reset -q --hard; git clean -fdq");
     }

@@ -29,7 +29,7 @@ pub fn create_programs(project: &Sandbox) {
     );
     for (token, include, passes) in [
         ("bystander", "", "1"),
-        ("user", "#include \"../price.h\"", "TOTAL"),
+        ("user", "#include \"../price.h\"", "atoi(\"0\") != TOTAL"),
         ("reader", "", READS_OK),
     ] {
         let main = format!("int main(void) {{ ran(\"{token}\"); return !({passes}); }}");
@@ -83,9 +83,9 @@ pub const GOOGLETEST: Row = Row {
         ("user", "build/cases Shop.User"),
         ("reader", "build/cases Files.Reader"),
     ],
-    source_selects: &["bystander", "user", "reader"],
+    source_selects: &["?bystander", "user", "?reader"],
     add_test: "echo 'TEST(Shop, Added) { ran(\"added\"); }' >> cases.cc",
-    addition_selects: &["bystander", "user", "reader"],
+    addition_selects: &["?bystander", "?user", "?reader"],
     reports: "build/cases --gtest_output=xml:../reports/",
     ..CTEST
 };

@@ -60,7 +60,7 @@ pub fn replaced_names(old: &[&Line], new: &[&Line]) -> BTreeSet<String> {
 
 fn name(token: &[u8]) -> Option<String> {
     let is_name = token.first().is_some_and(|it| it.is_ascii_alphabetic() || *it == b'_');
-    is_name.then(|| String::from_utf8_lossy(token).into())
+    (is_name && token != b"return").then(|| String::from_utf8_lossy(token).into())
 }
 
 fn is_within(short: &Line, long: &Line) -> bool {

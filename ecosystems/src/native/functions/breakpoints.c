@@ -158,7 +158,7 @@ static void watch(Object *object) {
     uintptr_t base = object->base, springboard = base + table->springboard;
     const Site *first = table->sites, *end = first + table->count;
     // This fails for another file than the one that is mapped, and where a debugger has been.
-    bool fits = unprotect(base + first->at, springboard + JUMP_BYTES);
+    bool fits = unprotect(table->count ? base + first->at : springboard, springboard + JUMP_BYTES);
     for (const Site *site = first; fits && site < end; site++) {
         fits = (*(const uint64_t *)(base + site->at) & CALL_MASK) == site->original;
     }

@@ -55,6 +55,14 @@ struct Watched {
     floor: Vec<Place>,
     left: Vec<(Place, bool)>,
     has_had_cases: bool,
+    has_unwatched_code: bool,
+}
+
+impl Watched {
+    /// The first object is the executable.
+    fn sees_all_code(&self) -> bool {
+        self.programs.contains_key(&0) && !self.has_unwatched_code
+    }
 }
 
 /// Whether the process may still be loading a program or a library.
@@ -130,11 +138,8 @@ impl Observer for Calls {
             b"program" => {
                 let scope =
                     self.watch(run, by.process, marker.number("object")?, marker.text("file"));
-                if let Some(scope) =
-                    scope.filter(|it| marker.is_set("opened") && self.opened.insert(*it))
-                {
-                    run.recording.tell_source_map(Opened(scope));
-                }
+                let is_seen = self.watched.get(&by.process).is_some_and(Watched::sees_all_code);
+                self.open(run, scope.filter(|_| marker.is_set("opened") || !is_seen));
             }
             b"left" => {
                 let (number, at) = (marker.number("object")?, marker.number("at")?);
@@ -148,7 +153,9 @@ impl Observer for Calls {
                 self.call(run, by.process, marker.number("object")?, marker.number("at")?);
             }
             b"rearmed" => {
-                self.watched.get_mut(&by.process).into_iter().for_each(|it| it.unarmed.clear())
+                // Code whose memory is not scanned may keep what any function has given it.
+                let watched = self.watched.get_mut(&by.process).filter(|it| it.sees_all_code());
+                watched.into_iter().for_each(|it| it.unarmed.clear())
             }
             _ => return Ok(false),
         }
@@ -174,6 +181,13 @@ impl Observer for Calls {
 }
 
 impl Calls {
+    /// Code that is not watched may use anything that these export.
+    fn open(&mut self, run: &mut Run, programs: impl IntoIterator<Item = ScopeId>) {
+        for program in programs.into_iter().filter(|it| self.opened.insert(*it)) {
+            run.recording.tell_source_map(Opened(program));
+        }
+    }
+
     fn forget(&mut self, run: &mut Run, process: ProcessId) -> Option<Watched> {
         let watched = self.watched.remove(&process)?;
         if watched.has_had_cases {
@@ -207,6 +221,10 @@ impl Calls {
                 && run.files.tree.is_in_root(charge.node)
             {
                 self.unwatched.insert(charge.node);
+                let Some(watched) = self.watched.get_mut(&process) else { return };
+                watched.has_unwatched_code = true;
+                let programs = watched.programs.clone();
+                self.open(run, programs.values().copied());
             }
             run.charge_access(process, charge);
         }

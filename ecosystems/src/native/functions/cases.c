@@ -81,12 +81,13 @@ static void append(long file, const char *effect, const char *test) {
     KERNEL(writev, file, pieces, 2);
 }
 
-// In a selected run. `fields` are those of the test's `end` marker, from the first slash on.
+// Only a watched run has the file. `fields` are those of the test's `end` marker, from the first slash on.
 EXPORTED void rtrace_test_ended(const char *fields) {
     static char path[PATH_BYTES + 16];
-    if (!is_selected_run) return;
+    if (!*folder) return;
     put(put(path, folder), "/effects");
     long file = KERNEL(open, path, O_WRONLY | O_APPEND | O_CLOEXEC, 0);
+    if (file < 0) return;
     for (Object *object = objects; object < objects + object_count; object++) {
         for (size_t number = 0; object->table && number < object->table->holder_count; number++) {
             Holder *holder = &holders_of(object->table)[number];
@@ -95,7 +96,7 @@ EXPORTED void rtrace_test_ended(const char *fields) {
         }
     }
     if (have_settings_changed) append(file, "wrote/slot=(settings)/holder=the process's settings", fields);
-    // With no breakpoints, nothing tells what it has reached.
+    // It may have failed for want of what a skipped test leaves.
     if (starts_with(fields, "/outcome=failed")) append(file, "reached", fields);
     KERNEL(close, file, 0, 0);
 }

@@ -24,7 +24,7 @@ pub struct WatchedProgram {
     pub has_sources: bool,
 }
 
-/// From the observer: the program was loaded by name, so anything in it may be looked up by name.
+/// From the observer: code that is not watched may use any name that the program exports.
 pub struct Opened(pub ScopeId);
 
 #[derive(Default)]

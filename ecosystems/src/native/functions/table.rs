@@ -32,7 +32,7 @@ pub fn is_holder(symbol: &Symbol) -> bool {
     symbol.is_mutable && !names::is_plumbing(&symbol.key)
 }
 
-/// Those that can take a breakpoint, by site. `None` if the program can take none.
+/// Those that can take a breakpoint, by site. `None` if the program cannot be watched.
 pub fn functions(parts: &Parts) -> Option<Vec<MachineFunction>> {
     let (image, symbols) = (&parts.image, &parts.image.symbols);
     let has_room = (1..=PAGE - JUMP_BYTES).contains(&(image.end_of_code % PAGE));
@@ -65,8 +65,7 @@ pub fn functions(parts: &Parts) -> Option<Vec<MachineFunction>> {
         let code = std::iter::once(start..end).chain(pieces).collect();
         Some(MachineFunction { part, site: start + offset, original, code })
     };
-    let functions = Vec::from_iter(symbols.iter().enumerate().filter_map(function));
-    (!functions.is_empty()).then_some(functions)
+    Some(symbols.iter().enumerate().filter_map(function).collect())
 }
 
 fn is_confined(parts: &Parts) -> bool {

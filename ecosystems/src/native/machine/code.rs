@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use iced_x86::{ConstantOffsets, Decoder, DecoderOptions, Instruction, Mnemonic, OpKind, Register};
+use iced_x86::{
+    ConstantOffsets, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register,
+};
 
 use super::body::Way;
 use super::data::{Bounds, Writer};
@@ -135,7 +137,7 @@ impl Writer<'_> {
                 let line = callee.and_then(|it| line_register(image, &it));
                 let argument = arguments.drain(..).rfind(|(register, _)| Some(*register) == line);
                 argument.into_iter().for_each(|(_, place)| code[place].fill(0));
-            } else if is_jump || instruction.mnemonic() == Mnemonic::Ret {
+            } else if instruction.flow_control() != FlowControl::Next {
                 arguments.clear();
             } else if instruction.mnemonic() == Mnemonic::Mov
                 && instruction.op1_kind() == OpKind::Immediate32

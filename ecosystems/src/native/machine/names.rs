@@ -26,7 +26,8 @@ fn pattern(text: &str) -> Regex {
 matcher!(
     /// It is in the namespace of a standard library.
     is_standard,
-    r"^_Z (T[VISTCHW]|GV)? Z* N? [KRO]* (S[taibsod] | 9__gnu_cxx | 10__cxxabiv1 | (3std|4core|5alloc|4test)\d) | ^_R.*_(3std|4test)"
+    r"^_Z (T[VISTCHW]|GV)? Z* N? [KRO]* (S[taibsod] | 9__gnu_cxx | 10__cxxabiv1)
+      | ^_ZN (3std|4core|5alloc|4test) \d .* 17h[0-9a-f]{16}E | ^_R.*_(3std|4test)"
 );
 matcher!(
     /// It is in that of a test framework, or is the variable that registers a test.
@@ -37,7 +38,7 @@ matcher!(
 matcher!(
     /// Counters of coverage tools and sanitizers, and what the C runtime keeps.
     is_of_a_tool,
-    r"^(__libc_|__gcov|__prof|__llvm|__asan|__odr_asan|__[tml]san|__ubsan|_ZZ?N\d+__(sanitizer|[altm]san|ubsan|interception)|DW\.ref\.|__dso_handle|completed\.|(__)?data_start|__TMC_END__|__bss_start|_edata)"
+    r"^(__libc_|__gcov|__prof|__llvm|__asan|__odr_asan|__[tml]san|__ubsan|_ZZ?N\d+__(sanitizer|[altm]san|ubsan|interception)|DW\.ref\.|(__dso_handle|(__)?data_start|__TMC_END__|__bss_start|_edata)$)"
 );
 matcher!(is_made_by_the_compiler, r"^(_ZT|_ZG|DW\.ref\.|__dso_handle)");
 matcher!(
@@ -67,7 +68,7 @@ matcher!(
 matcher!(
     /// A function of a library that touches nothing but its arguments.
     is_pure,
-    r"^(_Z[nd][walm]|mem|str(len|n?cmp|n?cpy|r?chr)|malloc|calloc|free$|__cxa_(atexit|guard|(begin|end)_catch|rethrow|pure)|_Unwind_Resume|__stack_chk_fail|__gxx_personality|__dynamic_cast|__libc_single_threaded|_ZNSt8ios_base4Init)"
+    r"^(_Z[nd][walm]|(mem(cpy|move|set|cmp|chr)|str(len|n?cmp|n?cpy|r?chr)|malloc|calloc|free)$|__cxa_(atexit|guard|(begin|end)_catch|rethrow|pure)|_Unwind_Resume|__stack_chk_fail|__gxx_personality|__dynamic_cast|__libc_single_threaded|_ZNSt8ios_base4Init)"
 );
 matcher!(
     /// A function or variable of the standard library that reaches beyond its arguments.
@@ -145,7 +146,9 @@ mod tests {
             ("_ZN12Tax_Vat_Test8TestBodyEv", false),
             ("_ZN4Cart3addERKSt6vectorIiSaIiEE", false),
             ("_ZZN4shop7testing4rateEvE4kept", false),
-            ("rate", false),
+            ("_ZN4core6Config8instanceE", false),
+            ("_ZN4core3fmt5write17h0123456789abcdefE", true),
+            ("data_start_time", false),
         ] {
             assert_eq!(is_plumbing(key), expected, "{key}");
         }

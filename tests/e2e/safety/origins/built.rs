@@ -35,7 +35,7 @@ mod with_tools {
             ("echo 1 >> README.md", ""),
             ("sed -i s/11/12/ main.c", "a"),
             ("sed -i '1i // Note.' main.c", ""),
-            ("MORE=-DRATE=2", "a b"),
+            ("MORE=-DRATE=2", "b"),
             ("sed -i s/11/12/ main.c; MORE=-DRATE=2", "a b"),
             ("sed -i s/11/12/ main.c; echo -DRATE=2 > flags", "a b"),
         ] {
