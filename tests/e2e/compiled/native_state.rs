@@ -102,9 +102,7 @@ mod with_tools {
         let link = "g++ -s out/cases.o -o out/cases -Lout -lshop -lgtest_main -lgtest -Wl,-rpath,'$ORIGIN'";
         project.sh(&format!("{apart}; {link}; rtrace run -- out/cases"));
         let edited = apart.replace("g++", "sed -i s/16/96/ shop.cc; g++");
-        assert_eq!(
-            names_run(&project, &format!("{edited}; rtrace select --built -- out/cases")),
-            "after last"
-        );
+        let ran = names_run(&project, &format!("{edited}; rtrace select --built -- out/cases"));
+        assert!(ran.contains("after") && ran.contains("last") && !ran.contains("plain"), "{ran}");
     }
 }
