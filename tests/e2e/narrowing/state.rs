@@ -23,11 +23,17 @@ on_each_python! {
             ("items = []", "lib.items.append(text)", "lib.items[0]", "a b"),
             ("items = []", "lib.items.append(text); lib.items.pop()", "len(lib.items)", "a"),
             ("class K: one = two = 0", "lib.K.one = text", "lib.K().two", "a"),
+            ("import pickle\nclass K: pass\nk = K()", "lib.k.one = text", "lib.pickle.dumps(lib.k)", "a b"),
+            ("import pickle\nclass K: __slots__ = 'one',\nk = K()", "lib.k.one = text", "lib.pickle.dumps([lib.k])", "a b"),
+            ("import copy\nclass K: pass\nk = K()", "lib.k.one = text", "vars(lib.copy.copy(lib.k))", "a b"),
+            ("import operator\nclass K: pass\nk = K()", "lib.k.one = text", "lib.operator.attrgetter('one')(lib.k)", "a b"),
+            ("class K: pass\nk = K()", "lib.k.one = text", "'{0.one}'.format(lib.k)", "a b"),
+            ("class K: pass\nk = K()", "lib.k.one = text", "lib.k.__getstate__() if sys.version_info > (3, 11) else vars(lib.k)", "a b"),
             ("", "request.config.kept = text", "request.config.kept", "a b"),
             ("import pytest; KEY = pytest.StashKey()", "request.config.stash[lib.KEY] = text", "request.config.stash[lib.KEY]", "a b"),
             ("", "os.environ['KEPT'] = text", "pass", "a b z"),
         ] {
-            assert_eq!(handed_over(suite, lib, leave, take), selected, "{leave}");
+            assert_eq!(handed_over(suite, lib, leave, take), selected, "{leave}; {take}");
         }
     }
 

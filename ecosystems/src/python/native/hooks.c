@@ -7,11 +7,12 @@ enum { KEYS = 256 };
 
 typedef Object *(*KeywordCall)(Object *, Object *const *, intptr_t, Object *);
 
-static Method lookup_methods[4], look_methods[3];
+static Method lookup_methods[4], look_methods[3], reduce_method;
 static FastCall plain_lookups[4];
 static KeywordCall plain_looks[3];
 static Object *(*plain_member)(Object *, Object *, Object *);
 static Object *(*plain_getset)(Object *, Object *, Object *);
+static Object *(*plain_reduce)(Object *, Object *);
 static Object *(*plain_cache_call)(Object *, Object *, Object *);
 // `__dict__` comes first.
 static VECTOR(Object *) reflective;
@@ -70,6 +71,13 @@ static Object *get_getset(Object *descriptor, Object *object, Object *type) {
     Object *name = ((Descriptor *)descriptor)->name;
     if (object && is_reflective(name) && !inspect(object, name)) return NULL;
     return plain_getset(descriptor, object, type);
+}
+
+// `pickle` and `copy` take all of an object's attributes through this, and name none of them.
+static Object *reduce(Object *object, Object *protocol) {
+    Code *by;
+    if (counts(&by)) note(OPENED, NULL, object, 0);
+    return plain_reduce(object, protocol);
 }
 
 // NULL for anything but a plain module.
@@ -178,15 +186,22 @@ static bool are_builtins(Object *functions, intptr_t count, int flags) {
 }
 
 // Returns the C function that it had.
-static void *swap(Object *function, Method *method, void *own) {
-    *method = *((Builtin *)function)->method;
+static void *swap(Method **slot, Method *method, void *own) {
+    *method = **slot;
     void *plain = method->function;
     method->function = own;
-    ((Builtin *)function)->method = method;
+    *slot = method;
     return plain;
 }
 
-bool install_hooks(Object *lookups, Object *looks, Object *reflection, Type *cache) {
+static Method **method_of(Object *functions, int at) {
+    return &((Builtin *)PyTuple_GetItem(functions, at))->method;
+}
+
+bool install_hooks(Object *lookups, Object *looks, Object *reflection, Type *cache,
+                   MethodDescriptor *reducer) {
+    if (reducer->head.head.type != &PyMethodDescr_Type || reducer->method->flags != ONE_ARGUMENT)
+        return false;
     if (plain_member || !are_builtins(lookups, 4, FASTCALL) ||
         !are_builtins(looks, 3, FASTCALL | KEYWORDS) || !cache->call || cache->vectorcall_offset)
         return false;
@@ -194,10 +209,10 @@ bool install_hooks(Object *lookups, Object *looks, Object *reflection, Type *cac
     FastCall own_lookups[] = {lookup_0, lookup_1, lookup_2, lookup_3};
     KeywordCall own_looks[] = {look_0, look_1, look_2};
     for (int at = 0; at < 4; at++)
-        plain_lookups[at] =
-            swap(PyTuple_GetItem(lookups, at), &lookup_methods[at], own_lookups[at]);
+        plain_lookups[at] = swap(method_of(lookups, at), &lookup_methods[at], own_lookups[at]);
     for (int at = 0; at < 3; at++)
-        plain_looks[at] = swap(PyTuple_GetItem(looks, at), &look_methods[at], own_looks[at]);
+        plain_looks[at] = swap(method_of(looks, at), &look_methods[at], own_looks[at]);
+    plain_reduce = swap(&reducer->method, &reduce_method, reduce);
     for (intptr_t at = 0; at < PyTuple_Size(reflection); at++)
         PUSH(reflective, name_of(PyTuple_GetItem(reflection, at))->text);
     plain_member = PyMemberDescr_Type.descr_get, PyMemberDescr_Type.descr_get = get_member;

@@ -6,6 +6,7 @@
 #include "python.h"
 
 // `lookups` is `getattr`, `hasattr`, `setattr` and `delattr`, `looks` is `stat`, `lstat` and
-// `access`, and `reflection` has the names of the attributes that describe code. Returns false, and
-// changes nothing, unless all are as expected.
-bool install_hooks(Object *lookups, Object *looks, Object *reflection, Type *cache);
+// `access`, `reflection` has the names of the attributes that describe code, and `reducer` is
+// `object.__reduce_ex__`. Returns false, and changes nothing, unless all are as expected.
+bool install_hooks(Object *lookups, Object *looks, Object *reflection, Type *cache,
+                   MethodDescriptor *reducer);

@@ -28,9 +28,10 @@ DEFINE(configure) {
 }
 
 DEFINE(hook) {
-    Object *lookups, *looks, *reflection, *cache;
-    PARSE("OOOO", &lookups, &looks, &reflection, &cache);
-    return Py_BuildValue("i", install_hooks(lookups, looks, reflection, (Type *)cache));
+    Object *lookups, *looks, *reflection, *cache, *reducer;
+    PARSE("OOOOO", &lookups, &looks, &reflection, &cache, &reducer);
+    return Py_BuildValue(
+        "i", install_hooks(lookups, looks, reflection, (Type *)cache, (MethodDescriptor *)reducer));
 }
 
 DEFINE(profile) {

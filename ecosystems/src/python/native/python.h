@@ -72,6 +72,12 @@ typedef struct {
 } Descriptor;
 
 typedef struct {
+    Descriptor head;
+    Object *qualified_name;
+    Method *method;
+} MethodDescriptor;
+
+typedef struct {
     Object head;
     // `None` once it has died.
     Object *referent;
@@ -108,7 +114,7 @@ typedef struct {
     void *slots, *traverse, *clear, *free;
 } ModuleDefinition;
 
-enum { VARARGS = 1, KEYWORDS = 2, FASTCALL = 0x80 };
+enum { VARARGS = 1, KEYWORDS = 2, ONE_ARGUMENT = 8, FASTCALL = 0x80 };
 enum { OBJECT_MEMBER = 16 };
 enum { TRACE_CALL = 0, TRACE_RETURN = 3 };
 enum {
@@ -124,7 +130,8 @@ enum {
 
 extern Type PyBaseObject_Type, PyBool_Type, PyBytes_Type, PyCFunction_Type, PyCell_Type,
     PyContextVar_Type, PyFloat_Type, PyFunction_Type, PyGetSetDescr_Type, PyList_Type, PyLong_Type,
-    PyMemberDescr_Type, PyModule_Type, PySet_Type, PyTuple_Type, PyUnicode_Type, _PyWeakref_RefType;
+    PyMemberDescr_Type, PyMethodDescr_Type, PyModule_Type, PySet_Type, PyTuple_Type, PyUnicode_Type,
+    _PyWeakref_RefType;
 extern Object _Py_NoneStruct, *PyExc_Exception;
 #define NONE (&_Py_NoneStruct)
 

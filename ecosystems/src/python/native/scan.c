@@ -28,8 +28,16 @@ static bool passes(Name *gate, u64 key) {
     return !gate || key & VAGUE || map_get(&gates, mix(gate->key, key));
 }
 
+// `object.__getstate__` hands out all attributes too. A hook on it would change what pickles.
+static bool may_give_state(const Node *node) {
+    static Name *method;
+    if (!method) method = name_of(PyUnicode_InternFromString("__getstate__"));
+    return node->kind == INSTANCE && node->owner == PROJECT && is_loaded(method);
+}
+
 static bool is_open(const Node *node) {
-    return !node->is_runners && (is_following_all || has_happened(OPENED, NULL, node->object, 0));
+    if (node->is_runners) return false;
+    return is_following_all || may_give_state(node) || has_happened(OPENED, NULL, node->object, 0);
 }
 
 static void see_marks(Step step, bool open) {

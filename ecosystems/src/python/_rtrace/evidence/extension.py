@@ -81,7 +81,8 @@ class Extension:
         )
         lookups = tuple(vars(builtins)[it] for it in ("getattr", "hasattr", "setattr", "delattr"))
         looks = (posix.stat, posix.lstat, posix.access)
-        if not native.hook(lookups, looks, REFLECTION, type(functools.lru_cache(print))):
+        cache = type(functools.lru_cache(print))
+        if not native.hook(lookups, looks, REFLECTION, cache, object.__reduce_ex__):
             return False
         if _MONITORING:
             self._monitor()

@@ -22,7 +22,12 @@ def configure(
     /,
 ) -> None: ...
 def hook(
-    lookups: tuple[object, ...], looks: tuple[object, ...], names: tuple[str, ...], cache: type, /
+    lookups: tuple[object, ...],
+    looks: tuple[object, ...],
+    names: tuple[str, ...],
+    cache: type,
+    reducer: object,
+    /,
 ) -> int: ...
 def profile() -> None:
     """Becomes this thread's profile function."""
