@@ -118,6 +118,18 @@ mod with_tools {
         assert_eq!(project.selected(&["--built"]), ["shop.ShopTest#b"]);
     }
 
+    /// The launcher's own command-line library lies beneath each test.
+    #[test]
+    fn what_the_jdk_has_seen_of_a_class_counts_for_later_tests() {
+        let rows = "public static class Row implements java.io.Serializable { int size; }";
+        let write = "new java.io.ObjectOutputStream(new java.io.ByteArrayOutputStream()).writeObject(new Rows.Row());";
+        let project = shop(&[("Rows", rows)], &[("a", ""), ("b", write), ("c", write)]);
+        project.sh("sh build.sh");
+        record(&project, "functions", &tests("java", "out/main"));
+        project.sh(&format!("sed -i 's/int size/transient &/' {MAIN}/Rows.java; sh build.sh"));
+        assert_eq!(project.selected(&["--built"]), ["shop.ShopTest#b", "shop.ShopTest#c"]);
+    }
+
     #[test]
     fn a_jar_with_no_sources_is_judged_by_its_entries() {
         let project = cart();

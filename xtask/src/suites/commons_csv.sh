@@ -10,6 +10,8 @@ for name in junit-jupiter-api junit-jupiter-engine junit-jupiter-params junit-pl
 done
 if [ "$1" = test ]; then
     status=0
+    # A JVM that dies writes no report, and the last one must not stand in.
+    rm -rf target/reports
     java -Xmx500m -Dfile.encoding=UTF-8 -cp "target/test-classes:target/commons-csv.jar$libraries" \
         org.junit.platform.console.ConsoleLauncher --scan-classpath target/test-classes \
         --details none --reports-dir target/reports >/dev/null || status=$?

@@ -41,8 +41,9 @@ public final class Reflection {
         if (!type.isAnnotation && (isTestsOwn || isRunners && !Scopes.isInTest() || isForConstants(stack))) {
             return;
         }
-        boolean isShared = type.isAnnotation || !isRunners && !Stacks.isOwn(looker) && Classes.libraryOf(looker) == null
-            && Stacks.librariesIn(stack, false).isEmpty();
+        // The JDK keeps what it has seen for every later caller, whichever library asked first.
+        boolean isShared = type.isAnnotation || !isRunners && (Stacks.isJdk(looker)
+            || !Stacks.isOwn(looker) && Classes.libraryOf(looker) == null && Stacks.librariesIn(stack, false).isEmpty());
         if (part.equals("constructors") && Stacks.isJdk(looker) && !Stacks.startsWithAny(looker, DESCRIBERS)) {
             // The JDK makes an object, such as a resource bundle, and keeps it.
             Stretch.share();
