@@ -8,6 +8,7 @@ use crate::records::{Note, Scope, ScopeKind, TestName};
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Effect {
     pub slot: BString,
+    /// Empty if it is not known, and then it equals no other.
     pub value: BString,
     /// For people.
     pub holder: BString,

@@ -112,7 +112,8 @@ pub fn follow_up(graph: &Graph, verdicts: &mut Verdicts, run: Watched) -> Vec<Te
             }
             // In a full run, an earlier test would have left the same.
             Reported::Wrote(it)
-                if last_write(report, &it.slot).is_some_and(|last| last.value == it.value) => {}
+                if !it.value.is_empty()
+                    && last_write(report, &it.slot).is_some_and(|last| last.value == it.value) => {}
             Reported::Wrote(it)
                 if known.contains(&(writer(report.kind, label.as_ref()), it.slot.clone())) => {}
             Reported::Wrote(effect) => new.push((report, effect)),

@@ -44,6 +44,20 @@ on_each_python! {
         }
     }
 
+    fn two_values_that_cannot_be_seen_into_are_not_taken_for_the_same(suite) {
+        suite.module("lib.py", "ids = (it for it in range(9))\nlater = None").module("test_it.py", "
+            import lib
+            def test_a(): next(lib.ids); lib.later = (it for it in 'a')
+            # new
+            def test_c(): assert next(lib.ids) == 1
+            def test_d(): assert next(lib.later) == 'a'").record("functions");
+        for (body, broken) in [("next(lib.ids)", "c"), ("lib.later = (it for it in [0])", "d")] {
+            let change = format!("sed -i 's/# new/def test_b(): {body}/' test_it.py");
+            let said = suite.run_after(&change).exits(1).stdout;
+            assert!(said.contains(&format!("FAILED test_it.py::test_{broken}")), "{said}");
+        }
+    }
+
     fn a_harmless_new_test_runs_once_and_alone(suite) {
         let ran = shop(suite).run_after("echo 'def test_new(): assert shop.vat()' >> test_a.py");
         assert!(!ran.stderr.contains("again"), "{}", ran.stderr);

@@ -300,6 +300,7 @@ static void digest_entry(const Entry *entry, Digest *digest, int *budget) {
     digest->stable = mix(digest->stable + entry->stable, entry->key & PRIVATE ? 0 : entry->key);
     if (!entry->child || entry->child->kind == OPAQUE || --*budget < 0) {
         digest->exact = mix(digest->exact, entry->signature);
+        digest->is_vague |= entry->child != NULL;
         return;
     }
     digest->exact = mix(digest->exact, (u64)entry->child->type);
@@ -307,11 +308,12 @@ static void digest_entry(const Entry *entry, Digest *digest, int *budget) {
     if (*budget < 0) digest->exact = mix(digest->exact, entry->signature);
     EACH(it, entry->child->entries)
         if (*budget >= 0) digest_entry(it, digest, budget);
+    digest->is_vague |= *budget < 0;
 }
 
 // Of the entries that have this key.
 static Digest digest_of(const Entry *entries, u32 count, u64 key) {
-    Digest digest = {0, 0};
+    Digest digest = {0};
     for (u32 at = 0; at < count; at++) {
         int budget = DIGESTED;
         if (entries[at].key == key) digest_entry(&entries[at], &digest, &budget);
@@ -343,6 +345,7 @@ static void note_change(Node *node, const Entry *old, const Entry *new, Digest b
                  ? IS_HOLLOW
                  : 0;
     flags |= entry->is_module ? IS_MODULE : 0;
+    flags |= after.is_vague ? IS_VAGUE : 0;
     flags |= node->owner == PROJECT ? IS_PROJECTS : 0;
     flags |= node->reference ? IS_IN_ROOT : 0;
     flags |= entry->name && !is_spelled(entry) && !has_happened(OPENED, NULL, node->object, 0)
@@ -415,7 +418,7 @@ static void update(Node *node, const Parts *parts, u32 same) {
             continue;
         }
         u32 known = graph.changes.count;
-        note_change(node, old ? &old->entry : NULL, new, old ? old->digest : (Digest){0, 0},
+        note_change(node, old ? &old->entry : NULL, new, old ? old->digest : (Digest){0},
                     digest_of(new, 1, new->key), old && old->led_to_marks);
         if (graph.changes.count > known && new->is_item && (new->key & 3) == PRIVATE) {
             Object *key = parts->items[at].label;
@@ -425,7 +428,7 @@ static void update(Node *node, const Parts *parts, u32 same) {
     }
     EACH(old, olds)
         if (!old->is_kept && !old->is_replaced && old->entry.key != ELEMENTS)
-            note_change(node, &old->entry, NULL, old->digest, (Digest){0, 0}, old->led_to_marks);
+            note_change(node, &old->entry, NULL, old->digest, (Digest){0}, old->led_to_marks);
     if (old_element || new_element)
         note_change(node, old_element, new_element, elements,
                     digest_of(node->entries.items, node->entries.count, ELEMENTS),
@@ -445,8 +448,8 @@ void compare(Node *node) {
     u32 same = count_same(node, &parts);
     if (same < parts.count || same < node->entries.count) update(node, &parts, same);
     if (node->kind == OPAQUE && node->owner == PROJECT) {
-        Change change = {node,   ELEMENTS,       node->name, IS_OPAQUE | IS_PROJECTS,
-                         {0, 0}, {graph.scan, 0}};
+        int flags = IS_OPAQUE | IS_VAGUE | IS_PROJECTS;
+        Change change = {node, ELEMENTS, node->name, flags, {0}, {.exact = graph.scan}};
         PUSH(graph.changes, change);
     }
 }

@@ -84,10 +84,13 @@ enum {
     IS_IN_ROOT = 1024,
     IS_UNSPELLED = 2048,
     IS_HOLLOW = 4096,
+    IS_VAGUE = 8192,
 };
 
 typedef struct {
     u64 exact, stable;
+    // `stable` lacks a part of the value.
+    bool is_vague;
 } Digest;
 
 typedef struct {

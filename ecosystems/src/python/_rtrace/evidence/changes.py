@@ -9,8 +9,8 @@ from .shapes import shape_of
 
 # As in `native/graph.h`.
 IS_ATTRIBUTE, IS_ITEM, WAS_EMPTY, IS_EMPTY, IS_NUMBER, IS_MODULE = (1 << it for it in range(6))
-IS_PROJECTS, IS_OPAQUE, IS_RANDOM, HAS_NEW_KEY, IS_IN_ROOT, IS_UNSPELLED, IS_HOLLOW = (
-    1 << it for it in range(6, 13)
+IS_PROJECTS, IS_OPAQUE, IS_RANDOM, HAS_NEW_KEY, IS_IN_ROOT, IS_UNSPELLED, IS_HOLLOW, IS_VAGUE = (
+    1 << it for it in range(6, 14)
 )
 
 # The runner swaps these around each test.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import selection
 from . import code, native
-from .changes import HAS_NEW_KEY, IS_IN_ROOT, IS_ITEM, Change, is_stamp
+from .changes import HAS_NEW_KEY, IS_IN_ROOT, IS_ITEM, IS_PROJECTS, IS_VAGUE, Change, is_stamp
 from .scope import Scope
 from .speech import Speech
 
@@ -42,7 +42,8 @@ class Effects:
             key = 1 if key & 1 else key
             slot = f"{change.place:x}:{key:x}:{int(bool(change.flags & IS_ITEM))}"
             names = self._ways_in(change) if change.node else [name]
-            fields = {"value": f"{change.value >> 8 & _STORED_VALUE:x}"}
+            is_unknown = change.flags & IS_VAGUE and change.flags & IS_PROJECTS
+            fields = {} if is_unknown else {"value": f"{change.value >> 8 & _STORED_VALUE:x}"}
             if is_by_key and not change.key & 1:
                 fields.update(unless=key_name(name), despite=key_name(name, change.key))
             elif change.name and is_stamp(change):
