@@ -121,7 +121,7 @@ mod with_tools {
     /// The launcher's own command-line library lies beneath each test.
     #[test]
     fn what_the_jdk_has_seen_of_a_class_counts_for_later_tests() {
-        let rows = "public static class Row implements java.io.Serializable { int size; }";
+        let rows = "public static class Row implements java.io.Serializable { static final long serialVersionUID = 1; int size; }";
         let write = "new java.io.ObjectOutputStream(new java.io.ByteArrayOutputStream()).writeObject(new Rows.Row());";
         let project = shop(&[("Rows", rows)], &[("a", ""), ("b", write), ("c", write)]);
         project.sh("sh build.sh");

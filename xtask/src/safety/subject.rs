@@ -66,6 +66,15 @@ impl Subject {
         command
     }
 
+    /// Another command, under the same limits.
+    pub fn limit(&self, other: &Command) -> Command {
+        let mut command = shell::command("prlimit");
+        command.current_dir(&self.root).args(self.limits);
+        command.arg(other.get_program()).args(other.get_args());
+        command.envs(other.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        command
+    }
+
     /// Keeps what the build makes in `archive`.
     pub fn run_in_full(&self, archive: &Path) -> Result<Run> {
         if !self.builds() {

@@ -119,32 +119,28 @@ impl Trial<'_> {
             answers.push(skipped(&mut rtrace(), &[])?);
             suites::reset(&subject.root)?;
         }
-        let mut score = Score::default();
-        for ((change, truth), skipped) in changes.iter().zip(answers) {
-            let mut tests = Tests::compare(before, &truth.full);
-            let selected = tests.all.iter().filter(|test| !skipped.contains(**test)).count();
-            // A failed build stops unrelated tests too. The selective run must fail too.
-            if truth.full.broken && !subject.is_python && selected < tests.all.len() {
-                change.apply(&subject.root)?;
-                let run =
-                    subject.observe(rtrace().args(["select", "--"]).args(&subject.command))?;
-                tests.needed.retain(|test| !(run.broken && skipped.contains(*test)));
-                suites::reset(&subject.root)?;
-            }
-            score.report(&tests, &skipped, &change.description);
-        }
-        let mut built = None;
-        for (change, truth) in *changes {
-            let Some(archive) = &truth.built else { continue };
+        let (mut score, mut built) = (Score::default(), None);
+        for ((change, truth), unbuilt) in changes.iter().zip(answers) {
             change.apply(&subject.root)?;
-            subject.restore_build(archive)?;
-            let (tests, what) = (Tests::compare(before, &truth.full), &change.description);
-            let skipped = skipped(&mut rtrace(), &["--built"])?;
-            built.get_or_insert_with(Score::default).report(
-                &tests,
-                &skipped,
-                &format!("built, {what}"),
-            );
+            let once_built = truth.built.as_ref().map(|archive| {
+                subject.restore_build(archive).and_then(|()| skipped(&mut rtrace(), &["--built"]))
+            });
+            // A failed build or a dead runner stops unrelated tests too. The selected run must end so too.
+            let dies_too = truth.full.broken && !subject.is_python && !unbuilt.is_empty() && {
+                let mut run = rtrace();
+                run.args(["select", "--"]).args(&subject.command);
+                subject.observe(&mut subject.limit(&run))?.broken
+            };
+            let report = |score: &mut Score, skipped: &BTreeSet<String>, what: &str| {
+                let mut tests = Tests::compare(before, &truth.full);
+                tests.needed.retain(|test| !(dies_too && skipped.contains(*test)));
+                score.report(&tests, skipped, what);
+            };
+            report(&mut score, &unbuilt, &change.description);
+            if let Some(skipped) = once_built.transpose()? {
+                let what = format!("built, {}", change.description);
+                report(built.get_or_insert_with(Score::default), &skipped, &what);
+            }
             suites::reset(&subject.root)?;
         }
         if built.is_some() {

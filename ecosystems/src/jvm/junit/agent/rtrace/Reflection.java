@@ -6,7 +6,9 @@ import java.util.Set;
 
 /** What the JDK calls as it shows a class or a line number to the program. */
 public final class Reflection {
-    private static final String[] OWN_WAYS = {"rtrace.Reflection", "java.lang.Class", "java.lang.reflect.", "jdk.internal.reflect.", "sun.reflect."};
+    private static final String[] OWN_WAYS = {
+        "rtrace.Stacks", "rtrace.Reflection", "java.lang.Class", "java.lang.reflect.", "jdk.internal.reflect.", "sun.reflect.",
+    };
     /** These keep nothing but a description of the class. */
     private static final String[] DESCRIBERS = {"java.io.", "java.beans.", "com.sun.beans.", "java.lang.", "java.util.concurrent.", "java.util.ServiceLoader"};
     private static final String[] PRINTERS = {"rtrace.", "java.", "jdk.", "sun."};
