@@ -76,6 +76,15 @@ pub fn follow_up(graph: &Graph, verdicts: &mut Verdicts, run: Watched) -> Vec<Te
         let place = places.get(&report.name).filter(|_| report.kind == ScopeKind::Test)?;
         writes.get(slot)?.iter().filter(|it| it.place < *place).max_by_key(|it| it.place)
     };
+    // A native program does not tell the order of its cases, so any other may come before.
+    let needed_writers = |report: &Report, slot: &BString| {
+        let others = writes.get(slot).into_iter().flatten().filter(|it| {
+            let test = &graph.tests[it.test];
+            let notes = &graph.scope(test.scope).contents.notes;
+            test.name.unit == report.name.unit && notes.iter().any(|it| it.code == Note::IN_MEMORY)
+        });
+        Vec::from_iter(last_write(report, slot).into_iter().chain(others).map(|it| it.test))
+    };
     let scopes = HashMap::<_, _>::from_iter(graph.tests.iter().map(|it| (&it.name, it.scope)));
     let had_reached = |report: &Report, slot: &BString| {
         let scope = scopes.get(&report.name).filter(|_| report.kind == ScopeKind::Test);
@@ -104,9 +113,9 @@ pub fn follow_up(graph: &Graph, verdicts: &mut Verdicts, run: Watched) -> Vec<Te
             // Then the recording has said whom it needs.
             Reported::Reached(slot) if had_reached(report, slot) => {}
             Reported::Reached(slot) => {
-                if let Some(write) = last_write(report, slot).filter(|it| was_skipped[it.test]) {
+                for test in needed_writers(report, slot).into_iter().filter(|it| was_skipped[*it]) {
                     let cause = format!("{label} now uses what it leaves in memory");
-                    verdicts[write.test] = vec![Reason::new(ReasonCode::Needed, cause)];
+                    verdicts[test] = vec![Reason::new(ReasonCode::Needed, cause)];
                     needy.push(report.name.clone());
                 }
             }

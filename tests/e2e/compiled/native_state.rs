@@ -10,7 +10,7 @@ const SHOP: &str = r#"
 #include <thread>
 static int load() { return 11; }
 int memoised() { static auto *kept = new std::map<int, int>; return kept->count(0) ? kept->at(0) : (*kept)[0] = load(); }
-static int *const deep = new int;
+static int *const deep = new int();
 void store() { *deep = 12; }
 int stored() { return *deep; }
 static int first() { return 13; }
@@ -43,7 +43,7 @@ const CASES: [(&str, &str); 13] = [
     ("hits", "memoised()"),
     ("stores", "store()"),
     ("plain", "plain()"),
-    ("reads", "EXPECT_TRUE(stored())"),
+    ("reads", "EXPECT_GT(stored(), 9)"),
     ("local", "per_thread()"),
     ("later", "per_thread()"),
     ("starts", "pooled()"),
@@ -92,10 +92,15 @@ mod with_tools {
         let recorded =
             after("s|/. idle ./|limit++;|").replace("select", "run --affected --index ../copy");
         project.try_sh(&format!("cp .rtrace/index ../copy; {recorded}")).exits(1);
+        // It now overwrites what an earlier case leaves, or puts back what was there at the start.
+        for value in [7, 0] {
+            let harmed = project.try_sh(&after(&format!("s/return 14/*deep = {value}; &/")));
+            assert!(harmed.exits(1).stdout.contains("[  FAILED  ] Shop.reads"), "{value}");
+        }
         // It now needs what an earlier case leaves, and is green in a full run.
         project
             .sh(&after("s/return 14/return *deep ? 14 : throw 0/"))
-            .says("may need what it leaves");
+            .says("what it leaves in memory");
 
         // A stripped program may keep what a watched library has given it.
         let apart = "git checkout -q .; g++ -fPIC -shared shop.cc -o out/libshop.so";

@@ -20,7 +20,7 @@
 
 Object objects[OBJECTS];
 size_t object_count;
-bool in_test, is_selected_run;
+bool in_test;
 char folder[PATH_BYTES];
 uintptr_t heap_start;
 // The libraries that come from now on are opened by name.
@@ -153,8 +153,7 @@ static void announce(size_t number, const char *path) {
 static void watch(Object *object) {
     static char path[PATH_BYTES];
     Table *table = locate(object->map, path) ? read_table(path, &object->table_bytes) : NULL;
-    if (is_selected_run) object->table = table;
-    if (!table || is_selected_run) return;
+    if (!table) return;
     uintptr_t base = object->base, springboard = base + table->springboard;
     const Site *first = table->sites, *end = first + table->count;
     // This fails for another file than the one that is mapped, and where a debugger has been.
@@ -212,12 +211,10 @@ __attribute__((constructor)) static void start(void) {
         if (map->l_ld == _DYNAMIC && length(map->l_name) < PATH_BYTES) {
             put(folder, map->l_name);
             folder[last - map->l_name] = '\0';
-            is_selected_run = starts_with(last, "/memory");
         }
     }
     if (!*folder) return;
     heap_start = (uintptr_t)KERNEL(brk, 0, 0, 0);
-    if (is_selected_run) return;
     find_objects();
     follow_loader();
     has_started = true;

@@ -27,8 +27,7 @@ static uint64_t hash_of_settings(void) {
 }
 
 static void report_holder(const Object *object, Holder *holder, bool has_changed) {
-    holder->has_changed = has_changed;
-    if (is_selected_run) return;
+    holder->has_changed = has_changed, holder->is_unseen = !has_changed;
     char marker[128], *end = put_number(put(marker, MARKER "left/object="), (uint64_t)(object - objects));
     put(put_number(put(end, "/at="), holder->start), has_changed ? "" : "/unseen=1");
     send(marker);
@@ -57,28 +56,41 @@ static void arm_again(void) {
 // For a plugin to call just before each test begins or ends.
 EXPORTED void rtrace_between_tests(bool begins) {
     if (!*folder) return;
-    if (is_selected_run) find_objects();
-    bool is_still = are_threads_asleep(begins && !is_selected_run);
+    bool is_still = are_threads_asleep(begins);
     uint64_t before = settings;
     in_test = begins, settings = hash_of_settings();
     have_settings_changed = settings != before;
     if (begins) {
         has_baseline = is_still;
         if (is_still) scan_memory(NULL);
-        if (is_still && !is_selected_run) arm_again();
+        if (is_still) arm_again();
         return;
     }
     has_baseline &= is_still;
     if (has_baseline) scan_memory(report_holder);
-    if (is_selected_run) return;
     char marker[64], *end = put(put(marker, MARKER "scanned"), has_baseline ? "/memory=1" : "");
     put(end, have_settings_changed ? "/settings=1" : "");
     send(marker);
 }
 
-static void append(long file, const char *effect, const char *test) {
-    const struct iovec pieces[] = {{(char *)effect, length(effect)}, {(char *)test, length(test) + 1}};
-    KERNEL(writev, file, pieces, 2);
+static void append(long file, const char *verb, const char *fields, const char *test) {
+    const struct iovec pieces[] = {
+        {(char *)verb, length(verb)}, {(char *)fields, length(fields)}, {(char *)test, length(test) + 1}};
+    KERNEL(writev, file, pieces, 3);
+}
+
+// A test that puts back a variable's first value changes nothing when it runs alone, so reach is told too.
+static void append_effects(long file, Table *table, const char *test) {
+    Holder *holders = holders_of(table);
+    for (Link *link = links_of(table); link < links_of(table) + table->link_count; link++) {
+        holders[link->holder].is_reached |= table->sites[link->site].state != ARMED;
+    }
+    for (Holder *it = holders; it < holders + table->holder_count; it++) {
+        const char *fields = texts_of(table) + it->text;
+        if (it->is_reached) append(file, "reached", fields, test);
+        if (it->has_changed || (it->is_reached && (it->is_unseen || !has_baseline))) append(file, "wrote", fields, test);
+        it->has_changed = it->is_unseen = it->is_reached = false;
+    }
 }
 
 // Only a watched run has the file. `fields` are those of the test's `end` marker, from the first slash on.
@@ -89,14 +101,10 @@ EXPORTED void rtrace_test_ended(const char *fields) {
     long file = KERNEL(open, path, O_WRONLY | O_APPEND | O_CLOEXEC, 0);
     if (file < 0) return;
     for (Object *object = objects; object < objects + object_count; object++) {
-        for (size_t number = 0; object->table && number < object->table->holder_count; number++) {
-            Holder *holder = &holders_of(object->table)[number];
-            if (holder->has_changed) append(file, texts_of(object->table) + holder->text, fields);
-            holder->has_changed = false;
-        }
+        if (object->table) append_effects(file, object->table, fields);
     }
-    if (have_settings_changed) append(file, "wrote/slot=(settings)/holder=the process's settings", fields);
+    if (have_settings_changed) append(file, "wrote", "/slot=(settings)/holder=the process's settings", fields);
     // It may have failed for want of what a skipped test leaves.
-    if (starts_with(fields, "/outcome=failed")) append(file, "reached", fields);
+    if (starts_with(fields, "/outcome=failed")) append(file, "reached", "", fields);
     KERNEL(close, file, 0, 0);
 }

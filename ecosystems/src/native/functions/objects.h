@@ -17,7 +17,7 @@
 
 enum State { ARMED, HIT, HIT_IN_TEST, ON_A_STACK };
 
-// `table.rs` writes these four. Their addresses count from the program's base.
+// `table.rs` writes these five. Their addresses count from the program's base.
 typedef struct {
     uint64_t at;
     // The five bytes, and above them the state.
@@ -31,21 +31,29 @@ typedef struct {
 // A variable in which a test may leave something.
 typedef struct {
     uint64_t start, end;
-    // The offset of its `wrote` marker among the texts.
+    // The offset of the fields of its `wrote` marker among the texts.
     uint64_t text;
-    uint64_t hash, visit, has_changed;
+    uint64_t hash, visit;
+    // What the last test did with it.
+    uint8_t has_changed, is_unseen, is_reached;
 } Holder;
 
-// After the sites come the spans, the holders and the texts.
+// A function refers to a variable. Both are numbers within the table.
+typedef struct {
+    uint64_t site, holder;
+} Link;
+
+// After the sites come the spans, the holders, the links and the texts.
 typedef struct {
     // Room for a jump to this library, which may be too far away for a call.
-    uint64_t springboard, count, span_count, holder_count;
+    uint64_t springboard, count, span_count, holder_count, link_count;
     Site sites[];
 } Table;
 
 static inline Span *spans_of(Table *table) { return (Span *)(table->sites + table->count); }
 static inline Holder *holders_of(Table *table) { return (Holder *)(spans_of(table) + table->span_count); }
-static inline char *texts_of(Table *table) { return (char *)(holders_of(table) + table->holder_count); }
+static inline Link *links_of(Table *table) { return (Link *)(holders_of(table) + table->holder_count); }
+static inline char *texts_of(Table *table) { return (char *)(links_of(table) + table->link_count); }
 
 typedef struct {
     const struct link_map *map;
@@ -58,8 +66,6 @@ typedef struct {
 extern Object objects[OBJECTS];
 extern size_t object_count;
 extern bool in_test;
-// A selected run has no breakpoints, and only reports what its tests leave in memory.
-extern bool is_selected_run;
 extern char folder[PATH_BYTES];
 // Where the heap began, before anything was in it.
 extern uintptr_t heap_start;

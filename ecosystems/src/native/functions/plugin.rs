@@ -25,8 +25,6 @@ pub struct Functions;
 
 /// As for the other libraries, the name keeps AddressSanitizer content.
 const LIBRARY: &str = "functions-not-libasan.so";
-/// Under this name it sets no breakpoints. A selected run has it.
-const MEMORY_ONLY: &str = "memory-not-libasan.so";
 /// The folder of the library starts with this if the functions of the sources are wanted too.
 const WITH_SOURCES: &str = ".rtrace.sources.";
 /// A package manager fills a folder that has one of these names, or holds one of the second.
@@ -54,21 +52,21 @@ impl Runner for Functions {
         // A run further out has a library of its own, and two would undo each other.
         let libraries = injection.variable("LD_PRELOAD").unwrap_or_default().as_bytes();
         let effects = injection.folder().join(selection::EFFECTS);
-        let (prefix, name) = match options.detail {
-            _ if libraries.contains_str(LIBRARY) || libraries.contains_str(MEMORY_ONLY) => {
-                return Ok(());
-            }
-            Some(Detail::Functions) => (WITH_SOURCES, LIBRARY),
-            Some(Detail::Usual) => (".rtrace.", LIBRARY),
+        let prefix = match options.detail {
+            _ if libraries.contains_str(LIBRARY) => return Ok(()),
+            Some(Detail::Functions) => WITH_SOURCES,
+            Some(Detail::Usual) => ".rtrace.",
             None if options.selection.is_some_and(|it| it.shares_memory) && effects.exists() => {
-                (".rtrace.", MEMORY_ONLY)
+                ".rtrace."
             }
             _ => return Ok(()),
         };
         let readable = PermissionsExt::from_mode(0o755);
         let folder = tempfile::Builder::new().prefix(prefix).permissions(readable).tempdir()?;
-        let (bytes, library) =
-            (include_bytes!(concat!(env!("OUT_DIR"), "/functions.so")), folder.path().join(name));
+        let (bytes, library) = (
+            include_bytes!(concat!(env!("OUT_DIR"), "/functions.so")),
+            folder.path().join(LIBRARY),
+        );
         let Some(library) = preload::write_library(injection, library, bytes)? else {
             return Ok(());
         };

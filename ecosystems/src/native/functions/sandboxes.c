@@ -13,7 +13,7 @@ static void withdraw(void) {
         char *first = *entry + length("LD_PRELOAD="), *start = first;
         for (char *at = first; *at; at++) {
             if (*at == ':' || *at == ' ') start = at + 1;
-            if (!starts_with(at, "/functions-not-libasan.so") && !starts_with(at, "/memory-not-libasan.so")) continue;
+            if (!starts_with(at, "/functions-not-libasan.so")) continue;
             while (*at && *at != ':' && *at != ' ') at++;
             put(start - (start > first), at + (start == first && *at));
             break;

@@ -125,13 +125,7 @@ impl Memory {
                 Vec::new(),
                 Contents { uses: uses.collect(), ..Contents::default() },
             );
-            // A selected run reports no value, so none is ever taken for the same.
-            let effect = Effect {
-                slot,
-                value: "unknown".into(),
-                holder: holder.into(),
-                ..Effect::default()
-            };
+            let effect = Effect { slot, holder: holder.into(), ..Effect::default() };
             notes.push(Note::new(Note::WROTE, effect.stored()));
         }
         store.builder.extend(test, Vec::new(), Contents { uses, notes, ..Contents::default() });

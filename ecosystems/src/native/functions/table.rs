@@ -87,21 +87,46 @@ pub fn table(parts: &Parts) -> Option<Vec<u8>> {
         .flat_map(|(it, site)| it.code.iter().map(move |code| [code.start, code.end, site]));
     let mut spans = Vec::from_iter(spans);
     spans.sort_unstable();
-    let (mut holders, mut texts) = (Vec::new(), String::new());
-    for Symbol { key, range, .. } in parts.image.symbols.iter().filter(|it| is_holder(it)) {
+    let (mut holders, mut texts, mut numbers) = (Vec::new(), String::new(), HashMap::new());
+    let symbols = parts.image.symbols.iter().enumerate();
+    for (part, Symbol { key, range, .. }) in symbols.filter(|it| is_holder(it.1)) {
+        numbers.insert(part, holders.len() as u64);
         holders.push([range.start, range.end, texts.len() as u64, 0, 0, 0]);
         let (key, readable) = (key.as_bytes(), names::readable(key));
-        texts += &markers::text(
-            "wrote",
-            &[("slot", key), ("names", key), ("holder", readable.as_bytes())],
-        );
+        texts +=
+            &markers::text("", &[("slot", key), ("names", key), ("holder", readable.as_bytes())]);
         texts.push('\0');
     }
-    let counts = [functions.len(), spans.len(), holders.len()].map(|it| it as u64);
+    let links = links(parts, &functions, &numbers);
+    let counts = [functions.len(), spans.len(), holders.len(), links.len()].map(|it| it as u64);
     let sites = functions.iter().flat_map(|it| [it.site, u64::from_le_bytes(it.original)]);
     let words = [parts.image.end_of_code].into_iter().chain(counts).chain(sites);
-    let words = words.chain(spans.concat()).chain(holders.concat());
+    let words = words.chain(spans.concat()).chain(holders.concat()).chain(links.concat());
     Some(words.flat_map(u64::to_le_bytes).chain(texts.into_bytes()).collect())
+}
+
+/// Each function with each holder that it leads to with no breakpoint on the way, by their numbers.
+fn links(
+    parts: &Parts,
+    functions: &[MachineFunction],
+    holders: &HashMap<usize, u64>,
+) -> Vec<[u64; 2]> {
+    let watched = HashSet::<_>::from_iter(functions.iter().map(|it| it.part));
+    let mut links = Vec::new();
+    for (function, site) in functions.iter().zip(0..) {
+        let (mut found, mut pending) =
+            (HashSet::<_>::from_iter([function.part]), vec![function.part]);
+        while let Some(part) = pending.pop() {
+            links.extend(holders.get(&part).map(|holder| [site, *holder]));
+            let uses = parts.bodies[part].uses.iter().filter(|(used, way)| match way {
+                Way::Beside => false,
+                Way::Into => true,
+                Way::Call | Way::Address => !watched.contains(used),
+            });
+            pending.extend(uses.map(|it| it.0).filter(|it| found.insert(*it)));
+        }
+    }
+    links
 }
 
 /// How far into a function its breakpoint goes, and the bytes there. `code` goes up to the next one.
