@@ -116,6 +116,24 @@ mod with_tools {
     }
 
     #[test]
+    fn python_3_a_draw_from_numpy_needs_the_earlier_ones_once_it_is_seeded() {
+        let suite = suite();
+        suite.data(&["data.txt"]);
+        for (first, own, selected) in [
+            ("", "pass", "b"),
+            ("np.random.seed(1)", "pass", "a b"),
+            ("np.random.seed(1)", "np.random.seed(2)", "b"),
+        ] {
+            let tests = format!(
+                "import numpy as np\n{first}\ndef test_a(): np.random.rand()
+def test_b(): {own}; np.random.rand(); open('data.txt').close()"
+            );
+            suite.module("test_it.py", &tests).record("functions");
+            assert_eq!(suite.after_edit_of("data.txt"), selected, "{first}; {own}");
+        }
+    }
+
+    #[test]
     fn python_3_django_starts_up_in_pieces() {
         let suite = suite();
         suite.module("settings.py", "INSTALLED_APPS = ['a', 'b']");

@@ -31,6 +31,11 @@ on_each_python! {
             ("class K: pass\nk = K()", "lib.k.one = text", "lib.k.__getstate__() if sys.version_info > (3, 11) else vars(lib.k)", "a b"),
             ("", "request.config.kept = text", "request.config.kept", "a b"),
             ("import pytest; KEY = pytest.StashKey()", "request.config.stash[lib.KEY] = text", "request.config.stash[lib.KEY]", "a b"),
+            ("import random; dice = random.Random(1)", "lib.dice.random()", "lib.dice.random()", "a b"),
+            ("import random; dice = random.Random()", "lib.dice.random()", "lib.dice.random()", "a"),
+            ("import random; random.seed(1)", "lib.random.random()", "lib.random.choice('ab')", "a b"),
+            ("import random; random.Random(1)", "lib.random.random()", "lib.random.choice('ab')", "a"),
+            ("import random", "lib.random.seed(text)", "lib.random.random()", "a b"),
             ("", "os.environ['KEPT'] = text", "pass", "a b z"),
         ] {
             assert_eq!(handed_over(suite, lib, leave, take), selected, "{leave}; {take}");

@@ -212,6 +212,10 @@ dice@ = random.Random(1)
 def put@(): dice@.seed(VALUE)
 --- put@() --- dice@.randrange(999)
 ===
+random.seed(2)
+def put@(): random.seed(VALUE)
+--- put@() | random.random() --- random.randrange(999)
+===
 variable@ = contextvars.ContextVar("v", default=None)
 def put@(): variable@.set(VALUE)
 --- put@() --- variable@.get()

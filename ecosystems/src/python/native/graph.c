@@ -74,6 +74,10 @@ static u32 count_same(const Node *node, const Parts *parts) {
     return same;
 }
 
+static bool is_opaque(const Node *node) {
+    return node->kind == OPAQUE || node->kind == HIDDEN_RANDOM;
+}
+
 static Node *begin_node(Object *object, Kind kind, Node *parent, Name *name, u64 place) {
     Node *node = node_at(object);
     if (!node) map_put(&nodes, (u64)object, node = allocate(sizeof *node));
@@ -298,7 +302,7 @@ static void digest_entry(const Entry *entry, Digest *digest, int *budget) {
     if (entry->is_runners) return;
     digest->exact = mix(digest->exact, entry->key == ELEMENTS ? 0 : entry->identity);
     digest->stable = mix(digest->stable + entry->stable, entry->key & PRIVATE ? 0 : entry->key);
-    if (!entry->child || entry->child->kind == OPAQUE || --*budget < 0) {
+    if (!entry->child || is_opaque(entry->child) || --*budget < 0) {
         digest->exact = mix(digest->exact, entry->signature);
         digest->is_vague |= entry->child != NULL;
         return;
@@ -341,7 +345,7 @@ static void note_change(Node *node, const Entry *old, const Entry *new, Digest b
     flags |= old && new && old->is_number && new->is_number ? IS_NUMBER : 0;
     flags |= node->kind == BYTES && !entry->name ? IS_NUMBER : 0;
     flags |= node->kind == RANDOM ? IS_RANDOM : 0;
-    flags |= new && new->child && !new->child->entries.count && new->child->kind != OPAQUE
+    flags |= new && new->child && !new->child->entries.count && !is_opaque(new->child)
                  ? IS_HOLLOW
                  : 0;
     flags |= entry->is_module ? IS_MODULE : 0;
@@ -447,8 +451,8 @@ void compare(Node *node) {
     find_parts(node->object, node->kind, &parts, false);
     u32 same = count_same(node, &parts);
     if (same < parts.count || same < node->entries.count) update(node, &parts, same);
-    if (node->kind == OPAQUE && node->owner == PROJECT) {
-        int flags = IS_OPAQUE | IS_VAGUE | IS_PROJECTS;
+    if (node->owner == PROJECT ? is_opaque(node) : node->kind == HIDDEN_RANDOM) {
+        int flags = IS_OPAQUE | IS_VAGUE | (node->owner == PROJECT ? IS_PROJECTS : IS_RANDOM);
         Change change = {node, ELEMENTS, node->name, flags, {0}, {.exact = graph.scan}};
         PUSH(graph.changes, change);
     }

@@ -163,6 +163,12 @@ DEFINE(openers) {
     return numbers;
 }
 
+DEFINE(address) {
+    u64 node;
+    PARSE("K", &node);
+    return Py_BuildValue("K", (u64)((Node *)node)->object);
+}
+
 DEFINE(probe_loaders) {
     Object *text;
     PARSE("O!", TEXT, &text);
@@ -358,6 +364,7 @@ static Method methods[] = {
     PLAIN(attributes_within),
     PLAIN(which_ran),
     PLAIN(openers),
+    PLAIN(address),
     FAST(on_start),
     FAST(on_return),
     FAST(on_throw),

@@ -3,7 +3,7 @@
 
 #include "journal.h"
 
-// How to see into an object. `evidence/kinds.py` has the first seven numbers.
+// How to see into an object. `evidence/kinds.py` has the first eight numbers.
 typedef enum {
     // Its state is out of sight, so any use may change it.
     OPAQUE,
@@ -17,6 +17,8 @@ typedef enum {
     BUFFER,
     // It has attributes for each thread.
     LOCAL,
+    // A generator of random numbers whose state is out of sight.
+    HIDDEN_RANDOM,
     INSTANCE,
     DICT,
     SET,

@@ -7,7 +7,7 @@ import sys
 from types import CodeType
 from typing import Any
 
-from . import code, native, reflection
+from . import code, dice, native, reflection
 from .keys import Keys
 from .run import Run
 
@@ -19,7 +19,7 @@ _words = re.compile(r"[^\W\d]\w*").findall
 class Callbacks:
     def __init__(self, run: Run, keys: Keys, sources: dict[str, str]) -> None:
         self._run, self._keys, self._sources = run, keys, sources
-        for attribute in reflection.PROBED:
+        for attribute in reflection.PROBED | dice.SEEDERS:
             native.probe_loaders(attribute)
 
     def classify(self, function: CodeType, number: int, namespace: Any) -> tuple[object, ...]:
@@ -49,9 +49,12 @@ class Callbacks:
         frame = sys._getframe(1)
         is_reflective = not reflection.PROBED.isdisjoint(frame.f_code.co_names)
         found = list(reflection.probed(number, frame)) if is_reflective else []
+        may_seed = not dice.SEEDERS.isdisjoint(frame.f_code.co_names)
+        if may_seed:
+            self._run.scope.seeds_numpy |= dice.note(frame, is_last)
         if self._keys.names_in(number):
             self._keys.note(self._run.scope, number, None if is_last else frame.f_locals)
-        elif not found:
+        elif not found and not may_seed:
             native.stop_probing(number)
         for value, attribute in found:
             self._note_inspection(... if is_last else value, attribute)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from . import code, native
+from . import code, dice, native
 from .shapes import shape_of
 
 # As in `native/graph.h`.
@@ -78,8 +78,8 @@ def _name_of(number: int) -> str:
 def is_noise(change: Change) -> bool:
     name, flags = change.name or "", change.flags
     if flags & IS_RANDOM:
-        # Numbers that nobody has seeded are as random after a draw as before.
-        return not change.label and not loaders("seed") and not loaders("setstate")
+        is_hidden = bool(flags & IS_OPAQUE)
+        return not dice.is_seeded(change.node, is_hidden=is_hidden)
     if name in _INTERPRETERS or (flags & IS_UNSPELLED and name.startswith("__")):
         return True
     if name in _RUNNERS.get(change.root or "", ()) or change.key == _CURRENT_TEST:

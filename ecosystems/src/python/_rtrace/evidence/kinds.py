@@ -7,7 +7,7 @@ opaque: if the project holds one, each use of it counts as a change.
 from __future__ import annotations
 
 # As `Kind` in `native/parts.h`.
-_LEAF, _CONTAINER, _BYTES, _RANDOM, _BUFFER, _LOCAL = range(1, 7)
+_LEAF, _CONTAINER, _BYTES, _RANDOM, _BUFFER, _LOCAL, _HIDDEN_RANDOM = range(1, 8)
 
 _NAMES = {
     _LEAF: """
@@ -34,6 +34,7 @@ _NAMES = {
     """,
     _LOCAL: "_thread._local",
     _RANDOM: "_random.Random",
+    _HIDDEN_RANDOM: ".RandomState",
     _BUFFER: "bytearray memoryview array.array numpy.ndarray",
 }
 

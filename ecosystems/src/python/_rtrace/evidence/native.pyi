@@ -65,6 +65,9 @@ def spellers(name: str, is_store: bool, /) -> set[int]:
 def openers(node: int, /) -> list[int]:
     """The code that took this object's `__dict__`."""
 
+def address(node: int, /) -> int:
+    """The `id` of its object."""
+
 def probe_loaders(name: str, /) -> None: ...
 def stop_probing(number: int, /) -> None: ...
 def key(value: object, /) -> int: ...
