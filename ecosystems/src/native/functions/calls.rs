@@ -41,6 +41,8 @@ pub struct Calls {
 #[derive(Default)]
 struct Watched {
     deferred: Deferred,
+    /// The threads whose accesses those are. Any other may be busy while they load a library.
+    loaders: Vec<u32>,
     /// The scopes of its programs, by the library's numbers.
     programs: Rc<HashMap<u32, ScopeId>>,
     /// The calls of earlier tests. A later test makes them unseen, unless their breakpoints are set anew.
@@ -106,7 +108,9 @@ impl Observer for Calls {
             }
             _ if self.watched.is_empty() => {}
             Moment::Event(by, action, _) if !is_loading(action) => {
-                self.charge_deferred(run, by.process)
+                if self.watched.get(&by.process).is_some_and(|it| it.loaders.contains(&by.thread)) {
+                    self.charge_deferred(run, by.process)
+                }
             }
             Moment::ChargeDeferred(process) => self.charge_deferred(run, process),
             Moment::Fork { parent, child } => {
@@ -163,7 +167,7 @@ impl Observer for Calls {
     }
 
     fn decide_charge(&mut self, run: &mut Run, by: Actor, charge: Charge) -> Decision {
-        let Some(Watched { deferred, .. }) = self.watched.get_mut(&by.process) else {
+        let Some(Watched { deferred, loaders, .. }) = self.watched.get_mut(&by.process) else {
             return Decision::Charge;
         };
         let is_of_loader = match charge.kind {
@@ -176,6 +180,7 @@ impl Observer for Calls {
             return Decision::Charge;
         }
         deferred.add(charge);
+        loaders.push(by.thread);
         Decision::Defer(&LOADING)
     }
 }
@@ -213,9 +218,9 @@ impl Calls {
 
     /// Charges the files that the library has not claimed.
     fn charge_deferred(&mut self, run: &mut Run, process: ProcessId) {
-        for charge in
-            self.watched.get_mut(&process).map(|it| it.deferred.take()).unwrap_or_default()
-        {
+        let Some(watched) = self.watched.get_mut(&process) else { return };
+        watched.loaders.clear();
+        for charge in watched.deferred.take() {
             if matches!(charge.kind, AccessKind::Exec | AccessKind::Load)
                 && !run.processes[process].program.compiles
                 && run.files.tree.is_in_root(charge.node)
