@@ -118,6 +118,40 @@ mod with_tools {
         assert_eq!(project.selected(&["--built"]), ["shop.ShopTest#b"]);
     }
 
+    #[test]
+    fn a_module_in_a_folder_is_judged_by_its_methods() {
+        let project = cart();
+        project.write(format!("{MAIN}/module-info.java"), "module shop { exports shop; }");
+        let build = format!(
+            "javac -d target/classes {MAIN}/*.java; cp src/main/resources/* target/classes
+             javac -d target/test-classes -cp target/classes:$(cat libraries) src/test/java/shop/*.java"
+        );
+        let command = "java -p target/classes --add-modules shop --patch-module shop=target/test-classes \
+            --add-reads shop=ALL-UNNAMED --add-opens shop/shop=ALL-UNNAMED -cp target/test-classes:$(cat libraries) \
+            org.junit.platform.console.ConsoleLauncher -c shop.ShopTest";
+        project.sh(&build);
+        record(&project, "functions", command);
+        let added = format!("echo 'package shop; class More {{}}' > {MAIN}/More.java");
+        project.sh(&format!("{}; {added}; {build}", edit("Tax", "12")));
+        assert_eq!(project.selected(&["--built"]), ["shop.ShopTest#b", "shop.ShopTest#d"]);
+    }
+
+    #[test]
+    fn what_prepares_a_class_counts_for_its_own_tests() {
+        let project = shop(&[("Tax", "static boolean has() { return 11 > 0; }")], &[]);
+        let condition = "@org.junit.jupiter.api.condition.EnabledIf(\"shop.Tax#has\")";
+        for (name, mark) in [("a", ""), ("b", condition), ("c", "")] {
+            let class =
+                format!("{mark} class {name} {{ @org.junit.jupiter.api.Test void {name}() {{}} }}");
+            project
+                .write(format!("src/test/java/shop/{name}.java"), format!("package shop; {class}"));
+        }
+        project.sh("sh build.sh");
+        let command = format!("{} -c shop.a -c shop.b -c shop.c", tests("java", "out/main"));
+        record(&project, "functions", &command);
+        assert_eq!(after(&project, &edit("Tax", "11")), "b");
+    }
+
     /// The launcher's own command-line library lies beneath each test.
     #[test]
     fn what_the_jdk_has_seen_of_a_class_counts_for_later_tests() {

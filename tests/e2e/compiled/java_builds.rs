@@ -108,10 +108,13 @@ mod with_tools {
         let mocked = "@Test void mocked() { RAN org.mockito.Mockito.mock(Tax.class).rate(); }
             @Test void trims() { RAN org.apache.commons.lang3.StringUtils.trim(null); }";
         tests(&project, "app", "CTest", jupiter, &format!("{mocked} @Test void plain() {{ RAN }}"));
-        tests(&project, "app", "DIT", jupiter, "@Test void whole() { RAN Tax.high(); }");
+        let shared = "static final Tax TAX = org.mockito.Mockito.mock(Tax.class);
+            @Test void stubs() { RAN org.mockito.Mockito.when(TAX.rate()).thenReturn(Tax.high()); }
+            @Test void whole() { RAN TAX.rate(); }";
+        tests(&project, "app", "DIT", jupiter, shared);
         ignore_builds(&project);
         let (verify, all) =
-            (format!("{MAVEN} verify"), "each idle low mocked nested plain trims whole");
+            (format!("{MAVEN} verify"), "each idle low mocked nested plain stubs trims whole");
         assert_eq!(names_run(&project, &verify), all);
         assert_eq!(names_run(&project, &format!("rtrace run --strict -- {verify}")), all);
         project.sh("test -s app/target/jacoco.exec");
@@ -128,7 +131,7 @@ mod with_tools {
         ));
         assert_eq!(
             names_run(&project, &format!("rtrace select -- {verify}")),
-            "nested trims whole"
+            "nested stubs trims whole"
         );
     }
 

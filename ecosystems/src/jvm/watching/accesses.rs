@@ -64,6 +64,8 @@ pub struct Accesses {
     /// `None` until the agent has said. Until then all accesses wait.
     places: Option<Places>,
     early: Vec<Charge>,
+    /// What the JVM listed and looked at as it started.
+    scanned: Vec<Charge>,
     deferred: Deferred,
     /// The archive that each thread is about to open, to read it by entries.
     opening: HashMap<u32, NodeId>,
@@ -99,10 +101,24 @@ impl Accesses {
         let tree = &books.run.files.tree;
         let above =
             places.iter().flat_map(|it| tree.ancestors(*it)).filter(|it| !tree.is_in_root(*it));
-        self.places = Some(Places { above: above.collect(), all: places.into_iter().collect() });
-        books.ask(Question::new(Part::Places, ""), &[], &Keepers::PROCESS);
-        for charge in std::mem::take(&mut self.early) {
+        let places = Places { above: above.collect(), all: places.into_iter().collect() };
+        // It goes through a module's folder only for the packages, and starts whichever tests run.
+        let (of_modules, others): (Vec<_>, _) =
+            self.scanned.drain(..).partition(|it| places.find(books.run, it.node).is_some());
+        self.places = Some(places);
+        books.ask(Question::new(Part::Places, ""), &of_modules, &Keepers::PROCESS);
+        for charge in [others, std::mem::take(&mut self.early)].concat() {
             self.charge(books, charge, &Keepers::PROCESS);
+        }
+    }
+
+    /// For one that [`defer_early`] has kept.
+    pub fn decide_early(&mut self, books: &mut Books, by: Actor, charge: Charge) {
+        let name = &books.run.files.tree[charge.node].name;
+        if name.ends_with(b".jar") || is_runners(name) {
+            self.decide(books, by, charge);
+        } else {
+            self.scanned.push(charge);
         }
     }
 
@@ -222,7 +238,8 @@ impl Accesses {
         for (archive, entry) in std::mem::take(&mut self.entries) {
             self.use_entry(books, archive, entry, &Keepers::PROCESS);
         }
-        for charge in [std::mem::take(&mut self.early), self.deferred.take()].concat() {
+        let waiting = [&mut self.scanned, &mut self.early].map(std::mem::take).concat();
+        for charge in [waiting, self.deferred.take()].concat() {
             self.charge(books, charge, &Keepers::PROCESS);
         }
         let mut sought = std::mem::take(&mut self.sought);
@@ -306,7 +323,11 @@ fn is_runners(name: &[u8]) -> bool {
 /// For an access that comes before the agent has started.
 pub fn defer_early(run: &Run, early: &mut Vec<Charge>, charge: Charge) -> Decision {
     let name = &run.files.tree[charge.node].name;
-    let is_look = charge.kind == AccessKind::Stat && name.ends_with(b".jar");
+    let is_look = match charge.kind {
+        AccessKind::Stat if name.ends_with(b".jar") => true,
+        AccessKind::Stat | AccessKind::List => run.files.tree.is_in_root(charge.node),
+        _ => false,
+    };
     if !is_look && (charge.kind == AccessKind::Write || !is_runners(name)) {
         return Decision::Charge;
     }

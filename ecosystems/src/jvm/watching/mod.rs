@@ -85,11 +85,13 @@ impl Observer for Jvms {
         if verb == b"classes" {
             process.plugin.reports_code = true;
             self.count += 1;
-            self.watched
-                .insert(by.process, Jvm::new(self.count, marker.text("detail") == "functions"));
+            let mut jvm = Jvm::new(self.count, marker.text("detail") == "functions");
+            let (uses, state) = (&mut jvm.uses, &mut jvm.state);
+            let books = &mut Books { run, process: by.process, uses, state };
             for charge in self.starting.remove(&by.process).into_iter().flatten() {
-                self.decide_charge(run, by, charge);
+                jvm.accesses.decide_early(books, by, charge);
             }
+            self.watched.insert(by.process, jvm);
         }
         self.watched.get_mut(&by.process).map_or(Ok(()), |jvm| jvm.obey(run, by, marker))?;
         Ok(true)

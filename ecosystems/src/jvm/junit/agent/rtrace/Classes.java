@@ -36,7 +36,7 @@ final class Classes implements ClassFileTransformer {
             Markers.mark("classes", "detail", System.getenv("RTRACE_DETAIL"));
         }
         // The patches call these, and so must not be the ones to load them.
-        for (String name : "JdkPatches Probes Reads Reflection Globals Stacks Statics Stretch Type Site Markers".split(" ")) {
+        for (String name : "JdkPatches Probes Reads Reflection Globals Stacks Statics Stretch Type Site Markers Mocks".split(" ")) {
             Class.forName("rtrace." + name, true, null);
         }
         instrumentation.addTransformer(new Classes(), true);
@@ -60,6 +60,7 @@ final class Classes implements ClassFileTransformer {
             return null;
         }
         String name = internal.replace('/', '.');
+        Mocks.noteClass(name, loader);
         String location = source.getLocation().toString();
         String place = pathOf(location);
         if (Run.isOwn(place) && (location.endsWith("/") || !Stacks.isRunners(name))) {

@@ -22,6 +22,7 @@ final class Heap {
         /** The first static field or class that led to it. */
         String root = "";
         boolean isTooLarge;
+        boolean isMock;
     }
 
     private static final class Key extends WeakReference<Object> {
@@ -58,8 +59,14 @@ final class Heap {
             slots.remove(key);
         }
         Slot slot = new Slot();
+        slot.isMock = Mocks.has(object);
         slots.put(new Key(object, dead), slot);
         return slot;
+    }
+
+    /** Whether it holds nothing that a test can change. */
+    static boolean isLeaf(Object object) {
+        return object == null || Layout.of(object.getClass()).isLeaf && !Mocks.has(object);
     }
 
     /** What tells a value from another in the same place. */
@@ -74,13 +81,13 @@ final class Heap {
     }
 
     /** A digest of the object's own fields. The objects that it holds are added to {@code parts}. */
-    long digest(Object object, Collection<Object> parts) {
+    long digest(Object object, Slot slot, Collection<Object> parts) {
         Class<?> type = object.getClass();
         if (type.isArray() && type.getComponentType().isPrimitive()) {
             return Arrays.deepHashCode(new Object[] {object});
         }
         Layout layout = Layout.of(type);
-        long digest = layout.isOpaque ? ++looks : 0;
+        long digest = layout.isOpaque || slot.isMock ? ++looks : 0;
         try {
             if (type.isArray()) {
                 for (Object part : (Object[]) object) {
@@ -103,7 +110,7 @@ final class Heap {
     }
 
     private static long add(long digest, Object part, Collection<Object> parts) {
-        if (part != null && !Layout.of(part.getClass()).isLeaf) {
+        if (!isLeaf(part)) {
             parts.add(part);
         }
         return digest * 0x9e3779b97f4a7c15L + identity(part);

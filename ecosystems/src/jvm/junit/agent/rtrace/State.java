@@ -123,7 +123,7 @@ final class State {
                 // A library's field may have been like this from its start.
                 note(root.slot, Heap.identity(value), root.name, isOwnStart, isOwnStart || isFirstSight);
             }
-            if (value != null && !Layout.of(value.getClass()).isLeaf) {
+            if (!Heap.isLeaf(value)) {
                 walk(value, root.name, true);
             }
         } catch (IllegalAccessException | RuntimeException closed) {
@@ -168,7 +168,7 @@ final class State {
                 if (isShared) {
                     reached.add(slot.root);
                 }
-                long digest = HEAP.digest(object, pending);
+                long digest = HEAP.digest(object, slot, pending);
                 slot.digest = isNew ? ~digest : slot.digest;
                 note(slot, digest, slot.root, isNew && initialised != null, isNew);
             }

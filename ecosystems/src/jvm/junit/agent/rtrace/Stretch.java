@@ -58,6 +58,9 @@ final class Stretch {
     }
 
     static void hear(int number, Object self) {
+        if (Mocks.isAsking()) {
+            return;
+        }
         Site site = Site.numbered(number);
         if (site.kind == Site.Kind.METHOD) {
             site.type.hasRun = true;

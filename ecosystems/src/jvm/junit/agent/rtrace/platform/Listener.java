@@ -1,6 +1,7 @@
 package rtrace.platform;
 
 import java.util.HashMap;
+import java.util.Locale;
 import java.util.Map;
 import org.junit.platform.engine.TestExecutionResult;
 import org.junit.platform.engine.TestSource;
@@ -16,6 +17,9 @@ import rtrace.Scopes;
 /** Marks where engines, classes and test methods begin and end. */
 public final class Listener implements TestExecutionListener {
     private static final String LIFECYCLE = "junit.jupiter.testinstance.lifecycle.default";
+    private static final String PARALLEL = "junit.jupiter.execution.parallel.enabled";
+    private static final String COLLECTOR = "collector";
+    private static final String BETWEEN = "what comes between two classes";
 
     /** The worst outcome so far of each running test, by JUnit's ID. */
     private final Map<String, String> running = new HashMap<>();
@@ -24,6 +28,9 @@ public final class Listener implements TestExecutionListener {
     private TestPlan suspended;
     private int depth;
     private Needs needs;
+    /** How many of Jupiter's outermost classes have ended. */
+    private int classesDone;
+    private boolean isBetweenOpen;
 
     @Override
     public synchronized void testPlanExecutionStarted(TestPlan started) {
@@ -31,6 +38,7 @@ public final class Listener implements TestExecutionListener {
         suspended = depth++ == 1 ? plan : suspended;
         plan = isOutermost ? started : null;
         guard(() -> {
+            classesDone = 0;
             needs = new Needs(started, Run.unit());
             Run.announce();
         });
@@ -63,6 +71,7 @@ public final class Listener implements TestExecutionListener {
             String test = testAround(node);
             if (test == null) {
                 settle(node, "skipped", Sequences.isDisabled(node.getSource()));
+                prepareForNextClass(node);
             } else {
                 running.merge(test, "skipped", Scopes::worse);
             }
@@ -83,9 +92,45 @@ public final class Listener implements TestExecutionListener {
                 if (!outcome.equals("passed")) {
                     settle(node, outcome, false);
                 }
+                if (!node.getParentId().isPresent()) {
+                    closeBetween();
+                }
                 end(node, "", false);
+                prepareForNextClass(node);
             }
         });
+    }
+
+    /**
+     * Jupiter makes a class's extensions and tries its conditions before it tells of the class. That
+     * would count for all tests, with whatever earlier classes have left in those extensions.
+     */
+    private void prepareForNextClass(TestIdentifier ended) {
+        TestIdentifier engine = plan.getParent(ended).filter(it -> !it.getParentId().isPresent()).orElse(null);
+        boolean isJupiters = Names.engine(UniqueId.parse(ended.getUniqueId())).equals(Names.JUPITER);
+        if (engine != null && isJupiters && "false".equals(setting(PARALLEL, "false"))) {
+            closeBetween();
+            isBetweenOpen = ++classesDone < plan.getChildren(engine).size();
+            if (isBetweenOpen) {
+                Scopes.begin(COLLECTOR, BETWEEN);
+            }
+        }
+    }
+
+    private void closeBetween() {
+        if (isBetweenOpen) {
+            isBetweenOpen = false;
+            Scopes.end(COLLECTOR, BETWEEN, "", false);
+        }
+    }
+
+    /** Null if the platform is too old to tell. */
+    private String setting(String name, String usual) {
+        try {
+            return plan.getConfigurationParameters().get(name).orElse(usual).trim().toLowerCase(Locale.ROOT);
+        } catch (LinkageError olderPlatform) {
+            return null;
+        }
     }
 
     /** Gives an outcome to every test at or below a node. rtrace keeps each test's worst. */
@@ -121,11 +166,7 @@ public final class Listener implements TestExecutionListener {
     }
 
     private boolean hasOwnInstance(TestIdentifier node) {
-        try {
-            if (plan.getConfigurationParameters().get(LIFECYCLE).orElse("").trim().equalsIgnoreCase("per_class")) {
-                return false;
-            }
-        } catch (LinkageError olderPlatform) {
+        if (!"per_method".equals(setting(LIFECYCLE, "per_method"))) {
             return false;
         }
         for (TestIdentifier above = node; above != null; above = plan.getParent(above).orElse(null)) {
@@ -142,7 +183,7 @@ public final class Listener implements TestExecutionListener {
     }
 
     private static String kindOf(TestIdentifier node) {
-        return isTest(node) ? Scopes.TEST : node.getParentId().isPresent() ? Scopes.CLASS : "collector";
+        return isTest(node) ? Scopes.TEST : node.getParentId().isPresent() ? Scopes.CLASS : COLLECTOR;
     }
 
     private static String idOf(TestIdentifier node) {
