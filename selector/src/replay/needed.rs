@@ -125,6 +125,8 @@ struct Contents<'a> {
     before: HashMap<&'a BStr, Vec<&'a [u8; 32]>>,
     /// The generated files of the later one that came out as they had before.
     same_output: HashSet<PathId>,
+    /// For each scope of the later one, whether it stands for compiled code or a resource that is as before.
+    same_answer: Vec<bool>,
     /// Those that were run or loaded as code.
     programs: HashSet<PathId>,
     /// The digests of the parts of programs.
@@ -159,7 +161,14 @@ impl<'a> Contents<'a> {
         let programs = (0..after.scopes.len() as ScopeId)
             .filter(|it| after.scope(*it).kind == ScopeKind::Program);
         let mut of_programs = programs.flat_map(|it| after.facts_of(it)).map(|it| after.fact(it));
+        let answers = |scope: &Scope| {
+            let all = scope.contents.notes.iter().filter_map(Answer::of);
+            Vec::from_iter(all.map(|it| (it.question, it.digest)))
+        };
+        let known = HashSet::<_>::from_iter(earlier.scopes.iter().flat_map(answers));
+        let is_known = |all: Vec<_>| !all.is_empty() && all.iter().all(|it| known.contains(it));
         Self {
+            same_answer: after.scopes.iter().map(answers).map(is_known).collect(),
             parts: earlier.facts.iter().filter_map(part).collect(),
             has_sources: of_programs.any(|it| it.code.is_some() && !it.is_compiled_part()),
             before,
@@ -241,6 +250,7 @@ impl Walk<'_> {
         let is_watched = (self.is_cut || has_parts) && scope.kind == ScopeKind::Program;
         matches!(used.relation, Relation::Origin(path) if !self.contents.same_output.contains(&path))
             && !is_watched
+            && !self.contents.same_answer[user as usize]
     }
 
     /// Hands each scope's fact on to its users.
