@@ -11,8 +11,9 @@ const SHOP: &str = r#"
 static int load() { return 11; }
 int memoised() { static auto *kept = new std::map<int, int>; return kept->count(0) ? kept->at(0) : (*kept)[0] = load(); }
 static int *const deep = new int();
-void store() { *deep = 12; }
-int stored() { return *deep; }
+extern int level;
+void store() { *deep = 12, level = 1; }
+int stored() { return *deep * level; }
 static int first() { return 13; }
 int per_thread() { thread_local int rate = first(); return rate; }
 int plain() { return 14; }
@@ -64,10 +65,11 @@ mod with_tools {
         let head = "#include <gtest/gtest.h>\nvoid idle(), store();
             int memoised(), stored(), per_thread(), plain(), get_limit(), pooled(), after_pool();\n";
         project.write("shop.cc", SHOP).write("cases.cc", format!("{head}{}", cases.concat()));
-        let build = "g++ shop.cc out/cases.o -o out/cases -lgtest_main -lgtest -pthread";
-        project.write(".gitignore", "out/\n").commit();
+        let build = "g++ -fPIC shop.cc out/cases.o $PWD/out/level.so -o out/cases -lgtest_main -lgtest -pthread";
+        project.write("level.cc", "int level;\n").write(".gitignore", "out/\n").commit();
+        project.sh("mkdir out; g++ -fPIC -shared level.cc -o out/level.so");
         project.sh(&format!(
-            "mkdir out; g++ -c cases.cc -o out/cases.o; {build}; rtrace run --strict -- out/cases"
+            "g++ -c cases.cc -o out/cases.o; {build}; rtrace run --strict -- out/cases"
         ));
         let after = |edit: &str| {
             format!(
@@ -93,9 +95,9 @@ mod with_tools {
             after("s|/. idle ./|limit++;|").replace("select", "run --affected --index ../copy");
         project.try_sh(&format!("cp .rtrace/index ../copy; {recorded}")).exits(1);
         // It now overwrites what an earlier case leaves, or puts back what was there at the start.
-        for value in [7, 0] {
-            let harmed = project.try_sh(&after(&format!("s/return 14/*deep = {value}; &/")));
-            assert!(harmed.exits(1).stdout.contains("[  FAILED  ] Shop.reads"), "{value}");
+        for write in ["*deep = 7", "*deep = 0", "level = 0"] {
+            let harmed = project.try_sh(&after(&format!("s/return 14/{write}; &/")));
+            assert!(harmed.exits(1).stdout.contains("[  FAILED  ] Shop.reads"), "{write}");
         }
         // It now needs what an earlier case leaves, and is green in a full run.
         project
@@ -103,7 +105,7 @@ mod with_tools {
             .says("what it leaves in memory");
 
         // A stripped program may keep what a watched library has given it.
-        let apart = "git checkout -q .; g++ -fPIC -shared shop.cc -o out/libshop.so";
+        let apart = "git checkout -q .; g++ -fPIC -shared shop.cc level.cc -o out/libshop.so";
         let link = "g++ -s out/cases.o -o out/cases -Lout -lshop -lgtest_main -lgtest -Wl,-rpath,'$ORIGIN'";
         project.sh(&format!("{apart}; {link}; rtrace run -- out/cases"));
         let edited = apart.replace("g++", "sed -i s/16/96/ shop.cc; g++");

@@ -88,7 +88,8 @@ static void append_effects(long file, Table *table, const char *test) {
     for (Holder *it = holders; it < holders + table->holder_count; it++) {
         const char *fields = texts_of(table) + it->text;
         if (it->is_reached) append(file, "reached", fields, test);
-        if (it->has_changed || (it->is_reached && (it->is_unseen || !has_baseline))) append(file, "wrote", fields, test);
+        bool may_have_changed = it->is_reached && it->end && (it->is_unseen || !has_baseline);
+        if (it->has_changed || may_have_changed) append(file, "wrote", fields, test);
         it->has_changed = it->is_unseen = it->is_reached = false;
     }
 }

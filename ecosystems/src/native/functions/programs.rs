@@ -4,8 +4,8 @@ use hashbrown::{HashMap, HashSet};
 use rtrace_collector::FactStore;
 use rtrace_model::{Code, Fact, FactId, ScopeId};
 
-use super::table::MachineFunction;
-use crate::native::machine::{Parts, Way, names};
+use super::table::{MachineFunction, watched_parts};
+use crate::native::machine::{Parts, names};
 
 /// The stored scope of a program, and an address in it.
 pub type Place = (ScopeId, u32);
@@ -32,8 +32,7 @@ pub struct Programs {
 
 impl Programs {
     pub fn add(&mut self, scope: ScopeId, fact: Fact, parts: Parts, functions: &[MachineFunction]) {
-        let mut is_watched = vec![false; parts.bodies.len()];
-        functions.iter().for_each(|it| is_watched[it.part] = true);
+        let is_watched = watched_parts(&parts, functions);
         let by_site = functions.iter().map(|it| (it.site, it.part)).collect();
         let is_library = parts.image.section(".interp").is_none();
         for (part, symbol) in parts.image.symbols.iter().enumerate().filter(|_| is_library) {
@@ -80,13 +79,7 @@ impl Programs {
         let mut found = HashSet::from_iter(pending.iter().copied());
         while let Some((scope, part)) = pending.pop() {
             let Program { parts, is_watched, .. } = self.get(scope);
-            let goes_on = |(used, way): &&(usize, Way)| match way {
-                Way::Beside => goes_beside,
-                Way::Into => true,
-                Way::Call | Way::Address => !is_watched[*used],
-            };
-            let own =
-                parts.bodies[part].uses.iter().filter(goes_on).map(|(used, _)| (scope, *used));
+            let own = parts.next(part, is_watched, goes_beside).map(|used| (scope, used));
             // A library's variable may stand in for one of the same name here.
             let variable = parts.image.symbols.get(part).filter(|it| !it.is_code);
             let names = parts.bodies[part]

@@ -1,5 +1,6 @@
 //! Where a program's functions can take a breakpoint, and where it keeps its state.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use bstr::ByteSlice;
@@ -88,9 +89,13 @@ pub fn table(parts: &Parts) -> Option<Vec<u8>> {
     let mut spans = Vec::from_iter(spans);
     spans.sort_unstable();
     let (mut holders, mut texts, mut numbers) = (Vec::new(), String::new(), HashMap::new());
-    let symbols = parts.image.symbols.iter().enumerate();
-    for (part, Symbol { key, range, .. }) in symbols.filter(|it| is_holder(it.1)) {
-        numbers.insert(part, holders.len() as u64);
+    // Another library's variable has no bytes here, so it is only ever reached.
+    let imported = parts.bodies.iter().flat_map(|it| &it.imported_addresses);
+    let imported = BTreeSet::from_iter(imported.filter(|it| !names::is_plumbing(it)));
+    let own = parts.image.symbols.iter().filter(|it| is_holder(it));
+    let own = own.map(|it| (&it.key, it.range.clone()));
+    for (key, range) in imported.into_iter().map(|name| (name, 0..0)).chain(own) {
+        numbers.insert(key.as_str(), holders.len() as u64);
         holders.push([range.start, range.end, texts.len() as u64, 0, 0, 0]);
         let (key, readable) = (key.as_bytes(), names::readable(key));
         texts +=
@@ -105,25 +110,28 @@ pub fn table(parts: &Parts) -> Option<Vec<u8>> {
     Some(words.flat_map(u64::to_le_bytes).chain(texts.into_bytes()).collect())
 }
 
+/// For each part, whether it has a breakpoint.
+pub fn watched_parts(parts: &Parts, functions: &[MachineFunction]) -> Vec<bool> {
+    let mut is_watched = vec![false; parts.bodies.len()];
+    functions.iter().for_each(|it| is_watched[it.part] = true);
+    is_watched
+}
+
 /// Each function with each holder that it leads to with no breakpoint on the way, by their numbers.
 fn links(
     parts: &Parts,
     functions: &[MachineFunction],
-    holders: &HashMap<usize, u64>,
+    holders: &HashMap<&str, u64>,
 ) -> Vec<[u64; 2]> {
-    let watched = HashSet::<_>::from_iter(functions.iter().map(|it| it.part));
-    let mut links = Vec::new();
+    let (is_watched, mut links) = (watched_parts(parts, functions), Vec::new());
     for (function, site) in functions.iter().zip(0..) {
         let (mut found, mut pending) =
             (HashSet::<_>::from_iter([function.part]), vec![function.part]);
         while let Some(part) = pending.pop() {
-            links.extend(holders.get(&part).map(|holder| [site, *holder]));
-            let uses = parts.bodies[part].uses.iter().filter(|(used, way)| match way {
-                Way::Beside => false,
-                Way::Into => true,
-                Way::Call | Way::Address => !watched.contains(used),
-            });
-            pending.extend(uses.map(|it| it.0).filter(|it| found.insert(*it)));
+            let imported = parts.bodies[part].imported_addresses.iter().map(String::as_str);
+            let reached = imported.chain([parts.key(part)]).filter_map(|key| holders.get(key));
+            links.extend(reached.map(|holder| [site, *holder]));
+            pending.extend(parts.next(part, &is_watched, false).filter(|it| found.insert(*it)));
         }
     }
     links

@@ -21,6 +21,8 @@ pub struct Body {
     /// Each with the number of a symbol.
     pub uses: BTreeSet<(usize, Way)>,
     pub imports: BTreeSet<String>,
+    /// Those of them that it does not just call, as another library's variables are.
+    pub imported_addresses: BTreeSet<String>,
     /// It calls through a pointer.
     pub calls_unknown: bool,
 }

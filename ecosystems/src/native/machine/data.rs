@@ -73,6 +73,7 @@ impl<'a> Writer<'a> {
                 self.body.add("i").add_field(name).add(offset.to_le_bytes());
                 let name = if name.starts_with(THREAD_LOCAL) { THREAD_LOCAL } else { name };
                 self.body.imports.insert(name.into());
+                self.body.imported_addresses.extend((way != Way::Call).then(|| name.into()));
             }
         }
     }

@@ -118,6 +118,21 @@ impl Parts {
         }
     }
 
+    /// What a part leads to with no breakpoint on the way.
+    pub fn next(
+        &self,
+        part: usize,
+        is_watched: &[bool],
+        goes_beside: bool,
+    ) -> impl Iterator<Item = usize> {
+        let goes_on = move |(used, way): &&(usize, Way)| match way {
+            Way::Beside => goes_beside,
+            Way::Into => true,
+            Way::Call | Way::Address => !is_watched[*used],
+        };
+        self.bodies[part].uses.iter().filter(goes_on).map(|it| it.0)
+    }
+
     pub fn imports(&self, name: &str) -> bool {
         self.bodies.iter().any(|it| it.imports.contains(name))
     }
