@@ -7,6 +7,7 @@ use fastrand::Rng;
 
 use super::shapes::SHAPES;
 
+const CODE: &[&str] = &[".c", ".cc", ".cpp", ".h", ".h.in", ".java", ".py", ".rs"];
 /// Most of these keep the code well-formed.
 const SWAPS: &[(&str, &str)] = &[
     (" == ", " != "),
@@ -43,7 +44,9 @@ pub struct Change {
 impl Change {
     /// Distinct changes. The kinds take turns, and within a kind the file and the place are random.
     pub fn series(root: &Path, files: &[String], seed: u32, count: u64) -> Result<Vec<Self>> {
-        let has_shapes = SHAPES.iter().any(|shape| files.iter().any(|file| shape.is_for(file)));
+        // A header alone does not tell C++ from C.
+        let sources = || files.iter().filter(|file| !file.ends_with(".h"));
+        let has_shapes = SHAPES.iter().any(|shape| sources().any(|file| shape.is_for(file)));
         let mut changes = Vec::new();
         for number in 0..count {
             let kind = number % if has_shapes { 12 } else { 6 };
@@ -66,7 +69,7 @@ impl Change {
                 continue;
             }
             let contents = std::fs::read(root.join(path))?;
-            let is_code = [".c", ".h", ".java", ".py", ".rs"].iter().any(|it| path.ends_with(it));
+            let is_code = CODE.iter().any(|it| path.ends_with(it));
             // Each line of code has about the same chance.
             let is_hit = is_code && random.usize(..100_000) < contents.len();
             let change = match kind {

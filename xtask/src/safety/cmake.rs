@@ -1,23 +1,39 @@
-//! cJSON, built with CMake and run by CTest, as a subject.
+//! The subjects that CMake builds and CTest runs.
 
 use std::path::Path;
 
 use anyhow::Result;
 
 use super::subject::{Run, Subject, tracked};
-use crate::suites::CJSON;
+use crate::suites::{self, DebianSuite};
 
-pub fn fetch(optimisation: &str, parent: &Path) -> Result<Subject> {
-    let root = CJSON.unpack(&parent.join(optimisation))?;
-    let mut files = tracked(&root, &[])?;
-    // Unity's own tests and examples are not built.
-    files.retain(|file| !file.starts_with("tests/unity/") || file.starts_with("tests/unity/src/"));
+pub struct Project {
+    suite: DebianSuite,
+    /// Where to change files, as git takes it. The rest is not built.
+    paths: &'static [&'static str],
+}
+
+pub const CJSON: Project = Project {
+    suite: suites::CJSON,
+    paths: &[":(exclude,glob)tests/unity/[!s]*", ":(exclude,glob)tests/unity/[!s]*/**"],
+};
+pub const CPPUTEST: Project = Project {
+    suite: suites::CPPUTEST,
+    paths: &["include/CppUTest", "src/CppUTest", "src/Platforms/Gcc", "tests/CppUTest"],
+};
+pub const GFLAGS: Project =
+    Project { suite: suites::GFLAGS, paths: &["src", "test", ":!src/windows*", ":!test/nc"] };
+
+pub fn fetch(project: Project, optimisation: &str, parent: &Path) -> Result<Subject> {
+    let Project { suite, paths } = project;
+    let root = suite.unpack(&parent.join(optimisation))?;
+    let name = root.file_name().unwrap_or_default().to_string_lossy().replace('_', "-");
     Ok(Subject {
-        title: format!("cjson-1.7.15-{optimisation}"),
-        files,
+        title: format!("{name}-{optimisation}"),
+        files: tracked(&root, paths)?,
         root,
-        build: CJSON.command(&["build", &format!("-{optimisation}")]),
-        command: CJSON.command(&["test"]),
+        build: suite.command(&["build", &format!("-{optimisation}")]),
+        command: suite.command(&["test"]),
         forget_build: String::new(),
         limits: &["--cpu=20", "--data=2000000000"],
         parse: |output, _| parse_ctest(output),

@@ -3,7 +3,7 @@
 //! The full runs do not involve rtrace, so they are kept: a second trial only asks rtrace again.
 
 mod change;
-mod cjson;
+mod cmake;
 mod commons_csv;
 mod name;
 pub mod own;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::subject::Subject;
-use super::{cjson, commons_csv, own, python};
+use super::{cmake, commons_csv, own, python};
 use crate::suites;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -17,6 +17,10 @@ pub enum Name {
     CommonsCsv,
     CjsonO0,
     CjsonO2,
+    CpputestO0,
+    CpputestO2,
+    GflagsO0,
+    GflagsO2,
     Rtrace,
 }
 
@@ -28,8 +32,12 @@ impl Name {
             Self::Sqlparse => python::fetch(&suites::SQLPARSE, parent),
             Self::Jinja => python::fetch(&suites::JINJA, parent),
             Self::CommonsCsv => commons_csv::fetch(parent),
-            Self::CjsonO0 => cjson::fetch("O0", parent),
-            Self::CjsonO2 => cjson::fetch("O2", parent),
+            Self::CjsonO0 => cmake::fetch(cmake::CJSON, "O0", parent),
+            Self::CjsonO2 => cmake::fetch(cmake::CJSON, "O2", parent),
+            Self::CpputestO0 => cmake::fetch(cmake::CPPUTEST, "O0", parent),
+            Self::CpputestO2 => cmake::fetch(cmake::CPPUTEST, "O2", parent),
+            Self::GflagsO0 => cmake::fetch(cmake::GFLAGS, "O0", parent),
+            Self::GflagsO2 => cmake::fetch(cmake::GFLAGS, "O2", parent),
             Self::Rtrace => own::fetch(revision, parent),
         }
     }

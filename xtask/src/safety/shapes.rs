@@ -1,4 +1,4 @@
-//! Edits that change the shape of code: its signatures, overrides, annotations and constants.
+//! Edits that change the shape of code: its signatures, overrides, annotations, constants, macros and templates.
 
 use std::sync::LazyLock;
 
@@ -42,7 +42,47 @@ const JAVA: &[Rule] = &[
     ("add to an enum", r"enum \w+ \{", "$0 ADDED,"),
 ];
 
-const LANGUAGES: [(&[&str], &[Rule]); 1] = [(&[".java"], JAVA)];
+const CPP: &[Rule] = &[
+    ("make a method no longer virtual", r"\bvirtual ([^;{=_]+[;{])", "$1"),
+    (
+        "make a method virtual",
+        r"(?m)^( +)((?:void|bool|int) \w+\([^()]*\)(?: const)?;)",
+        "${1}virtual $2",
+    ),
+    (
+        "end an override",
+        r"(virtual [\w:*& ]+ \w+)(\([^()]*\)(?: const)?) _override(\s*\{)",
+        "${1}NoMore$2$3",
+    ),
+    ("add a virtual method", r"(?m)^public:", "$0 virtual void added() {}"),
+    ("add a field", r"(?m)^ ?private:", "$0 long added[3];"),
+    ("change a macro's number", r"(?m)^# *define \w+ +(\d)", "${0}1"),
+    ("change a macro's test", r"(?m)^(# *define (?:.*\\\n)*?.*?)if \(", "${1}if (!"),
+    ("change a macro's comparison", r"(?m)^(# *define (?:.*\\\n)*?.*?) [!=]= ", "$1 < "),
+    ("change a macro's text", r#"(?m)^(# *define \w+\((?:.*\\\n)*?[^"\n]*")"#, "${1}x"),
+    (
+        "change a template's result",
+        r"(template ?<[^>]*>[^;{}]*\)(?: const)? \{[^}]*?)return ",
+        "${1}return !",
+    ),
+    (
+        "end a template early",
+        r"(template ?<[^>]*>[^;{}]*\)(?: const)?(?: +:[^;{}]*)? \{)",
+        "$1 if (sizeof(long) > 1) __builtin_trap();",
+    ),
+    (
+        "make a function a template",
+        r"(?m)^static (\w+ \w+\()int (\w+[^;{}]*\{)",
+        "template <class T> static ${1}T $2",
+    ),
+    ("change an enum", r"\benum(?: \w+)?\s*\{", "$0 ADDED_FIRST,"),
+    ("narrow a type", r"(?m)^( +)(?:size_t|int) (\w+_;)", "${1}char $2"),
+    ("change a default argument", r"(bool \w+ ?= ?)(true|false)\)", "$1!$2)"),
+    ("make a local static", r"(?m)^( +)((?:int|bool|size_t) \w+ = \w+;)", "${1}static $2"),
+];
+
+const LANGUAGES: [(&[&str], &[Rule]); 2] =
+    [(&[".java"], JAVA), (&[".cc", ".cpp", ".h", ".h.in"], CPP)];
 
 pub struct Shape {
     pub name: &'static str,

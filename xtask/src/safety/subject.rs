@@ -61,9 +61,7 @@ pub struct Truth {
 
 impl Subject {
     pub fn limited(&self) -> Command {
-        let mut command = shell::command("prlimit");
-        command.current_dir(&self.root).args(self.limits).args(&self.command);
-        command
+        self.limit(Command::new(&self.command[0]).args(&self.command[1..]))
     }
 
     /// Another command, under the same limits.

@@ -22,6 +22,20 @@ pub const CJSON: DebianSuite = DebianSuite {
     script: include_str!("cjson.sh"),
 };
 
+pub const CPPUTEST: DebianSuite = DebianSuite {
+    package: "libcpputest-dev",
+    archive: "cpputest_4.0.orig.tar.gz",
+    needs: &["ccache", "cmake", "g++", "ninja-build"],
+    script: include_str!("cpputest.sh"),
+};
+
+pub const GFLAGS: DebianSuite = DebianSuite {
+    package: "libgflags-dev",
+    archive: "gflags_2.2.2.orig.tar.gz",
+    script: include_str!("gflags.sh"),
+    ..CPPUTEST
+};
+
 pub const COMMONS_CSV: DebianSuite = DebianSuite {
     package: "libcommons-csv-java",
     archive: "commons-csv_1.9.0.orig.tar.xz",

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use self::checkout::import;
 pub use self::checkout::{downloads, git, quietly, reset};
-pub use self::debian::{CJSON, COMMONS_CSV, DebianSuite};
+pub use self::debian::{CJSON, COMMONS_CSV, CPPUTEST, DebianSuite, GFLAGS};
 use crate::shell::{self, Run};
 use crate::tools;
 
