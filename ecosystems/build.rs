@@ -11,6 +11,7 @@ const LIBRARIES: [(&str, &[&str]); 7] = [
         &[
             BASICS,
             "src/shared/preload/core.c",
+            "src/native/automake/hooks.c",
             "src/native/ctest/hooks.c",
             "src/native/gtest/hooks.c",
             "src/native/meson/hooks.c",

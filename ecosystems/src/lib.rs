@@ -25,6 +25,7 @@ pub use crate::list::{
     FOR_COLLECTOR, conventions, inject, kept_words, run_case, wrapper_of_this_process,
 };
 pub use crate::native::requests::requests_after_building;
+pub use crate::native::targets::cmake_targets;
 pub use crate::outcomes::Outcomes;
 pub use crate::shared::command::KeptWords;
 pub use crate::shared::injection::{Detail, Injection, RunOptions};

@@ -10,10 +10,13 @@ use crate::shell::{Run, cargo, command, empty_folder, is_root, on_path, target};
 
 /// Debian packages that the tests use.
 pub const TEST_PACKAGES: &[&str] = &[
-    "bats", //
+    "automake", //
+    "bats",
+    "catch2",
     "ccache",
     "chromium",
     "cmake",
+    "doctest-dev",
     "g++",
     "gcc",
     "git",
@@ -62,6 +65,7 @@ const PLUGIN_HOSTS: &[&str] = &["Jinja2", "pytest==8.4.2", "pytest-cov", "pytest
 const PYTEST_PLUGINS: &[&str] = &[
     "django==5.2.*", //
     "freezegun==1.5.5",
+    "numpy==2.6.0",
     "pydantic-settings==2.16.4",
     "pytest==9.2.0",
     "pytest-benchmark==5.3.1",
@@ -287,6 +291,7 @@ fn from_conda_forge() -> Result<()> {
     for version in PYTHONS {
         python_release(&format!("python-{version}"), version, PLUGIN_HOSTS)?;
     }
+    once("cmake-4", &["4"], |prefix| micromamba(prefix, &["cmake=4"]))?;
     python_release("pytest-plugins", "3.13", PYTEST_PLUGINS)?;
     // Its test runner has a global set-up and coverage thresholds.
     once("node-26", &["26.10.0"], |prefix| micromamba(prefix, &["nodejs=26.10.0"])).map(drop)

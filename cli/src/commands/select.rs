@@ -37,7 +37,7 @@ pub struct Select {
     /// Print each selected test's reasons
     #[arg(long, conflicts_with = "nul")]
     explain: bool,
-    /// Print the arguments that limit this tool's build to the modules that hold affected tests
+    /// Print the arguments that limit this tool's build to the modules or targets of the affected tests
     #[arg(long = "for", value_enum, value_name = "TOOL")]
     #[arg(conflicts_with_all = ["command", "explain", "skipped", "format"])]
     build_tool: Option<BuildTool>,

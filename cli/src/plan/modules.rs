@@ -2,10 +2,10 @@
 
 use std::os::unix::ffi::OsStrExt;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use bstr::BString;
 use clap::ValueEnum;
-use rtrace_ecosystems::Modules;
+use rtrace_ecosystems::{Modules, cmake_targets};
 use rtrace_model::Project;
 use rtrace_selector::select;
 
@@ -15,10 +15,22 @@ use super::Plan;
 pub enum BuildTool {
     Maven,
     Gradle,
+    Cmake,
 }
 
 impl Plan {
     pub fn build_arguments(&self, tool: BuildTool, project: &Project) -> Result<Vec<BString>> {
+        let changed = self.change.as_ref().map_or(&[][..], |it| &it.files);
+        let arguments: fn(&Modules) -> Vec<BString> = match tool {
+            BuildTool::Maven => |it| it.for_maven(),
+            BuildTool::Gradle => |it| it.for_gradle(),
+            BuildTool::Cmake => {
+                let tests = self.selected().map(|(test, ..)| test.scope).collect();
+                return cmake_targets(&self.graph, project, tests, changed).context(
+                    "the index knows no CMake build. Record one with `rtrace run -- ctest --test-dir build`",
+                );
+            }
+        };
         let is_selected = |at: &usize| !self.verdicts[*at].is_empty();
         let launches = select::launches(&self.graph).into_iter();
         let launches = Vec::from_iter(launches.map(|it| (it.0, it.1.iter().any(is_selected))));
@@ -31,11 +43,7 @@ impl Plan {
             let path = project.locate(file);
             Some(path.strip_prefix(&folder).ok()?.as_os_str().as_bytes().into())
         };
-        let changed = self.change.iter().flat_map(|it| &it.files).filter_map(relative).collect();
-        let modules = Modules { folder: &folder, launches, changed };
-        Ok(match tool {
-            BuildTool::Maven => modules.for_maven(),
-            BuildTool::Gradle => modules.for_gradle(),
-        })
+        let changed = changed.iter().filter_map(relative).collect();
+        Ok(arguments(&Modules { folder: &folder, launches, changed }))
     }
 }

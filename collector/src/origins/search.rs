@@ -70,7 +70,8 @@ impl FactStore<'_> {
         };
         if provenance == Provenance::Untracked && copied.is_empty() {
             let inputs = self.guess_inputs(place, false);
-            return (provenance, inputs.map(|inputs| self.store_inputs(stored, place, &inputs)));
+            let origin = inputs.map(|inputs| self.store_inputs(stored, place, &inputs));
+            return (provenance, origin.inspect(|it| self.note_inferred(*it, place, hash, None)));
         }
         let inputs = Inputs { build_files: copied, ..Inputs::default() };
         (

@@ -3,10 +3,14 @@
 use std::path::Path;
 
 use bstr::ByteSlice;
+use rtrace_model::is_named;
+
+/// The last two are Automake's.
+pub const DEPFILES: &str = "*.d|*.Po|*.Plo";
 
 /// Whether [`is_build_record`] could hold for a file of this name.
 pub fn has_record_name(name: &[u8]) -> bool {
-    name.ends_with(b".d") || name.starts_with(b"compiler_depend.")
+    is_named(name, DEPFILES) || name.starts_with(b"compiler_depend.")
 }
 
 /// Whether a build tool reads this file only to learn what is up to date. A folder such as `conf.d`,

@@ -1,6 +1,7 @@
-//! C and C++: CTest and GoogleTest, the functions of any native program, and what make, Ninja, CMake
+//! C and C++: their runners, the functions of any native program, and what make, Ninja, CMake
 //! and Meson leave behind about a build.
 
+mod automake;
 pub mod ctest;
 mod depfiles;
 mod folders;
@@ -12,6 +13,7 @@ mod origins;
 mod outline;
 mod plugin;
 pub mod requests;
+pub mod targets;
 mod tools;
 
 use rtrace_model::{Conventions, ProgramReader, Project, is_named};
@@ -28,6 +30,7 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
         &ctest::CTest,
         &gtest::GoogleTest,
         &meson::Meson,
+        &automake::Automake,
     ],
     tool: tools::tool,
     observers: || {

@@ -1,4 +1,4 @@
-//! The library in `LD_PRELOAD` that is the plugin of CTest, Meson and GoogleTest.
+//! The library in `LD_PRELOAD` that is the plugin of CTest, Meson, Automake and GoogleTest.
 //!
 //! Nothing else reaches them: make starts ctest by its full path, and GoogleTest is part of each
 //! test program. Only a C or C++ project gets the library, and it withdraws from inside tests.
@@ -24,7 +24,7 @@ impl Runner for Preload {
     }
 
     fn plugin(&self) -> Option<Plugin> {
-        let signs = b"ctest|meson|meson.build|CMakeLists.txt|CTestTestfile.cmake|*.cc|*.cpp|*.cxx|--gtest_*";
+        let signs = b"ctest|meson|meson.build|Makefile.am|CMakeLists.txt|CTestTestfile.cmake|*.cc|*.cpp|*.cxx|--gtest_*";
         Some(Plugin { name: "native", signs })
     }
 

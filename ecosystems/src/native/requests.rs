@@ -11,7 +11,7 @@ use super::ctest;
 pub fn requests_after_building(graph: &Graph) -> Vec<Shown> {
     fn unit_of(test: &TestEntry) -> Option<&[u8]> {
         let is_of_ctest = test.name.unit.starts_with(ctest::UNIT.as_bytes());
-        let own = ["gtest", "cargo", "nextest", "meson"]
+        let own = ["gtest", "cargo", "nextest", "meson", "automake"]
             .contains(&test.runner.as_str())
             .then_some(test.name.unit.as_slice());
         if is_of_ctest { Some(ctest::UNIT.as_bytes()) } else { own }

@@ -1,4 +1,4 @@
-//! The usual flows of CMake, Meson and cargo, with no flag.
+//! The usual flows of CMake, Automake, Meson and cargo, with no flag.
 
 use super::names_run;
 use crate::sandbox::Sandbox;
@@ -59,6 +59,148 @@ mod with_tools {
         let new = r#"echo 'add_test(NAME new COMMAND echo ran new)' >> CMakeLists.txt
             sed -i 's|// more|&\nTEST(Shop, more) { puts("ran more"); EXPECT_GT(sum(), 1); }|' cases.cpp"#;
         assert_eq!(after(new, 60), "more new");
+    }
+
+    #[test]
+    fn ctest_4_runs_catch2_and_doctest_by_a_preset_and_needs_only_some_targets_built() {
+        let project = Sandbox::new();
+        let preset = r#"{"version": 3, "configurePresets": [{"name": "ci", "binaryDir": "build", "generator": "Ninja"}],
+            "testPresets": [{"name": "ci", "configurePreset": "ci", "output": {"verbosity": "verbose"}}]}"#;
+        project.write("CMakePresets.json", preset).write(
+            "CMakeLists.txt",
+            "cmake_minimum_required(VERSION 3.21)\nproject(shop CXX)\nenable_testing()
+             find_package(Catch2 REQUIRED)\nfind_package(doctest REQUIRED)
+             include(Catch)\ninclude(${doctest_DIR}/doctest.cmake)
+             add_executable(caught caught.cpp shop.cpp)\ncatch_discover_tests(caught)
+             add_executable(doc doc.cpp rates.cpp)\ndoctest_discover_tests(doc)\n",
+        );
+        for (file, head, library, names) in [
+            ("caught", "CATCH_CONFIG_MAIN\n#include <catch2/catch.hpp>", "shop", ["a", "b"]),
+            (
+                "doc",
+                "DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN\n#include <doctest/doctest.h>",
+                "rates",
+                ["c", "d"],
+            ),
+        ] {
+            let case = |it| {
+                format!(
+                    "int {it}(); TEST_CASE(\"{it}\") {{ puts(\"ran {it}\"); CHECK({it}() < 50); }}\n"
+                )
+            };
+            project.write(
+                format!("{file}.cpp"),
+                format!("#define {head}\n{}", names.map(case).concat()),
+            );
+            project.write(
+                format!("{library}.cpp"),
+                names.map(|it| format!("int {it}() {{ return 11; }}\n")).concat(),
+            );
+        }
+        project.write(".gitignore", "build/\n").commit();
+        let (tools, test) = ("PATH=$TOOLS/cmake-4/bin:$PATH", "ctest --preset ci");
+        project
+            .sh(&format!(
+                "{tools}; cmake --preset ci; cmake --build build; rtrace run --strict -- {test}"
+            ))
+            .says("4 passed");
+        let after = |edit: &str| {
+            let build =
+                "cmake --build build --target $(rtrace select --for cmake | tee ../targets)";
+            format!("{tools}; git checkout -q .; {edit}; {build}; rtrace select -- {test}")
+        };
+        assert_eq!(names_run(&project, &after("sed -i /a/s/11/12/ shop.cpp")), "a");
+        assert_eq!(project.sh("cat ../targets").lines(), ["caught"]);
+        // As in a build folder that is new.
+        project.sh("rm build/caught build/caught*_tests*.cmake");
+        assert_eq!(names_run(&project, &after("sed -i /d/s/11/12/ rates.cpp")), "d");
+        assert_eq!(project.sh("cat ../targets").lines(), ["doc"]);
+        project.try_sh(&after("sed -i /d/s/11/99/ rates.cpp")).exits(8);
+    }
+
+    #[test]
+    fn ctest_passes_over_the_programs_that_no_change_reaches_and_that_were_not_built() {
+        let project = Sandbox::new();
+        project.write(
+            "CMakeLists.txt",
+            "cmake_minimum_required(VERSION 3.20)\nproject(shop C)\nenable_testing()
+             foreach(it a b)\nadd_executable(make_${it} ${it}.c)\nset_target_properties(make_${it} PROPERTIES OUTPUT_NAME ${it})
+             add_test(NAME ${it} COMMAND make_${it})\nendforeach()\n",
+        );
+        for name in ["a", "b"] {
+            project.write(
+                format!("{name}.c"),
+                format!(
+                    "#include <stdio.h>\nint main(void) {{ return puts(\"ran {name}\") < 0; }}\n"
+                ),
+            );
+        }
+        project.write("README.md", "").write(".gitignore", "build/\n").commit();
+        let test = "ctest --test-dir build -V";
+        project.sh(&format!("cmake -B build; cmake --build build; rtrace run -- {test}"));
+        for (edit, targets, tests) in [
+            ("echo >> README.md", "rebuild_cache", ""),
+            ("sed -i 's/< 0/< 1/' b.c", "make_b", "b"),
+            ("echo 'add_test(c echo ran c)' >> CMakeLists.txt", "all", "c"),
+        ] {
+            project.sh(&format!(
+                "git checkout -q .; {edit}; cmake -B build; cmake --build build --target clean"
+            ));
+            assert_eq!(project.sh("rtrace select --for cmake").lines(), [targets]);
+            let line = format!("cmake --build build --target {targets}; rtrace select -- {test}");
+            assert_eq!(names_run(&project, &line), tests);
+        }
+        // A program that a change reaches may not be missing, nor one whose options differ.
+        for edit in ["echo 'int more;' >> a.c", "cmake -B build -DCMAKE_C_FLAGS=-O1"] {
+            project.sh(&format!("git checkout -q .; cmake -B build; rm -f build/a; {edit}"));
+            project.try_sh(&format!("rtrace select -- {test}")).exits(8);
+        }
+    }
+
+    #[test]
+    fn automake_names_its_tests_and_skips_those_that_no_change_reaches() {
+        let project = Sandbox::new();
+        project.write(
+            "configure.ac",
+            "AC_INIT([shop], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nAC_REQUIRE_AUX_FILE([tap-driver.sh])
+             AC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n",
+        );
+        project.write(
+            "Makefile.am",
+            "check_PROGRAMS = a b\na_SOURCES = a.c shop.c\nb_SOURCES = b.c shop.c\nTESTS = a b c.tap
+TEST_EXTENSIONS = .tap\nTAP_LOG_DRIVER = env AM_TAP_AWK=awk $(SHELL) $(top_srcdir)/tap-driver.sh\nTAP_LOG_COMPILER = sh\n",
+        );
+        project.write("shop.c", "int a(void) { return 11; }\nint b(void) { return 12; }\n");
+        for name in ["a", "b"] {
+            project.write(
+                format!("{name}.c"),
+                format!("int {name}(void);\nint main(void) {{ return {name}() > 50; }}\n"),
+            );
+        }
+        project
+            .write("c.tap", "echo 1..1; cat c.txt\n")
+            .write("c.txt", "ok 1\n")
+            .write("README", "");
+        project.write(".gitignore", "*\n!*.a[cm]\n!*.c\n!c.t[ax][pt]\n!README\n").commit();
+        project
+            .sh("autoreconf -i; ./configure; rtrace run --strict -- make check")
+            .says("3 passed");
+        let passed = |edit: &str| {
+            let ran =
+                project.sh(&format!("git checkout -q .; {edit}; rtrace select -- make check"));
+            eprintln!("{edit}\n{}", ran.stderr);
+            Vec::from_iter(ran.stdout.lines().filter_map(|it| it.strip_prefix("PASS: "))).join(",")
+        };
+        assert_eq!(passed("echo >> README"), "");
+        assert_eq!(passed("sed -i s/11/21/ shop.c"), "a");
+        assert_eq!(passed("echo >> c.txt"), "c.tap 1");
+        assert_eq!(passed("echo 'AM_TESTS_ENVIRONMENT = A=1;' >> Makefile.am"), "a,b,c.tap 1");
+        project
+            .try_sh(
+                "git checkout -q .; sed -i s/12/99/ shop.c; rtrace run --affected -- make check",
+            )
+            .exits(2);
+        assert_eq!(project.manifest("automake b")["outcome"], "failed");
     }
 
     #[test]

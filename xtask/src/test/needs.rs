@@ -139,6 +139,12 @@ const TOOLS: &[Need] = &[
         tests: "with_tools::ninja with_tools::ctest with_tools::googletest ::make_check_ ::depot::
                 ::safety::origins::native:: ::safety::origins::built:: ::safety::commands::native::",
     },
+    Need {
+        what: "Catch2, doctest, and CMake 4, which comes through micromamba",
+        check: "test -e /usr/include/catch2 -a -e /usr/include/doctest; $TOOLS/cmake-4/bin/ctest --version",
+        tests: "with_tools::ctest_4_",
+    },
+    Need { what: "Automake", check: "automake --version; make --version", tests: "with_tools::automake_" },
     Need { what: "ccache", check: "ccache --version", tests: "_ccache_" },
     Need { what: "Meson", check: "meson --version", tests: "with_tools::meson_" },
     Need {

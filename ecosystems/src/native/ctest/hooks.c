@@ -15,13 +15,6 @@ static bool awaits_log;
 // Where ctest started, while its plan waits until it has read the project's scripts.
 static char first_folder[PATH_MAX];
 
-static const char *file_name(const char *path) {
-    for (const char *at = path; *at; at++) {
-        if (*at == '/') path = at + 1;
-    }
-    return path;
-}
-
 static void prepare_for_tests(void) {
     awaits_log = is_planned_ctest();
     if (awaits_log && variable("RTRACE_CTEST_CASES")) {

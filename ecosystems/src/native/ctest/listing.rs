@@ -23,6 +23,8 @@ const JUDGES: [&str; 5] = [
     "SKIP_RETURN_CODE",
 ];
 
+const DIGITS: usize = 16;
+
 #[derive(Deserialize)]
 pub struct Listing {
     pub tests: Vec<Test>,
@@ -45,7 +47,8 @@ pub struct Test {
     /// The places of the tests that it cleans up after.
     #[serde(skip)]
     pub cleaned: Vec<usize>,
-    /// A digest of how it is run and judged, which is the same in any checkout, and any `--timeout`.
+    /// A digest of how it is run and judged, one of the build's options alone, and any `--timeout`.
+    /// They are the same in any checkout.
     #[serde(skip)]
     pub definition: String,
 }
@@ -81,7 +84,9 @@ impl Test {
             (digest, if seconds == 0.0 { f64::INFINITY } else { seconds })
         }
         let (then, now) = (split(then), split(self.definition.as_bytes()));
-        then.0 == now.0 && then.1 <= now.1
+        // Its program has not been built.
+        let part = if self.command.is_empty() { DIGITS..2 * DIGITS } else { 0..DIGITS };
+        then.0.get(part.clone()) == now.0.get(part) && then.1 <= now.1
     }
 
     pub fn is_disabled(&self) -> bool {
@@ -108,6 +113,11 @@ impl Test {
             last.remove(&name(change));
         }
         last.into_values().filter(|entry| entry.contains('=')).collect()
+    }
+
+    /// A script that discovers tests lists such a one for a program that is not there.
+    pub fn is_placeholder(&self) -> bool {
+        self.command.is_empty() && self.name.contains_str("_NOT_BUILT")
     }
 
     /// All that says how it is run and judged.
@@ -198,12 +208,14 @@ impl Listing {
             let cache = caches.entry(folder).or_insert_with_key(|folder| {
                 portable(settings(folder).or_else(|| settings(start)).unwrap_or_default())
             });
-            own.push([*cache.as_bytes(), *portable(test.description()).as_bytes()].concat());
+            own.push([*cache, portable(test.description())]);
         }
         for (at, test) in self.tests.iter_mut().enumerate() {
             let parts = [at].into_iter().chain(test.needs.iter().copied());
-            let whole = bstr::concat(parts.map(|part| &own[part]));
-            test.definition = blake3::hash(&whole).to_hex()[..16].into();
+            let whole = bstr::concat(parts.flat_map(|part| &own[part]).map(|it| it.as_bytes()));
+            for digest in [blake3::hash(&whole), own[at][0]] {
+                test.definition += &digest.to_hex()[..DIGITS];
+            }
         }
     }
 }

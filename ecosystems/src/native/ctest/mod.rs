@@ -9,6 +9,7 @@ mod listing;
 mod log;
 mod names;
 mod skipping;
+mod unbuilt;
 
 use std::collections::HashMap;
 use std::io;
@@ -40,9 +41,10 @@ const CASES_VARIABLE: &str = "RTRACE_CTEST_CASES";
 const ADVICE: &str = "ctest ran a dashboard, or scripts that write or start programs each time, \
                       or did not load rtrace's library. Run plain ctest, keep LD_PRELOAD, and set \
                       RTRACE_PLUGINS=native";
-/// `gtest_discover_tests` writes its files from a program, which only its own tests depend on. What
+/// `gtest_discover_tests` and its like write their files from a program, which only its own tests depend on. What
 /// they say is part of each test's definition.
-const RECORDS: &str = "Testing|*_tests.cmake|*_include.cmake|*_discovery.cmake";
+const RECORDS: &str =
+    "Testing|*_tests.cmake|*_include.cmake|*_discovery.cmake|*_tests-*.cmake|*_include-*.cmake";
 
 fn is_ctest(word: &[u8]) -> bool {
     matches!(file_name(word), b"ctest" | b"ctest3")

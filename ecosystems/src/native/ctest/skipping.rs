@@ -2,6 +2,7 @@
 //!
 //! `-E` runs everything once its pattern is long, and `--exclude-from-file` needs CMake 3.29.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::parent_id;
@@ -12,6 +13,7 @@ use rtrace_model::TestName;
 use super::command;
 use super::listing::{Listing, Test};
 use super::names::{name_of, unit_of_cases};
+use super::unbuilt::Unbuilt;
 use crate::shared::preload::Caller;
 use crate::shared::selection::GivenSelection;
 use crate::shared::wrapper;
@@ -42,7 +44,15 @@ pub fn choose(listing: &Listing, has_cases: &[bool], given: &GivenSelection) -> 
         }
     };
     let mut choice = Choice { runs: Vec::new(), skipped_cases: Vec::new() };
+    let unbuilt = LazyCell::new(|| Unbuilt::of(listing));
     for (test, has_cases) in listing.tests.iter().zip(has_cases) {
+        if test.command.is_empty() {
+            let spared = unbuilt.as_ref().and_then(|it| it.spared_by_sources(test));
+            let is_idle = spared.is_some_and(|names| names.iter().all(|name| !runs(name, test)));
+            choice.runs.push(!is_idle);
+            choice.skipped_cases.push(Vec::new());
+            continue;
+        }
         let cases = cases.get(&unit_of_cases(test)).filter(|_| *has_cases);
         let skipped = cases.into_iter().flatten().filter(|case| !runs(case, test));
         choice.skipped_cases.push(skipped.map(|case| case.id.clone()).collect());

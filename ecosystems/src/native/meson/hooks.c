@@ -11,10 +11,7 @@ static long planned_in;
 static char **command;
 
 static bool is_meson(const char *path) {
-    for (const char *at = path; *at; at++) {
-        if (*at == '/') path = at + 1;
-    }
-    return equal(path, "meson") || equal(path, "meson.py");
+    return equal(file_name(path), "meson") || equal(file_name(path), "meson.py");
 }
 
 // The first word is Python.

@@ -14,8 +14,8 @@ use hashbrown::HashMap;
 use rtrace_collector::{Answer, Checkout, Inputs, OriginSource};
 
 use self::flags::CODE;
-use self::makefiles::cmake_folder;
-pub use self::ninja::built_at;
+pub use self::makefiles::cmake_folder;
+pub use self::ninja::{built_at, outputs as ninja_outputs};
 use crate::shared::paths::has_name;
 
 /// CMake and Meson write these for their runners as they configure.

@@ -20,6 +20,7 @@ use super::flags::{Flags, Reader};
 use super::headers::{Compilation, Headers, SearchPath};
 use super::makefiles::{Configuration, Makefiles, cmake_folder};
 use super::shell;
+use crate::native::depfiles::DEPFILES;
 use crate::shared::depfile;
 use crate::shared::paths::{has_name, join, text_of};
 
@@ -206,7 +207,7 @@ impl LinkedPrograms {
         let find = || {
             let files = checkout.walk(top).filter(|it| it.file_type().is_file());
             files
-                .filter(|it| has_name(it.path(), b"*.d"))
+                .filter(|it| has_name(it.path(), DEPFILES.as_bytes()))
                 .filter_map(|it| Compiled::read(it.path()))
                 .collect()
         };

@@ -34,6 +34,13 @@ static char *own_entry(char **name) {
     return NULL;
 }
 
+const char *file_name(const char *path) {
+    for (const char *at = path; *at; at++) {
+        if (*at == '/') path = at + 1;
+    }
+    return path;
+}
+
 // In place, since a shell keeps its own idea of the environment.
 void stop_preloading(void) {
     char *name = NULL, *entry = own_entry(&name);
@@ -153,7 +160,7 @@ static char *run_helper(char *const *command) {
     return reply;
 }
 
-char *ask(const char *helper, char *const *words) {
+static char **command_of(const char *helper, char *const *words) {
     size_t count = 0;
     while (words[count]) count++;
     char **command = allocate((count + 3) * sizeof *command);
@@ -165,7 +172,16 @@ char *ask(const char *helper, char *const *words) {
     command[0] = name;
     command[1] = program;
     for (size_t at = 0; at < count; at++) command[at + 2] = words[at];
-    char *reply = run_helper(command);
+    return command;
+}
+
+void become(const char *wrapper, char *const *words) {
+    char **command = command_of(wrapper, words);
+    if (command) syscall(SYS_execve, command[0], command, environ);
+}
+
+char *ask(const char *helper, char *const *words) {
+    char **command = command_of(helper, words), *reply = command ? run_helper(command) : NULL;
     if (!find(reply, '.')) return NULL;
     report_to(folder);
     for (char *marker = find(reply, 'M'); marker; marker = find(next(marker), 'M')) {

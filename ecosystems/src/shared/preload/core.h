@@ -12,6 +12,8 @@ bool find_folder(void);
 // The program's arguments, or NULL in a process that the library must leave alone.
 char **arguments(void);
 
+const char *file_name(const char *path);
+
 // Whether this process is the one that `RTRACE_CTEST` names.
 bool is_planned_ctest(void);
 
@@ -23,6 +25,8 @@ void stop_preloading(void);
 // Runs a helper with the program's path and `words`, and sends the markers in its reply. `reply.rs`
 // describes the rest. Returns the first instruction, or NULL.
 char *ask(const char *helper, char *const *words);
+// Replaces the program with a wrapper, which gets the same words. Returns if that fails.
+void become(const char *wrapper, char *const *words);
 // The first instruction with this tag, from `from` on. Gives its text, or NULL.
 char *find(char *from, char tag);
 // The instruction after the one whose text this is.

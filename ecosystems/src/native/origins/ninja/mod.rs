@@ -45,6 +45,12 @@ pub fn built_at(program: &Path) -> Option<SystemTime> {
     times.get(program).copied().min(modified(program))
 }
 
+/// As the manifest in this folder spells them.
+pub fn outputs(folder: &Path) -> Option<Vec<String>> {
+    let edges = Manifest::read(folder, "build.ninja")?.edges.into_iter();
+    Some(edges.filter(|edge| !edge.is_phony).flat_map(|edge| edge.outputs).collect())
+}
+
 impl Build {
     pub fn folder_of(file: &Path) -> Option<&Path> {
         file.ancestors().skip(1).find(|folder| folder.join("build.ninja").is_file())
