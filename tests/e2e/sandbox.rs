@@ -150,6 +150,8 @@ impl Sandbox {
             .env("RTRACE_KEY", "the key of the tests")
             // Runners behave differently in CI, so the tests are in one wherever they run.
             .env("CI", "true")
+            // Maven's own JVM is over before a better compiler would pay.
+            .env("MAVEN_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
             .env_remove("LD_LIBRARY_PATH");
         command.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(&self.root).stdin(Stdio::null());
         command

@@ -4,22 +4,25 @@ mod needs;
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use self::needs::Need;
 use crate::shell::{Run, build_rtrace, cargo, command, target};
+use crate::suites::rtrace_binary;
 use crate::tools;
 
 /// The folders of `target` that the tests put before the `PATH`.
 const PROGRAMS: [&str; 3] = ["debug", "tools/venv/bin", "tools/node/node_modules/.bin"];
+const BINARY: &str = "RTRACE_BINARY";
 const LEFT_OUT: &str = "left-out.txt";
 
 /// Install the test tools, run each test that this machine can, and name the others.
 #[derive(clap::Args)]
 pub struct Test {
-    /// Fail if a tool cannot be installed, or a test would be left out.
+    /// Test the release build, and fail if a tool cannot be installed or a test would be left out.
     #[arg(long)]
     all: bool,
     /// Run only the tests whose names contain one of these, and no doctests.
@@ -50,6 +53,10 @@ impl Test {
         ensure!(!possible.is_empty(), "no test is left to run.\n{summary}");
         let mut nextest = cargo();
         nextest.args(["nextest", "run", "--locked", "--workspace", "--no-fail-fast"]);
+        if self.all {
+            let named = std::env::var_os(BINARY).map(PathBuf::from);
+            nextest.env(BINARY, rtrace_binary(named.as_deref())?);
+        }
         let status = nextest.args(["--", "--exact"]).args(possible).status()?;
         eprintln!("{summary}");
         ensure!(status.success(), "some tests failed");
