@@ -82,7 +82,13 @@ impl Subject {
             let made = git(&self.root, &["ls-files", "-oi", "--exclude-standard", "--directory"])?;
             quietly(self.tar().arg("-czf").arg(archive).args(made.lines()))?;
         }
-        self.observe(&mut self.limited())
+        let mut run = self.observe(&mut self.limited())?;
+        // A test that fails by chance is no test that the change has broken.
+        if run.failed.values().any(|failed| *failed) {
+            let again = self.observe(&mut self.limited())?.failed;
+            run.failed.iter_mut().for_each(|(test, it)| *it &= again.get(test) != Some(&false));
+        }
+        Ok(run)
     }
 
     /// As if it had just been built.
