@@ -17,12 +17,15 @@ pub struct Effect {
     /// Nor can a scope that has looked up the first of these names, and not the second.
     pub unless: BString,
     pub despite: BString,
+    /// The slot is a cache that functions of these names fill, so they notice nothing. With spaces between.
+    pub fillers: BString,
 }
 
 impl Effect {
     /// As the subject of a note.
     pub fn stored(&self) -> BString {
-        let fixed = [&self.slot, &self.value, &self.holder, &self.unless, &self.despite];
+        let fixed =
+            [&self.slot, &self.value, &self.holder, &self.unless, &self.despite, &self.fillers];
         bstr::join("\0", fixed.into_iter().chain(&self.names)).into()
     }
 
@@ -33,9 +36,9 @@ impl Effect {
 
     fn from_stored(stored: &[u8]) -> Self {
         let mut fields = stored.split_str("\0").map(BString::from);
-        let [slot, value, holder, unless, despite] =
+        let [slot, value, holder, unless, despite, fillers] =
             std::array::from_fn(|_| fields.next().unwrap_or_default());
-        Self { slot, value, holder, unless, despite, names: fields.collect() }
+        Self { slot, value, holder, unless, despite, fillers, names: fields.collect() }
     }
 }
 

@@ -39,6 +39,8 @@ pub struct Plan {
     of_other_shards: Vec<usize>,
     /// How often the command has been run again.
     follow_ups: usize,
+    /// One more run, which does not count, has brought only the tests that others need.
+    has_put_off: bool,
     /// The recorded time of the passes before the last.
     pub seconds_repeated: f64,
     /// It follows a full recording, in place of a selected run.

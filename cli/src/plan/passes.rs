@@ -4,7 +4,7 @@
 use rtrace_ecosystems::{Injection, Shown};
 use rtrace_model::{Graph, Loaded, Project, Report, Reported, ScopeKind, TestName};
 use rtrace_selector::replay::tests_of_last_run;
-use rtrace_selector::select::{self, Reason, Watched};
+use rtrace_selector::select::{self, Reason, Shortfall, Watched};
 
 use super::asking::Answers;
 use super::{Plan, causes};
@@ -61,8 +61,10 @@ impl Plan {
         });
         let Some(asked) = self.asked.as_ref().filter(|_| !reports.is_empty()) else { return false };
         let mut verdicts = self.verdicts.clone();
-        let run = Watched { question: asked.question(project), reports: &reports, order };
-        let needy = select::follow_up(&self.graph, &mut verdicts, run);
+        let may_put_off = self.follow_ups == 0 && !self.has_put_off;
+        let run =
+            Watched { question: asked.question(project), reports: &reports, order, may_put_off };
+        let Shortfall { needy, is_put_off } = select::follow_up(&self.graph, &mut verdicts, run);
         let added = verdicts.iter().zip(&self.verdicts).filter(|(_, before)| before.is_empty());
         let added = Vec::from_iter(added.map(|(now, _)| now.clone()));
         let tests = added.iter().filter(|reasons| !reasons.is_empty()).count();
@@ -73,7 +75,8 @@ impl Plan {
         causes::say_all(&added);
         let (all, skipped) = self.seconds();
         self.seconds_repeated += all - skipped;
-        self.follow_ups += 1;
+        self.follow_ups += usize::from(!is_put_off);
+        self.has_put_off |= is_put_off;
         if self.follow_ups == FOLLOW_UPS {
             let skipped = verdicts.iter_mut().filter(|it| it.is_empty());
             skipped.for_each(|it| it.push(Reason::unsettled()));

@@ -79,9 +79,9 @@ pub enum Vouched {
 }
 
 pub(super) fn effect(fields: &Fields) -> Effect {
-    let [slot, value, holder, unless, despite] =
-        ["slot", "value", "holder", "unless", "despite"].map(|key| fields.text(key));
-    Effect { slot, value, holder, unless, despite, names: fields.list("names") }
+    let [slot, value, holder, unless, despite, fillers] =
+        ["slot", "value", "holder", "unless", "despite", "fillers"].map(|key| fields.text(key));
+    Effect { slot, value, holder, unless, despite, fillers, names: fields.list("names") }
 }
 
 pub(super) fn values(fields: &Fields) -> Result<Values, &'static str> {

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use bstr::{BStr, BString};
+use bstr::{BStr, BString, ByteSlice};
 use hashbrown::{HashMap, HashSet};
 use rtrace_model::*;
 
@@ -29,6 +29,11 @@ pub fn is_watched(graph: &Graph) -> bool {
         .any(|it| [Note::FOREIGN, Note::LAUNCH, Note::IN_MEMORY].contains(&it.code.as_str()))
 }
 
+/// The slots that a scope writes, but for the caches that any test can fill for itself.
+fn handed_on(scope: &Scope) -> impl Iterator<Item = BString> {
+    Effect::all_of(scope).filter(|it| it.fillers.is_empty()).map(|it| it.slot)
+}
+
 /// The slots that the skipped tests write. `None` if no plugin told of effects, or none is skipped.
 pub fn slots_to_watch(
     graph: &Graph,
@@ -38,7 +43,7 @@ pub fn slots_to_watch(
     let skipped = graph.tests.iter().zip(0..).filter(|(_, at)| may_be_skipped(*at));
     let skipped = Vec::from_iter(skipped.map(|(test, _)| graph.scope(test.scope)));
     skipped.first()?;
-    let slots = BTreeSet::from_iter(skipped.into_iter().flat_map(Effect::all_of).map(|it| it.slot));
+    let slots = BTreeSet::from_iter(skipped.into_iter().flat_map(handed_on));
     Some(slots.into_iter().collect())
 }
 
@@ -48,6 +53,16 @@ pub struct Watched<'a> {
     pub reports: &'a [Report],
     /// Every test, in the order of a full run.
     pub order: &'a [TestName],
+    /// There is time for a run that only sets the scene, and for another after it.
+    pub may_put_off: bool,
+}
+
+#[derive(Default)]
+pub struct Shortfall {
+    /// The tests that ran without one that they need.
+    pub needy: Vec<TestName>,
+    /// Some of their writes are left for the next run to judge.
+    pub is_put_off: bool,
 }
 
 /// A test that writes a slot.
@@ -57,9 +72,8 @@ struct Write {
     value: BString,
 }
 
-/// Selects the skipped tests that the run has shown to matter. Returns the tests that ran without
-/// one that they need.
-pub fn follow_up(graph: &Graph, verdicts: &mut Verdicts, run: Watched) -> Vec<TestName> {
+/// Selects the skipped tests that the run has shown to matter.
+pub fn follow_up(graph: &Graph, verdicts: &mut Verdicts, run: Watched) -> Shortfall {
     let places = HashMap::<_, _>::from_iter(run.order.iter().zip(0..run.order.len()).rev());
     let mut writes: HashMap<BString, Vec<Write>> = HashMap::new();
     for (test, entry) in graph.tests.iter().enumerate() {
@@ -77,12 +91,18 @@ pub fn follow_up(graph: &Graph, verdicts: &mut Verdicts, run: Watched) -> Vec<Te
         writes.get(slot)?.iter().filter(|it| it.place < *place).max_by_key(|it| it.place)
     };
     // A native program does not tell the order of its cases, so any other may come before.
+    let is_native = |test: usize| {
+        graph
+            .scope(graph.tests[test].scope)
+            .contents
+            .notes
+            .iter()
+            .any(|it| it.code == Note::IN_MEMORY)
+    };
     let needed_writers = |report: &Report, slot: &BString| {
-        let others = writes.get(slot).into_iter().flatten().filter(|it| {
-            let test = &graph.tests[it.test];
-            let notes = &graph.scope(test.scope).contents.notes;
-            test.name.unit == report.name.unit && notes.iter().any(|it| it.code == Note::IN_MEMORY)
-        });
+        let others = writes.get(slot).into_iter().flatten();
+        let others = others
+            .filter(|it| graph.tests[it.test].name.unit == report.name.unit && is_native(it.test));
         Vec::from_iter(last_write(report, slot).into_iter().chain(others).map(|it| it.test))
     };
     let scopes = HashMap::<_, _>::from_iter(graph.tests.iter().map(|it| (&it.name, it.scope)));
@@ -90,7 +110,7 @@ pub fn follow_up(graph: &Graph, verdicts: &mut Verdicts, run: Watched) -> Vec<Te
         let scope = scopes.get(&report.name).filter(|_| report.kind == ScopeKind::Test);
         scope.is_some_and(|it| Names::from_iter([slot]).are_looked_up_by(graph.scope(*it)))
     };
-    let (mut needy, mut new) = (Vec::new(), Vec::new());
+    let (mut needy, mut new, mut unprepared) = (Vec::new(), Vec::new(), HashSet::new());
     let was_skipped = Vec::from_iter(verdicts.iter().map(Vec::is_empty));
     for report in run.reports {
         let label = report.name.label();
@@ -116,6 +136,7 @@ pub fn follow_up(graph: &Graph, verdicts: &mut Verdicts, run: Watched) -> Vec<Te
                 for test in needed_writers(report, slot).into_iter().filter(|it| was_skipped[*it]) {
                     let cause = format!("{label} now uses what it leaves in memory");
                     verdicts[test] = vec![Reason::new(ReasonCode::Needed, cause)];
+                    unprepared.extend(is_native(test).then_some((&report.name, slot)));
                     needy.push(report.name.clone());
                 }
             }
@@ -128,6 +149,10 @@ pub fn follow_up(graph: &Graph, verdicts: &mut Verdicts, run: Watched) -> Vec<Te
             Reported::Wrote(effect) => new.push((report, effect)),
         }
     }
+    // With no values to compare, only a run with the earlier test shows if this one just filled in for it.
+    let all = new.len();
+    new.retain(|(report, it)| !(run.may_put_off && unprepared.contains(&(&report.name, &it.slot))));
+    let is_put_off = new.len() < all;
     if !new.is_empty() {
         let question = Question { changes: &Changes::working_tree(), ..run.question };
         let sources = code_files(graph);
@@ -135,14 +160,20 @@ pub fn follow_up(graph: &Graph, verdicts: &mut Verdicts, run: Watched) -> Vec<Te
         for (report, effect) in new {
             let is_early = writer(report.kind, "".into()).is_none();
             if verdicts.iter().any(Vec::is_empty)
-                && done.insert((&effect.names, &effect.unless, &effect.despite, is_early))
+                && done.insert((
+                    &effect.names,
+                    &effect.unless,
+                    &effect.despite,
+                    &effect.fillers,
+                    is_early,
+                ))
             {
                 select_readers(graph, verdicts, &scripts, report, effect, is_early);
             }
         }
     }
     bring_writers(graph, verdicts);
-    needy
+    Shortfall { needy, is_put_off }
 }
 
 /// `is_early` says that the effect comes while modules are still being imported.
@@ -174,10 +205,15 @@ fn readers(graph: &Graph, scripts: &[Script], effect: &Effect, is_early: bool) -
     let spells = |piece: &Piece| {
         piece.evaluates || piece.sees_own_names || words.iter().any(|it| piece.words.contains(it))
     };
+    let fills = |function: &str| {
+        let name = function.split(" (").next().and_then(|it| it.rsplit('.').next());
+        effect.fillers.split_str(" ").any(|it| name.is_some_and(|name| it == name.as_bytes()))
+    };
     let mut marked = vec![false; graph.facts.len()];
     for script in scripts.iter().filter(|it| it.may_use(words.iter())) {
         for (id, code) in &script.source.facts {
             marked[*id as usize] = script.outline().is_none_or(|outline| match code {
+                Code::Function { name, .. } if fills(name) => false,
                 Code::Function { name, .. } => {
                     outline.functions.get(name).is_some_and(|it| spells(&it.body))
                 }
@@ -213,16 +249,23 @@ fn readers(graph: &Graph, scripts: &[Script], effect: &Effect, is_early: bool) -
 /// What a run of the tests that `runs` accepts would have reported, going by a later full run.
 pub fn reports_of(after: &Graph, runs: impl Fn(&TestName) -> bool) -> Vec<Report> {
     let (mut reports, writers) = (Vec::new(), writers(after));
-    for scope in after.scopes.iter().filter(|it| it.kind != ScopeKind::Test) {
+    let running = after.tests.iter().filter(|it| runs(&it.name));
+    let uses = running.flat_map(|it| &after.scope(it.scope).contents.uses);
+    let set_up = HashSet::<_>::from_iter(uses.map(|it| it.scope));
+    let does_run = |(scope, id): &(&Scope, ScopeId)| match scope.kind {
+        ScopeKind::Test => false,
+        ScopeKind::Fixture | ScopeKind::Class => set_up.contains(id),
+        _ => true,
+    };
+    for (scope, _) in after.scopes.iter().zip(0..).filter(does_run) {
         let name = TestName { id: scope.name.clone(), ..TestName::default() };
         let report =
             |it| Report { kind: scope.kind, name: name.clone(), what: Reported::Wrote(it) };
         reports.extend(Effect::all_of(scope).map(report));
     }
     for (at, test) in after.tests.iter().enumerate().filter(|(_, it)| runs(&it.name)) {
-        let needed =
-            writers.of(at).flat_map(|it| Effect::all_of(after.scope(after.tests[it].scope)));
-        let all = needed.map(|it| Reported::Reached(it.slot));
+        let needed = writers.of(at).flat_map(|it| handed_on(after.scope(after.tests[it].scope)));
+        let all = needed.map(Reported::Reached);
         let all = all.chain(Effect::all_of(after.scope(test.scope)).map(Reported::Wrote));
         reports.extend(all.map(|what| Report {
             kind: ScopeKind::Test,

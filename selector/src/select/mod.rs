@@ -47,7 +47,7 @@ use self::compare::Comparison;
 use self::compiled::Build;
 pub use self::compiled::{has_programs, state_of_build};
 pub use self::difference::Place;
-pub use self::effects::{Watched, follow_up, is_watched, reports_of, slots_to_watch};
+pub use self::effects::{Shortfall, Watched, follow_up, is_watched, reports_of, slots_to_watch};
 pub use self::launches::launches;
 pub use self::list::parse_path_list;
 pub use self::needs::{bring_writers, writers};

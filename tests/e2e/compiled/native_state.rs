@@ -82,6 +82,7 @@ mod with_tools {
             ("s/return .deep/& + 1/", "reads stores"),
             ("s/13/93/", "later local"),
             ("s/14/94/; s/16/96/", "after plain"),
+            ("s/return 14/return memoised()/", "fills plain"),
             ("s/15/95/", "asks starts"),
         ] {
             assert_eq!(names_run(&project, &after(edit)), tests, "{edit}");

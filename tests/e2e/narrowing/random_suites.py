@@ -29,7 +29,8 @@ class Suite:
 
     def step(self, *, looks):
         at = self.dice.randrange(len(self.ways))
-        choices = self.ways[at][2 if looks else 1].split("|")
+        # A look may fill a cache, whether or not the test keeps what it sees.
+        choices = self.ways[at][2 if looks or self.dice.random() < 0.25 else 1].split("|")
         text = self.dice.choice(choices).strip().replace("@", str(at))
         text = text.replace("KEY", repr(self.dice.choice("abc")))
         return f"seen.append({text})" if looks else text

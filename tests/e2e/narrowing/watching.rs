@@ -44,6 +44,30 @@ on_each_python! {
         }
     }
 
+    fn a_cache_that_is_now_filled_matters_to_those_who_go_round_it(suite) {
+        suite.module("lib.py", "
+            import contextvars
+            memo, user = {}, contextvars.ContextVar('user', default=None)
+            def get(key):
+                if key not in memo: memo[key] = key * 2
+                return memo[key]
+            def log_in(): user.set('ada')");
+        suite.module("test_it.py", "
+            import lib
+            def test_a(): pass
+            def test_b(): assert not lib.memo
+            def test_c(): assert not lib.user.get()
+            def test_d(): lib.get(1)
+            def test_e(): lib.get(1)
+            def test_f(): assert lib.memo").record("functions");
+        for (call, broken) in [("lib.get(2)", "b"), ("lib.log_in()", "c")] {
+            let said = suite.run_after(&format!("sed -i 's/pass/{call}/' test_it.py")).exits(1).stdout;
+            assert!(said.contains(&format!("FAILED test_it.py::test_{broken}")), "{said}");
+        }
+        let again = suite.run_after("sed -i 's/test_e():/& 1;/' test_it.py").exits(0).stdout;
+        assert!(again.contains("1 passed, 5 deselected"), "{again}");
+    }
+
     fn two_values_that_cannot_be_seen_into_are_not_taken_for_the_same(suite) {
         suite.module("lib.py", "ids = (it for it in range(9))\nlater = None").module("test_it.py", "
             import lib

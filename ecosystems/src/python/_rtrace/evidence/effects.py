@@ -34,23 +34,35 @@ class Effects:
 
     def say(self, scope: Scope) -> None:
         for change, name in scope.written.values():
-            is_by_key = change.flags & IS_ITEM and name in scope.gated
-            # Nobody else has such a key to look up.
-            if is_by_key and change.flags & HAS_NEW_KEY:
-                continue
-            key = change.key & _STORED_KEY if change.flags & IS_ITEM else change.key
-            key = 1 if key & 1 else key
-            slot = f"{change.place:x}:{key:x}:{int(bool(change.flags & IS_ITEM))}"
-            names = self._ways_in(change) if change.node else [name]
             is_unknown = change.flags & IS_VAGUE and change.flags & IS_PROJECTS
             fields = {} if is_unknown else {"value": f"{change.value >> 8 & _STORED_VALUE:x}"}
-            if is_by_key and not change.key & 1:
-                fields.update(unless=key_name(name), despite=key_name(name, change.key))
-            elif change.name and is_stamp(change):
-                fields.update(unless=stamp_name(change.name))
-            self.wrote(scope, slot, change.title, names, **fields)
+            self._changed(scope, change, name, fields)
+        # Code that goes round the function can tell that the cache is no longer empty.
+        for change, name, guards in scope.filled:
+            fillers = " ".join(sorted(code.codes[it].co_name for it in guards & code.codes.keys()))
+            self._changed(scope, change, name, {"value": "filled", "fillers": fillers})
         for label in {label for label, _ in scope.labels if label < 0}:
             self._report.add("reached", scope, slot=self._slots[-label - 1])
+
+    def _changed(
+        self, scope: Scope, change: Change, name: str | None, fields: dict[str, str]
+    ) -> None:
+        is_by_key = name is not None and change.flags & IS_ITEM and name in scope.gated
+        # Nobody else has such a key to look up.
+        if is_by_key and change.flags & HAS_NEW_KEY:
+            return
+        key = change.key & _STORED_KEY if change.flags & IS_ITEM else change.key
+        key = 1 if key & 1 else key
+        slot = f"{change.place:x}:{key:x}:{int(bool(change.flags & IS_ITEM))}"
+        if "fillers" in fields:
+            slot = f"filled {slot}"
+        is_named = not change.node or "fillers" in fields
+        names = [name] if name and is_named else self._ways_in(change)
+        if name and is_by_key and not change.key & 1:
+            fields.update(unless=key_name(name), despite=key_name(name, change.key))
+        elif change.name and is_stamp(change):
+            fields.update(unless=stamp_name(change.name))
+        self.wrote(scope, slot, change.title, names, **fields)
 
     def wrote(self, scope: Scope, slot: str, title: str, names: list[str], **fields: str) -> None:
         """With no names, any test may reach the slot."""

@@ -11,6 +11,7 @@ from .changes import (
     IS_ITEM,
     IS_MODULE,
     IS_OPAQUE,
+    IS_PROJECTS,
     IS_RANDOM,
     Change,
     is_noise,
@@ -85,6 +86,8 @@ class Labels:
                 fill = calls.fill_of(change, name) if name and not scope.is_blind else None
                 if fill:
                     fills.setdefault(fill, []).append(change)
+                    if change.flags & IS_PROJECTS and code.of_project(set(fill.guards)):
+                        scope.filled.append((change, name, fill.guards))
                 elif not scope.is_blind and calls.is_frameworks(change):
                     # What an earlier test left in there is gone only if all of it was replaced.
                     _mark(change, 0 if change.flags & IS_ATTRIBUTE else change.label)

@@ -43,6 +43,8 @@ class Scope:
         # The slots that it has changed, and those changes that others may notice.
         self.slots: list[tuple[int, int]] = []
         self.written: dict[tuple[int, int], Any] = {}
+        # The same for the project's caches that it has filled, each with the functions that would.
+        self.filled: list[tuple[Any, str | None, frozenset[int]]] = []
         self.effects: list[str] = []
         self.fillers: set[int] = set()
         self.said: set[Hashable] = set()
