@@ -63,6 +63,8 @@ pub struct Observation {
     pub kind: AccessKind,
     pub seen: Seen,
     pub generated: bool,
+    /// See [`Touch::is_installed`](crate::Touch::is_installed).
+    pub is_installed: bool,
 }
 
 impl Observation {
@@ -74,6 +76,7 @@ impl Observation {
             kind,
             seen,
             generated: false,
+            is_installed: false,
         }
     }
 }

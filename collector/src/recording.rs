@@ -92,12 +92,19 @@ pub struct PendingRecording {
 
 impl PendingRecording {
     pub fn fact(&mut self, touch: Touch, tree: &Tree) -> ScopeEntry {
-        let Touch { node, kind, seen, generated, now_at } = touch;
+        let Touch { node, kind, seen, generated, is_installed, now_at } = touch;
         let (fact, is_new) = self.facts.insert_full((node, tree.version(node), kind, seen));
         if is_new {
             let (path, now_at) = (tree.path(node), now_at.map(|node| tree.path(node)));
             let seen = self.facts[fact].3.clone();
-            self.messages.push(Message::Fact(Observation { path, now_at, kind, seen, generated }));
+            self.messages.push(Message::Fact(Observation {
+                path,
+                now_at,
+                kind,
+                seen,
+                generated,
+                is_installed,
+            }));
         }
         ScopeEntry::Fact(fact as FactId)
     }

@@ -55,6 +55,8 @@ pub struct Conventions {
     pub versioned_folders: &'static str,
     /// Whether an installer writes the project's own place into the file at this absolute path.
     pub names_the_project: fn(&Path) -> bool,
+    /// For those of them with this name, parts of the lines that differ from place to place.
+    pub installer_lines: &'static [(&'static str, &'static [&'static str])],
 
     /// Files that stand at the top of a build folder.
     pub build_signs: &'static str,
@@ -112,6 +114,7 @@ impl Conventions {
         is_package: |_| false,
         versioned_folders: "",
         names_the_project: |_| false,
+        installer_lines: &[],
         build_signs: "",
         is_build_of: |_, _| false,
         lock_files: "",
@@ -227,9 +230,13 @@ impl AllConventions {
     /// The hash that a file would have in any clone, if an installer wrote this one's place into it.
     /// `hash` is that of its bytes.
     pub fn portable_hash(self, path: &Path, hash: &[u8; 32], root: &Path) -> Option<[u8; 32]> {
-        self.each().find(|it| (it.names_the_project)(path))?;
+        let own = self.each().find(|it| (it.names_the_project)(path))?;
         path.metadata().ok().filter(|found| found.len() <= INSTALLED_LIMIT)?;
         let bytes = std::fs::read(path).ok().filter(|bytes| blake3::hash(bytes) == *hash)?;
+        let signs =
+            own.installer_lines.iter().filter(|it| path.ends_with(it.0)).flat_map(|it| it.1);
+        let stays = |line: &&[u8]| !signs.clone().any(|sign| line.contains_str(sign));
+        let bytes = bstr::concat(bytes.lines_with_terminator().filter(stays));
         let environment = path.ancestors().find(|it| self.is_environment(it));
         let places = environment.filter(|it| !it.starts_with(root)).into_iter().chain([root]);
         let portable =

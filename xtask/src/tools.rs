@@ -54,6 +54,7 @@ const PYTHON_PACKAGES: &[&str] = &[
     "PyYAML==6.0.5",
     "ruff==0.17.8",
     "tox==4.71.1",
+    "uv==0.14.0",
 ];
 
 /// The oldest that the watcher supports, the last with no `sys.monitoring`, and a current one.

@@ -110,6 +110,10 @@ impl Process {
         self.owner.is_some() || !self.plugin.open.is_empty()
     }
 
+    pub fn is_runner(&self) -> bool {
+        matches!(self.program.role, Some(Role::Runner { .. }))
+    }
+
     pub fn has_open_test(&self) -> bool {
         self.plugin.open.iter().any(|open| open.kind == ScopeKind::Test)
     }

@@ -9,6 +9,7 @@ use super::processes::Processes;
 use crate::files::{Files, Touch};
 use crate::hashing::Baseline;
 use crate::makers::ProcessId;
+use crate::observation::Seen;
 use crate::recording::{PendingRecording, ScopeEntry};
 use crate::settings::{Findings, Settings};
 
@@ -41,7 +42,10 @@ impl Run {
         self.settings.conventions
     }
 
-    pub fn fact(&mut self, touch: Touch) -> ScopeEntry {
+    pub fn fact(&mut self, mut touch: Touch) -> ScopeEntry {
+        if matches!(touch.seen, Seen::Code(_)) && self.files.installed.contains(&touch.node) {
+            (touch.generated, touch.is_installed) = (true, true);
+        }
         self.recording.fact(touch, &self.files.tree)
     }
 

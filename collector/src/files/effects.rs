@@ -16,6 +16,8 @@ pub struct Touch {
     pub seen: Seen,
     /// The run made the file.
     pub generated: bool,
+    /// An installer of the run has left it so. It is judged as it is now, and not by its origin alone.
+    pub is_installed: bool,
     /// Where the run has moved it.
     pub now_at: Option<NodeId>,
 }
@@ -23,7 +25,7 @@ pub struct Touch {
 impl Touch {
     /// Of a path as the run found it.
     pub fn new(node: NodeId, kind: AccessKind, seen: Seen) -> Self {
-        Self { node, kind, seen, generated: false, now_at: None }
+        Self { node, kind, seen, generated: false, is_installed: false, now_at: None }
     }
 }
 

@@ -42,6 +42,8 @@ pub struct Files {
     /// What the last event came to.
     pub(crate) effects: Vec<Effect>,
     pub(super) made: HashMap<NodeId, Made>,
+    /// What an installer has written or removed, and nobody else has since.
+    pub installed: HashSet<NodeId>,
     /// The names that the run has created.
     pub(super) created: HashSet<NodeId>,
     /// The names from before the run that it has taken out of each folder.
@@ -64,6 +66,7 @@ impl Files {
             tree,
             effects: Vec::new(),
             made: HashMap::new(),
+            installed: HashSet::new(),
             created: HashSet::new(),
             taken_out: HashMap::new(),
             any_folder_moved: false,
@@ -134,7 +137,7 @@ impl Files {
             || may_become_tracked
             || given_file && self.tree[node].zone == Zone::Temporary
         {
-            self.effects.push(Touch { node, kind, seen, generated, now_at }.into());
+            self.effects.push(Touch { generated, now_at, ..Touch::new(node, kind, seen) }.into());
         } else if self.tree[node].zone == Zone::Hidden && !generated {
             let message = "a file was used on a file system that only another mount namespace has";
             self.effects.push(Effect::Gap("hidden-mount", message));

@@ -40,7 +40,7 @@ impl Fingerprints {
     ) -> Fingerprint {
         let proven = match (&observed.seen, observed.kind) {
             (Seen::Nothing, _) | (Seen::Needed(_), AccessKind::Absent) => Some(Fingerprint::Absent),
-            (Seen::Needed(_), AccessKind::List) => self.listing(stored, place, None),
+            (Seen::Needed(_), AccessKind::List) => self.listing(observed, stored, place, None),
             (Seen::Needed(_), _) => Some(Fingerprint::entry(nix::libc::S_IFDIR, None, false)),
             (Seen::Emptied(names), _) => {
                 Some(Fingerprint::Members(names.iter().map(|it| it.to_vec()).collect()))
@@ -50,10 +50,16 @@ impl Fingerprints {
             (Seen::Checked, _) => Some(Fingerprint::entry(nix::libc::S_IFREG, None, false)),
             (Seen::Target(target), _) => Some(Fingerprint::Target(target.to_vec())),
             (Seen::Written { created, .. }, _) => Some(Fingerprint::written(*created)),
-            (Seen::Listing(pattern), _) => self.listing(stored, place, pattern.as_deref()),
+            (Seen::Listing(pattern), _) => {
+                self.listing(observed, stored, place, pattern.as_deref())
+            }
             (Seen::Inode(inode), AccessKind::Stat) => {
                 Some(Fingerprint::entry(inode.mode, Some(inode.size), true))
             }
+            (Seen::Exists { permissions }, AccessKind::Stat) if observed.is_installed => place
+                .symlink_metadata()
+                .ok()
+                .map(|it| Fingerprint::entry(it.mode(), None, *permissions)),
             (Seen::Exists { permissions }, AccessKind::Stat) => {
                 self.entry(stored, place, *permissions)
             }
@@ -183,10 +189,16 @@ impl Fingerprints {
     }
 
     /// Names that are younger than the run are left out: the run made them, or else they are new.
-    fn listing(&self, stored: &[u8], place: &Path, pattern: Option<&[u8]>) -> Option<Fingerprint> {
+    fn listing(
+        &self,
+        observed: &Observation,
+        stored: &[u8],
+        place: &Path,
+        pattern: Option<&[u8]>,
+    ) -> Option<Fingerprint> {
         let names = members(place, pattern).ok().map(|found| Vec::from_iter(found.into_keys()));
         let unchanged = place.symlink_metadata().is_ok_and(|folder| self.is_old(&folder));
-        let mut names = if unchanged {
+        let mut names = if unchanged || observed.is_installed {
             names?
         } else {
             let was_there = |name: &Vec<u8>| {

@@ -27,7 +27,9 @@ impl FactStore<'_> {
         let fingerprint = self.fingerprints.fingerprint(observed, &stored, &place);
         let (conventions, root) = (self.settings.conventions, &self.settings.project.root);
         let fingerprint = match fingerprint {
-            Fingerprint::Content { hash, executable, .. } if !observed.generated => {
+            Fingerprint::Content { hash, executable, .. }
+                if !observed.generated || observed.is_installed =>
+            {
                 let hash = conventions.portable_hash(&place, &hash, root).unwrap_or(hash);
                 Fingerprint::content(hash, u32::from(executable) << 6)
             }
@@ -36,6 +38,7 @@ impl FactStore<'_> {
         let maps = self.source_maps.clone();
         let mapped = maps.iter().find_map(|map| map.origin(self, observed, &fingerprint));
         let (provenance, origin) = mapped.unwrap_or_else(|| match observed.generated {
+            true if observed.is_installed => (Provenance::Given, None),
             true => {
                 (Provenance::Generated, self.origin_of_fresh_program(observed, &stored, &place))
             }

@@ -34,6 +34,7 @@ const FILES: &[(&str, &str)] = embedded![
     "_rtrace/evidence/callbacks.py",
     "_rtrace/evidence/changes.py",
     "_rtrace/evidence/code.py",
+    "_rtrace/evidence/copies.py",
     "_rtrace/evidence/dice.py",
     "_rtrace/evidence/effects.py",
     "_rtrace/evidence/extension.py",

@@ -3,6 +3,7 @@
 mod bytecode;
 mod command;
 mod hook;
+mod installers;
 mod launchers;
 mod outline;
 pub mod pytest;
@@ -23,10 +24,10 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
     runners: &[&pytest::Pytest, &unittest::Unittest, &hook::Hook, &command::Interpreter],
     launchers: launchers::LAUNCHERS,
     tool: |exec| Tool {
-        downloads: runs_one_of(exec, "uv|pip|pip3*|poetry|pdm|conda|micromamba"),
+        downloads: installers::is_pip(exec) || runs_one_of(exec, "uv|poetry|pdm|conda|micromamba"),
         ..Tool::default()
     },
-    observers: || vec![Box::new(bytecode::Bytecode)],
+    observers: || vec![Box::new(bytecode::Bytecode), Box::<installers::Installers>::default()],
     conventions: Conventions {
         languages: &[&outline::Python, &pytest::settings::Settings, &pytest::settings::IniSettings],
         code: "*.py|*.pyi",
@@ -38,6 +39,18 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
         is_foreign_folder: |folder| folder.join("pyvenv.cfg").exists(),
         versioned_folders: "*.dist-info|__editable__.*.pth",
         names_the_project,
+        // The hashes of a package's scripts, and of the files above, go by the environment's place.
+        installer_lines: &[(
+            "RECORD",
+            &[
+                "../",
+                "__editable__",
+                "_editable_impl_",
+                ".pth,",
+                "/direct_url.json,",
+                "/uv_cache.json,",
+            ],
+        )],
         variables: "PYTHON*|PYTEST_*|TOX_*|UV_*",
         computed_variables: concat!(
             computed_call!(r"getenv|environb?\.get"),
@@ -77,8 +90,10 @@ fn names_the_project(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().as_encoded_bytes();
     let is_script =
         || is_directly_in_a("bin", path) && path.with_file_name("../pyvenv.cfg").exists();
-    is_named(name, "pyvenv.cfg|*.pth|*.egg-link|direct_url.json|__editable__*|_editable_impl_*")
-        || is_script()
+    is_named(
+        name,
+        "pyvenv.cfg|RECORD|*.pth|*.egg-link|direct_url.json|__editable__*|_editable_impl_*",
+    ) || is_script()
 }
 
 fn is_directly_in_a(folder: &str, path: &Path) -> bool {

@@ -20,7 +20,9 @@ pub fn tool_name(exec: &Exec) -> &str {
 
 /// Whether the program, its script or the module after its `-m` has one of these names.
 pub fn runs_one_of(exec: &Exec, names: &str) -> bool {
-    let count = if exec.arguments.get(1).is_some_and(|word| word == "-m") { 3 } else { 2 };
+    let flags = exec.arguments.iter().skip(1).take_while(|it| it.len() == 2 && it[0] == b'-');
+    let has_module = flags.clone().last().is_some_and(|flag| flag == "-m");
+    let count = if has_module { flags.count() + 2 } else { 2 };
     exec.arguments.iter().take(count).any(|word| is_named(file_name(word), names))
 }
 

@@ -59,6 +59,8 @@ impl Note {
     pub const BUILDS: &str = "builds";
     /// On a build tool's scope: it has also talked to a server or a test.
     pub const TALKS: &str = "talks";
+    /// On a scope: it holds what an installer read, whose whole effect is in the files that it left.
+    pub const INSTALLS: &str = "installs";
     /// On a program's scope: each of its parts that a test can have used has a fact of its own.
     pub const COMPILED: &str = "compiled";
     /// On a test's scope: it shared a native process, whose memory was compared.

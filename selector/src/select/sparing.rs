@@ -4,7 +4,7 @@ use rtrace_model::*;
 
 use super::compare::Comparison;
 use super::compiled::{self, Build};
-use super::launches::{judge, launches};
+use super::launches::{Cut, judge, launches};
 use super::loaded::{Outcome, is_seen_in_values, settled_scopes};
 use super::needs::{bring_dependents, bring_writers};
 use super::question::Question;
@@ -15,9 +15,13 @@ const REDEFINED: &str = "its parameters, marks or fixtures differ from those tha
 const OTHER_OPTIONS: &str =
     "the build starts its process with other options, properties or variables";
 
+fn installs(scope: &Scope) -> bool {
+    scope.contents.notes.iter().any(|it| it.code == Note::INSTALLS)
+}
+
 /// Whether a run could show that some of these differences do not matter.
 pub fn may_spare(graph: &Graph, facts: &[FactId], verdicts: &Verdicts) -> bool {
-    if compiled::has_programs(graph) {
+    if compiled::has_programs(graph) || graph.scopes.iter().any(installs) {
         return true;
     }
     let mut notes = graph.scopes.iter().flat_map(|scope| &scope.contents.notes);
@@ -41,6 +45,9 @@ pub fn after_loading(
     let outcome = Outcome::of(graph, question.conventions, now)?;
     let (reached, whole) = outcome.reached(graph, question, now)?;
     let mut selector = Selector::new(graph, question);
+    // What the command has just installed was not there for the first list.
+    let may_add = outcome.has_new_effect || graph.scopes.iter().any(installs);
+    selector.cut = Cut::of(graph.scopes.iter().map(installs).collect());
     selector.by_differences(&whole);
     selector.settled = settled_scopes(graph);
     reached.iter().for_each(|it| selector.by_declarations(it));
@@ -52,7 +59,7 @@ pub fn after_loading(
         .tests
         .get(&test.name)
     {
-        Some(_) if wide.is_empty() && !outcome.has_new_effect => Vec::new(),
+        Some(_) if wide.is_empty() && !may_add => Vec::new(),
         Some(_) if !narrow.is_empty() => narrow,
         Some(false) => vec![Reason::new(ReasonCode::Changed, REDEFINED)],
         Some(true) if hops[test.scope as usize].is_none() => Vec::new(),

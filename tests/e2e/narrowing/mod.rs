@@ -37,6 +37,7 @@ mod caches;
 mod code;
 mod declarations;
 mod installed;
+mod installers;
 mod loading;
 mod state;
 mod surroundings;

@@ -106,8 +106,8 @@ const BASICS: &[Need] = &[
 const TOOLS: &[Need] = &[
     Need {
         what: "the packages from PyPI that xtask/src/tools.rs lists",
-        check: "$TOOLS/venv/bin/python -c 'import blake3, duckdb, jsonschema, tox, xdist, yaml'",
-        tests: "::exports::with_tools:: ::unused::with_tools:: ::pytest_launchers::with_tools::
+        check: "$TOOLS/venv/bin/python -c 'import blake3, duckdb, jsonschema, tox, uv, xdist, yaml'",
+        tests: "::exports::with_tools:: ::unused::with_tools:: ::pytest_launchers::with_tools:: ::installers::
                 ::a_read_has_the_hash_ conformance::with_tools::pytest conformance::with_tools::unittest
                 ::ordering::with_tools::python_ ::ordering::with_tools::a_test_stays_",
     },

@@ -39,7 +39,9 @@ impl Modules {
     /// Returns the scope of its users, unless it can only be judged as a whole.
     pub fn load(&mut self, run: &mut Run, process: ProcessId, node: NodeId) -> Option<ScopeId> {
         // What the run wrote is judged by its origin, and a member of an archive by the archive.
-        if !run.files.is_untouched_in_project(node) || !run.files.tree.os_path(node).is_file() {
+        let is_given =
+            run.files.is_untouched_in_project(node) || run.files.installed.contains(&node);
+        if !is_given || !run.files.tree.os_path(node).is_file() {
             self.sources.shift_remove(&node);
             return None;
         }

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Iterable
 from types import CodeType
 
+from .copies import find_copies
+
 # As `Owner` in `native/journal.h`. The names that quiet code spells lead to no state.
 RUNNER, QUIET, LIBRARY, PACKAGE, PROJECT = range(5)
 IS_FUNCTION = 1
@@ -34,6 +36,8 @@ _QUIET_FILES += tuple(f"<frozen {name}>" for name in _QUIET)
 _UNITTEST_FILES = {f"{LIBRARY_FOLDER}unittest/{name}.py" for name in _UNITTEST}
 _INSTALLED = (sys.prefix + "/lib", sys.base_prefix + "/lib")
 
+# The folder of each package that tox has installed from the project.
+copies: dict[str, str] = {}
 module_owners: dict[str, int] = {}
 # By the extension's numbers. A cache from `functools` has a number, and no code.
 codes: dict[int, CodeType] = {}
@@ -48,15 +52,15 @@ class Files:
     def __init__(self, root: str) -> None:
         self.root = root.rstrip("/") + "/"
         self._owners: dict[str, int] = {}
+        copies.update(find_copies(self.root))
 
     def is_source(self, path: object) -> bool:
-        return (
-            isinstance(path, str)
-            and path.endswith(".py")
-            and (path.startswith(self.root) or not path.startswith("/"))
-            and not path.startswith(_INSTALLED)
-            and "/site-packages/" not in path
-        )
+        if not isinstance(path, str) or not path.endswith(".py"):
+            return False
+        if "/site-packages/" in path:
+            return path.startswith(self.root) and not package_of(path)
+        is_inside = path.startswith(self.root) or not path.startswith("/")
+        return is_inside and not path.startswith(_INSTALLED)
 
     def owner(self, file: str) -> int:
         owner = self._owners.get(file)
@@ -89,7 +93,8 @@ def package_of(file: str) -> str:
     """The first name of an installed module."""
     if "-packages/" not in file:
         return ""
-    return file.rpartition("-packages/")[2].partition("/")[0].partition(".")[0]
+    name = file.rpartition("-packages/")[2].partition("/")[0].partition(".")[0]
+    return "" if name in copies and file.startswith(copies[name]) else name
 
 
 def add(number: int, code: CodeType, owner: int, home: object) -> None:

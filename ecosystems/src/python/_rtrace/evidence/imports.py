@@ -117,7 +117,7 @@ def _is_library(package: str) -> bool:
 
 
 def _is_installed(package: str) -> bool:
-    return _home(package).endswith("-packages")
+    return _home(package).endswith("-packages") and package not in code.copies
 
 
 def install(watcher: Watcher) -> None:
