@@ -14,7 +14,7 @@ org.apache.maven.wrapper.MavenWrapperMain|org.gradle.launcher.*|org.gradle.wrapp
 gradle-wrapper.jar|gradle-gradle-cli-main-*|'Gradle Worker Daemon *";
 
 pub const TEST_JVMS: &[u8] =
-    b"surefirebooter*|*.surefire.booter.ForkedBooter|'Gradle Test Executor *|\
+    b"surefirebooter*|surefireargs*|*.surefire.booter.ForkedBooter|'Gradle Test Executor *|\
 org.junit.platform.console.ConsoleLauncher|junit-platform-console*.jar|org.junit.runner.JUnitCore|\
 org.testng.TestNG";
 
@@ -46,4 +46,15 @@ pub fn has_word(arguments: &[BString], patterns: &[u8]) -> bool {
             && name_matches(file_name(&pair[1]), Some(patterns))
     };
     arguments.windows(2).any(is_it)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn surefire_starts_a_module_with_a_file_of_arguments() {
+        let words = ["java", "@/shop/target/surefire/surefireargs-1_3", "/shop/target/surefire"];
+        assert!(has_word(&words.map(BString::from), TEST_JVMS));
+    }
 }
