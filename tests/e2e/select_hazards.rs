@@ -213,6 +213,16 @@ fn work_that_is_handed_to_an_outside_daemon_always_runs() {
 }
 
 #[test]
+fn a_test_that_clears_away_its_last_output_is_not_selected_for_that() {
+    let project = Sandbox::new();
+    project.write(".gitignore", "out/\n").commit();
+    let test =
+        "rtrace run -- rtrace case a -- sh -c 'rm -rf out; mkdir -p out/deep; date > out/deep/it'";
+    project.sh(&format!("{test}; {test}"));
+    project.selects_nothing();
+}
+
+#[test]
 fn failed_and_skipped_tests_always_run() {
     let project = Sandbox::new();
     project.write("test_x.py", "import pytest\ndef test_ok(): pass\ndef test_skip(): pytest.skip()\ndef test_bad(): assert 0\n");
