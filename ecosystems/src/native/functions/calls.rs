@@ -107,10 +107,8 @@ impl Observer for Calls {
                 run.findings.unwatched = built.map(|program| tree.short_path(*program)).collect();
             }
             _ if self.watched.is_empty() => {}
-            Moment::Event(by, action, _) if !is_loading(action) => {
-                if self.watched.get(&by.process).is_some_and(|it| it.loaders.contains(&by.thread)) {
-                    self.charge_deferred(run, by.process)
-                }
+            Moment::Event(by, action, _) if !is_loading(action) && self.is_loader(by) => {
+                self.charge_deferred(run, by.process)
             }
             Moment::ChargeDeferred(process) => self.charge_deferred(run, process),
             Moment::Fork { parent, child } => {
@@ -186,6 +184,10 @@ impl Observer for Calls {
 }
 
 impl Calls {
+    fn is_loader(&self, by: Actor) -> bool {
+        self.watched.get(&by.process).is_some_and(|it| it.loaders.contains(&by.thread))
+    }
+
     /// Code that is not watched may use anything that these export.
     fn open(&mut self, run: &mut Run, programs: impl IntoIterator<Item = ScopeId>) {
         for program in programs.into_iter().filter(|it| self.opened.insert(*it)) {
