@@ -17,7 +17,7 @@ pub struct Effect {
     /// Nor can a scope that has looked up the first of these names, and not the second.
     pub unless: BString,
     pub despite: BString,
-    /// The slot is a cache that functions of these names fill, so they notice nothing. With spaces between.
+    /// The slot is a cache that these functions fill, so they notice nothing.
     pub fillers: BString,
 }
 

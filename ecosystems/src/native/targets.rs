@@ -32,8 +32,9 @@ pub fn cmake_targets(
     let build = (*builds.first()?).filter(|_| builds.len() == 1);
     // Such a change may give a target its first test.
     let may_add_tests = |file: &BString| {
-        is_named(file_name(file), BUILD_FILES)
-            || !known.contains(bstr::BStr::new(file)) && !is_prose(file)
+        let is_unknown = !known.contains(bstr::BStr::new(file)) && !is_prose(file);
+        (is_unknown || is_named(file_name(file), BUILD_FILES))
+            && build.is_none_or(|it| it == project.root || !project.locate(file).starts_with(it))
     };
     // ctest adds a clean-up by itself.
     let cleans_up =

@@ -46,7 +46,7 @@ fn starts(exec: &Exec, names: &str) -> bool {
 fn part_of(exec: &Exec) -> Option<Part> {
     let is = |names| starts(exec, names);
     let is_uv = is("uv");
-    let is_helper_of_uv = exec.lookup.name.contains_str("/builds-v")
+    let is_helper_of_uv = is_named(&exec.lookup.name, "*/builds-v*/.tmp*/bin/*")
         || exec.arguments.last().is_some_and(|it| it.contains_str("python.get_interpreter_info"));
     match exec.arguments.iter().any(|word| word == "run") {
         true if is_uv => Some(Part::InstallsAndRuns),

@@ -200,20 +200,30 @@ fn select_readers(
     }
 }
 
+/// Whether it is one of the functions that fill the cache, and does not merely hold one.
+fn fills(effect: &Effect, script: &Script, outline: &Outline, function: &str) -> bool {
+    effect.fillers.to_str_lossy().lines().any(|filler| {
+        let [line, name, path] = Vec::from_iter(filler.splitn(3, ' '))[..] else { return false };
+        path == script.source.path
+            && function.rsplit('.').next() == Some(name)
+            && line
+                .parse()
+                .ok()
+                .and_then(|it| outline.function_at(it))
+                .is_some_and(|it| it == function)
+    })
+}
+
 fn readers(graph: &Graph, scripts: &[Script], effect: &Effect, is_early: bool) -> Vec<ScopeId> {
     let words = Vec::from_iter(effect.names.iter().map(BString::to_string));
     let spells = |piece: &Piece| {
         piece.evaluates || piece.sees_own_names || words.iter().any(|it| piece.words.contains(it))
     };
-    let fills = |function: &str| {
-        let name = function.split(" (").next().and_then(|it| it.rsplit('.').next());
-        effect.fillers.split_str(" ").any(|it| name.is_some_and(|name| it == name.as_bytes()))
-    };
     let mut marked = vec![false; graph.facts.len()];
     for script in scripts.iter().filter(|it| it.may_use(words.iter())) {
         for (id, code) in &script.source.facts {
             marked[*id as usize] = script.outline().is_none_or(|outline| match code {
-                Code::Function { name, .. } if fills(name) => false,
+                Code::Function { name, .. } if fills(effect, script, outline, name) => false,
                 Code::Function { name, .. } => {
                     outline.functions.get(name).is_some_and(|it| spells(&it.body))
                 }

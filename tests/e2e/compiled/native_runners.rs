@@ -116,6 +116,7 @@ mod with_tools {
         assert_eq!(names_run(&project, &after("sed -i /d/s/11/12/ rates.cpp")), "d");
         assert_eq!(project.sh("cat ../targets").lines(), ["doc"]);
         project.try_sh(&after("sed -i /d/s/11/99/ rates.cpp")).exits(8);
+        assert_eq!(names_run(&project, &after("sed -i '/int d/d' doc.cpp")), "");
     }
 
     #[test]
@@ -143,9 +144,7 @@ mod with_tools {
             ("sed -i 's/< 0/< 1/' b.c", "make_b", "b"),
             ("echo 'add_test(c echo ran c)' >> CMakeLists.txt", "all", "c"),
         ] {
-            project.sh(&format!(
-                "git checkout -q .; {edit}; cmake -B build; cmake --build build --target clean"
-            ));
+            project.sh(&format!("git checkout -q .; {edit}; rm -r build; cmake -B build"));
             assert_eq!(project.sh("rtrace select --for cmake").lines(), [targets]);
             let line = format!("cmake --build build --target {targets}; rtrace select -- {test}");
             assert_eq!(names_run(&project, &line), tests);
@@ -194,6 +193,7 @@ TEST_EXTENSIONS = .tap\nTAP_LOG_DRIVER = env AM_TAP_AWK=awk $(SHELL) $(top_srcdi
         assert_eq!(passed("echo >> README"), "");
         assert_eq!(passed("sed -i s/11/21/ shop.c"), "a");
         assert_eq!(passed("echo >> c.txt"), "c.tap 1");
+        assert_eq!(passed("echo : >> c.tap"), "c.tap 1");
         assert_eq!(passed("echo 'AM_TESTS_ENVIRONMENT = A=1;' >> Makefile.am"), "a,b,c.tap 1");
         project
             .try_sh(

@@ -122,7 +122,7 @@ mod with_tools {
         for (first, own, selected) in [
             ("", "pass", "b"),
             ("np.random.seed(1)", "pass", "a b"),
-            ("np.random.seed(1)", "np.random.seed(2)", "b"),
+            ("np.random.seed(1)", "import random; random.seed(2)", "a b"),
         ] {
             let tests = format!(
                 "import numpy as np\n{first}\ndef test_a(): np.random.rand()

@@ -51,11 +51,13 @@ on_each_python! {
             def get(key):
                 if key not in memo: memo[key] = key * 2
                 return memo[key]
+            class Size:
+                def get(self): return len(memo)
             def log_in(): user.set('ada')");
         suite.module("test_it.py", "
             import lib
             def test_a(): pass
-            def test_b(): assert not lib.memo
+            def test_b(): assert not lib.Size().get()
             def test_c(): assert not lib.user.get()
             def test_d(): lib.get(1)
             def test_e(): lib.get(1)

@@ -47,7 +47,8 @@ pub struct Test {
     /// The places of the tests that it cleans up after.
     #[serde(skip)]
     pub cleaned: Vec<usize>,
-    /// A digest of how it is run and judged, one of the build's options alone, and any `--timeout`.
+    /// A digest of how it is run and judged, one of the build's options alone, one of its program, and
+    /// any `--timeout`.
     /// They are the same in any checkout.
     #[serde(skip)]
     pub definition: String,
@@ -137,6 +138,11 @@ impl Test {
     }
 }
 
+/// The part of a definition that stands for the program.
+pub fn program_in(definition: &[u8]) -> Option<&[u8]> {
+    definition.get(2 * DIGITS..3 * DIGITS)
+}
+
 impl Listing {
     /// `words` are those of a command that would run tests.
     pub fn ask(ctest: &Caller, words: &[BString]) -> io::Result<Self> {
@@ -213,7 +219,8 @@ impl Listing {
         for (at, test) in self.tests.iter_mut().enumerate() {
             let parts = [at].into_iter().chain(test.needs.iter().copied());
             let whole = bstr::concat(parts.flat_map(|part| &own[part]).map(|it| it.as_bytes()));
-            for digest in [blake3::hash(&whole), own[at][0]] {
+            let program = portable(test.command.first().cloned().unwrap_or_default().into());
+            for digest in [blake3::hash(&whole), own[at][0], program] {
                 test.definition += &digest.to_hex()[..DIGITS];
             }
         }

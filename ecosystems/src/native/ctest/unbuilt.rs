@@ -4,14 +4,14 @@ use std::collections::HashSet;
 
 use rtrace_model::TestName;
 
-use super::listing::{Listing, Test};
+use super::listing::{Listing, Test, program_in};
 use super::names::{UNIT, name_of, unit_of_cases};
 use crate::shared::selection::GivenSelection;
 
 pub struct Unbuilt {
     /// From before the build, so a changed build file has selected every test.
     by_sources: GivenSelection,
-    /// The recorded tests that ctest does not list now.
+    /// The recorded tests that ctest does not list now, and that have not just left a program which is there.
     unlisted: Vec<TestName>,
 }
 
@@ -20,7 +20,14 @@ impl Unbuilt {
         let by_sources = GivenSelection::read(|unit, _| unit.starts_with(UNIT.as_bytes()))?;
         let names = HashSet::<_>::from_iter(listing.tests.iter().map(name_of));
         let units = HashSet::<_>::from_iter(listing.tests.iter().map(unit_of_cases));
-        let is_unlisted = |it: &&TestName| !names.contains(*it) && !units.contains(&it.unit);
+        let built = listing.tests.iter().map(|it| program_in(it.definition.as_bytes()));
+        let (built, definitions) = (HashSet::<_>::from_iter(built), by_sources.definitions());
+        let is_unlisted = |it: &&TestName| {
+            let mut programs = definitions.get(*it).into_iter().flatten().map(|it| program_in(it));
+            !names.contains(*it)
+                && !units.contains(&it.unit)
+                && !programs.any(|it| built.contains(&it))
+        };
         let unlisted = by_sources.known().filter(is_unlisted).cloned().collect();
         Some(Self { by_sources, unlisted })
     }

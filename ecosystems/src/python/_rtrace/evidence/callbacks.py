@@ -51,7 +51,7 @@ class Callbacks:
         found = list(reflection.probed(number, frame)) if is_reflective else []
         may_seed = not dice.SEEDERS.isdisjoint(frame.f_code.co_names)
         if may_seed:
-            self._run.scope.seeds_numpy |= dice.note(frame, is_last)
+            dice.note(frame, is_last)
         if self._keys.names_in(number):
             self._keys.note(self._run.scope, number, None if is_last else frame.f_locals)
         elif not found and not may_seed:

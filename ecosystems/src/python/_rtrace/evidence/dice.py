@@ -15,8 +15,8 @@ _seeded: set[int | None] = set()
 _HIDDEN = 0
 
 
-def note(frame: FrameType, is_last: bool) -> bool:
-    """A probed function is returning. Tells whether it may have seeded NumPy's generator."""
+def note(frame: FrameType, is_last: bool) -> None:
+    """A probed function is returning."""
     function, names = frame.f_code, frame.f_code.co_names
     if function.co_filename == _RANDOM:
         variables = frame.f_locals if function.co_name in SEEDERS else {}
@@ -24,11 +24,9 @@ def note(frame: FrameType, is_last: bool) -> bool:
             _seeded.add(id(variables["self"]))
         if variables and is_last:
             _seeded.add(None)
-        return False
-    seeds = "seed" in names and ("random" in names or "seed" in frame.f_globals)
-    if seeds:
+    elif "seed" in names and ("random" in names or "seed" in frame.f_globals):
+        # No hook sees a call of NumPy's `seed`.
         _seeded.add(_HIDDEN)
-    return seeds
 
 
 def is_seeded(node: int, *, is_hidden: bool) -> bool:

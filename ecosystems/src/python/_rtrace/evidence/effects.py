@@ -23,8 +23,8 @@ def stamp_name(name: str) -> str:
 
 
 class Effects:
-    def __init__(self, speech: Speech, foreign_names: set[str]) -> None:
-        self._speech, self._foreign_names = speech, foreign_names
+    def __init__(self, speech: Speech, foreign_names: set[str], root: str) -> None:
+        self._speech, self._foreign_names, self._root = speech, foreign_names, root
         self._report = selection.Report()
         # A negative label counts back through these.
         self._slots = selection.slots_of_skipped_tests()
@@ -39,10 +39,14 @@ class Effects:
             self._changed(scope, change, name, fields)
         # Code that goes round the function can tell that the cache is no longer empty.
         for change, name, guards in scope.filled:
-            fillers = " ".join(sorted(code.codes[it].co_name for it in guards & code.codes.keys()))
+            fillers = "\n".join(sorted(map(self._place, code.of_project(set(guards)))))
             self._changed(scope, change, name, {"value": "filled", "fillers": fillers})
         for label in {label for label, _ in scope.labels if label < 0}:
             self._report.add("reached", scope, slot=self._slots[-label - 1])
+
+    def _place(self, number: int) -> str:
+        it = code.codes[number]
+        return f"{it.co_firstlineno} {it.co_name} {it.co_filename.removeprefix(self._root)}"
 
     def _changed(
         self, scope: Scope, change: Change, name: str | None, fields: dict[str, str]

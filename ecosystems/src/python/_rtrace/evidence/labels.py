@@ -10,9 +10,7 @@ from .changes import (
     IS_EMPTY,
     IS_ITEM,
     IS_MODULE,
-    IS_OPAQUE,
     IS_PROJECTS,
-    IS_RANDOM,
     Change,
     is_noise,
     is_stamp,
@@ -44,8 +42,6 @@ class Label:
         self.wrapper: str | None = None
         # It is a counter of this name, which most code only numbers objects by.
         self.stamp: str | None = None
-        # It is NumPy's own generator, which a scope that seeds it starts anew.
-        self.is_numpys = False
 
 
 class Labels:
@@ -151,7 +147,6 @@ class Labels:
         scope, label = scopes[-1], Label(scopes)
         label.whole = self.whole(scopes, change.title)
         label.is_binding = bool(change.flags & IS_MODULE) and scope.kind == "module"
-        label.is_numpys = bool(change.flags & IS_RANDOM and change.flags & IS_OPAQUE)
         if name != change.name and not change.flags & IS_ITEM:
             label.wrapper = name
         else:
@@ -238,8 +233,6 @@ class Labels:
         for number, name in scope.labels:
             label = self._all[number] if number > 0 else None
             if label is None or label.writer == scope.serial or label.wrapper in scope.gated:
-                continue
-            if label.is_numpys and scope.seeds_numpy:
                 continue
             # A test's patches are in force while it imports, and count only if they are named.
             if label.writer in outer and (str(name).startswith("__") or not loaders(name)):

@@ -23,7 +23,6 @@ class Scope:
         self.is_settled = True
         # It imports a test module, or another module of the project for a test or a fixture.
         self.is_test_module = self.is_lazy = False
-        self.seeds_numpy = False
         # The paths for each verb and stack: all of them, and those that are still to be said.
         self.accesses: dict[tuple[str, Stack], set[str]] = {}
         self.new_accesses: dict[str, set[str]] = {}

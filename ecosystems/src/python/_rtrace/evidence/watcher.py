@@ -34,7 +34,7 @@ class Watcher(Run):
         self._foreign_names: set[str] = set()
         self._keys = Keys()
         self._labels = Labels(self.speech, self._keys, self.files)
-        self._effects = Effects(self.speech, self._foreign_names)
+        self._effects = Effects(self.speech, self._foreign_names, self.files.root)
         self.roots = Roots(self.files)
         self.accesses = Accesses(self)
         self.loading = Loading(self)
