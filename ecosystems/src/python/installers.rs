@@ -46,7 +46,8 @@ fn starts(exec: &Exec, names: &str) -> bool {
 fn part_of(exec: &Exec) -> Option<Part> {
     let is = |names| starts(exec, names);
     let is_uv = is("uv");
-    let is_helper_of_uv = is_named(&exec.lookup.name, "*/builds-v*/.tmp*/bin/*")
+    let builds = exec.lookup.name.split_once_str("/builds-v").map(|it| it.1);
+    let is_helper_of_uv = builds.is_some_and(|it| it.contains_str("/.tmp"))
         || exec.arguments.last().is_some_and(|it| it.contains_str("python.get_interpreter_info"));
     match exec.arguments.iter().any(|word| word == "run") {
         true if is_uv => Some(Part::InstallsAndRuns),

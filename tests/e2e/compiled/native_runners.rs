@@ -62,7 +62,7 @@ mod with_tools {
     }
 
     #[test]
-    fn ctest_4_runs_catch2_and_doctest_by_a_preset_and_needs_only_some_targets_built() {
+    fn ctest_4_runs_catch2_and_doctest_by_a_preset() {
         let project = Sandbox::new();
         let preset = r#"{"version": 3, "configurePresets": [{"name": "ci", "binaryDir": "build", "generator": "Ninja"}],
             "testPresets": [{"name": "ci", "configurePreset": "ci", "output": {"verbosity": "verbose"}}]}"#;
@@ -105,18 +105,13 @@ mod with_tools {
             ))
             .says("4 passed");
         let after = |edit: &str| {
-            let build =
-                "cmake --build build --target $(rtrace select --for cmake | tee ../targets)";
+            let build = "cmake --build build --target $(rtrace select --for cmake)";
             format!("{tools}; git checkout -q .; {edit}; {build}; rtrace select -- {test}")
         };
         assert_eq!(names_run(&project, &after("sed -i /a/s/11/12/ shop.cpp")), "a");
-        assert_eq!(project.sh("cat ../targets").lines(), ["caught"]);
-        // As in a build folder that is new.
-        project.sh("rm build/caught build/caught*_tests*.cmake");
         assert_eq!(names_run(&project, &after("sed -i /d/s/11/12/ rates.cpp")), "d");
-        assert_eq!(project.sh("cat ../targets").lines(), ["doc"]);
         project.try_sh(&after("sed -i /d/s/11/99/ rates.cpp")).exits(8);
-        assert_eq!(names_run(&project, &after("sed -i '/int d/d' doc.cpp")), "");
+        project.sh(&after("sed -i '/int d/d' doc.cpp")).says("1 recorded test vanished");
     }
 
     #[test]
@@ -154,6 +149,11 @@ mod with_tools {
             project.sh(&format!("git checkout -q .; cmake -B build; rm -f build/a; {edit}"));
             project.try_sh(&format!("rtrace select -- {test}")).exits(8);
         }
+        project.sh("git checkout -q .; rm -r build .rtrace; cmake -B build -G Ninja");
+        project.sh(&format!("cmake --build build; rtrace run -- {test}; sed -i 's/< 0/< 1/' b.c"));
+        assert_eq!(project.sh("rtrace select --for cmake").lines(), ["b"]);
+        let line = format!("cmake --build build --target b; rtrace select -- {test}");
+        assert_eq!(names_run(&project, &line), "b");
     }
 
     #[test]

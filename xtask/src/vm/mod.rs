@@ -12,8 +12,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-use crate::shell::{Run, cargo, command, target};
-use crate::suites::rtrace_binary;
+use crate::shell::{Run, build_rtrace, cargo, command, target};
 use crate::tools;
 
 const SERIES: [&str; 2] = ["6.1", "6.12"];
@@ -57,7 +56,7 @@ impl Vm {
         tools::debian(&[&["e2fsprogs", "qemu-system-x86", "xz-utils"], disk::PACKAGES].concat())?;
         let kernels = self.kernels.iter().map(|series| kernel::fetch(series));
         let kernels = kernels.collect::<Result<Vec<_>>>()?;
-        let (rtrace, e2e) = (rtrace_binary(None)?, build_tests()?);
+        let (rtrace, e2e) = (build_rtrace()?, build_tests()?);
         let tests = self.choose(&e2e)?;
         let disk = disk::build(&[(&rtrace, "rtrace"), (&e2e, "e2e")], &kernels, &tests)?;
 
