@@ -120,12 +120,12 @@ impl Observer for Installers {
                 self.parts.insert(child, Part::Installs);
             }
             Moment::Exec(process, exec) => {
-                let (it, part) =
-                    (&run.processes[process], installs(process).then_some(Part::Installs));
+                let it = &run.processes[process];
                 let is_before_tests = it.is_unowned() && !it.is_in_scope() && !it.is_runner();
-                let part = part
-                    .or_else(|| part_of(exec))
-                    .filter(|_| is_before_tests && !run.settings.is_build());
+                let part = match is_before_tests && !run.settings.is_build() {
+                    true => installs(process).then_some(Part::Installs).or_else(|| part_of(exec)),
+                    false => None,
+                };
                 self.parts.remove(&process);
                 if let Some(part) = part {
                     self.parts.insert(process, part);
