@@ -98,8 +98,7 @@ impl Plan {
                 .graph
                 .tests
                 .iter()
-                .flat_map(|it| &self.graph.scope(it.scope).contents.notes)
-                .any(|it| it.code == Note::IN_MEMORY),
+                .any(|it| self.graph.scope(it.scope).has_note(Note::IN_MEMORY)),
             ..Selection::of(known.collect(), self.new)
         };
         if let Some(ranked) = &self.ranked {

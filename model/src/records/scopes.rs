@@ -171,6 +171,12 @@ pub struct Scope {
     pub contents: Contents,
 }
 
+impl Scope {
+    pub fn has_note(&self, code: &str) -> bool {
+        self.contents.notes.iter().any(|note| note.code == code)
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Contents {
     pub sets: Vec<SetId>,

@@ -245,8 +245,7 @@ impl Walk<'_> {
     /// Whether this is the use of a generated file through which the change may come.
     fn changes_output(&self, user: ScopeId, used: &Use) -> bool {
         let scope = self.graph.scope(user);
-        let has_parts = !self.contents.has_sources
-            && scope.contents.notes.iter().any(|it| it.code == Note::COMPILED);
+        let has_parts = !self.contents.has_sources && scope.has_note(Note::COMPILED);
         let is_watched = (self.is_cut || has_parts) && scope.kind == ScopeKind::Program;
         matches!(used.relation, Relation::Origin(path) if !self.contents.same_output.contains(&path))
             && !is_watched

@@ -34,12 +34,8 @@ struct Found {
     exported: Vec<(String, Digest)>,
 }
 
-fn has_note(scope: &Scope, code: &str) -> bool {
-    scope.contents.notes.iter().any(|it| it.code == code)
-}
-
 pub fn has_programs(graph: &Graph) -> bool {
-    graph.scopes.iter().any(|it| it.kind == ScopeKind::Program && has_note(it, Note::COMPILED))
+    graph.scopes.iter().any(|it| it.kind == ScopeKind::Program && it.has_note(Note::COMPILED))
 }
 
 /// A digest that differs once any file which a build has made for the tests has been written.
@@ -88,7 +84,7 @@ pub fn judge<'a>(
     // Changes that the user names need not show in the build.
     (changes.compares_tree() && changes.named.is_empty() && has_programs(graph)).then_some(())?;
     let is_done =
-        build != Build::Unknown && !graph.scopes.iter().any(|it| has_note(it, Note::REBUILDS));
+        build != Build::Unknown && !graph.scopes.iter().any(|it| it.has_note(Note::REBUILDS));
     let mut recorded = parts_by_file(graph);
     let may_be_renamed =
         |path: &[u8]| question.conventions.each().any(|it| (it.may_be_renamed)(split_path(path).1));
@@ -114,7 +110,7 @@ pub fn judge<'a>(
             Relation::Origin(path) => Some((it.scope, graph.scope(it.scope), graph.path(path))),
             _ => None,
         });
-        if has_note(scope, Note::COMPILED) {
+        if scope.has_note(Note::COMPILED) {
             let part = graph
                 .facts_of(id)
                 .map(|it| graph.fact(it))

@@ -91,14 +91,7 @@ pub fn follow_up(graph: &Graph, verdicts: &mut Verdicts, run: Watched) -> Shortf
         writes.get(slot)?.iter().filter(|it| it.place < *place).max_by_key(|it| it.place)
     };
     // A native program does not tell the order of its cases, so any other may come before.
-    let is_native = |test: usize| {
-        graph
-            .scope(graph.tests[test].scope)
-            .contents
-            .notes
-            .iter()
-            .any(|it| it.code == Note::IN_MEMORY)
-    };
+    let is_native = |test: usize| graph.scope(graph.tests[test].scope).has_note(Note::IN_MEMORY);
     let needed_writers = |report: &Report, slot: &BString| {
         let others = writes.get(slot).into_iter().flatten();
         let others = others

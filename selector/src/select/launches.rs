@@ -143,5 +143,5 @@ fn launched(graph: &Graph, tests: impl Iterator<Item = ScopeId>, builders: &[boo
 
 /// Whether a stretch of a process is the first of one that runs tests. That one alone has its launcher.
 fn has_launch_below(graph: &Graph, scope: ScopeId) -> bool {
-    graph.scope(scope).contents.notes.iter().any(|note| note.code == Note::LAUNCH)
+    graph.scope(scope).has_note(Note::LAUNCH)
 }

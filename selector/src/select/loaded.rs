@@ -16,7 +16,7 @@ const DIFFERS: &str = "now comes to something else";
 
 /// For each scope, whether all its effect is in its process's snapshot.
 pub fn settled_scopes(graph: &Graph) -> Vec<bool> {
-    let is_settled = |scope: &Scope| scope.contents.notes.iter().any(|it| it.code == Note::SETTLED);
+    let is_settled = |scope: &Scope| scope.has_note(Note::SETTLED);
     graph.scopes.iter().map(is_settled).collect()
 }
 

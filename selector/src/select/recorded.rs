@@ -9,9 +9,7 @@ use super::selector::Selector;
 impl Selector<'_> {
     pub(super) fn by_outcome(&mut self) {
         let graph = self.graph;
-        let is_steady = |test: &TestEntry| {
-            graph.scope(test.scope).contents.notes.iter().any(|note| note.code == Note::STEADY)
-        };
+        let is_steady = |test: &TestEntry| graph.scope(test.scope).has_note(Note::STEADY);
         self.add(|test| match test.outcome {
             Outcome::Passed => None,
             Outcome::Skipped if is_steady(test) => None,

@@ -16,7 +16,7 @@ const OTHER_OPTIONS: &str =
     "the build starts its process with other options, properties or variables";
 
 fn installs(scope: &Scope) -> bool {
-    scope.contents.notes.iter().any(|it| it.code == Note::INSTALLS)
+    scope.has_note(Note::INSTALLS)
 }
 
 /// Whether a run could show that some of these differences do not matter.
