@@ -48,3 +48,8 @@ fn report(error: &anyhow::Error, wraps: bool) -> u8 {
     }
     if wraps { OWN_FAILURE } else { BAD_INPUT }
 }
+
+/// To free a large index takes longer than to answer from it, and the process is about to end.
+pub fn leave<T>(index: T) {
+    std::mem::forget(index);
+}

@@ -3,6 +3,7 @@
 mod commands;
 mod context;
 mod disturbances;
+mod events;
 mod exit;
 mod failure_hook;
 mod history;
@@ -10,6 +11,7 @@ mod output;
 mod plan;
 mod progress;
 mod recorder;
+mod stop;
 mod summary;
 mod workspace;
 
@@ -41,6 +43,7 @@ enum Command {
     Build(build::Build),
     Case(case::Case),
     Select(select::Select),
+    Watch(watch::Watch),
     Validate(validate::Validate),
     Replay(replay::Replay),
     Learn(learn::Learn),
@@ -75,6 +78,7 @@ impl Command {
             Self::Build(command) => command.execute(location),
             Self::Case(command) => command.execute(),
             Self::Select(command) => command.execute(location),
+            Self::Watch(command) => command.execute(location),
             Self::Validate(command) => command.execute(location),
             Self::Replay(command) => command.execute(location),
             Self::Doctor(command) => command.execute(),

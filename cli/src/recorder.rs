@@ -9,10 +9,11 @@ use clap::{Args, ValueEnum};
 use rtrace_collector::{Baseline, Collector, Destination, Findings, Purpose, Settings};
 use rtrace_ecosystems::{FOR_COLLECTOR, Injection, conventions};
 use rtrace_model::Error as IndexError;
-use rtrace_model::{Graph, Journal, Note, Recording};
+use rtrace_model::{Graph, Journal, Note, Outcome, Recording};
 use rtrace_selector::config::Config;
 use rtrace_tracer::{Backend, Command, Ended, Error, Machine, Options, Tracer};
 
+use crate::events::Events;
 use crate::failure_hook::FailureHook;
 use crate::output::say;
 use crate::workspace::Workspace;
@@ -107,6 +108,7 @@ pub struct Job<'a> {
     pub outside: Outside,
     pub replace: bool,
     pub failure_hook: FailureHook,
+    pub events: Events,
     /// The tests matter more than the recording, so an index that cannot be used does not stop them.
     pub runs_without_index: bool,
 }
@@ -182,9 +184,14 @@ pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
     baseline.settle();
     let (running, mut events) = ready.start()?;
     events.follow_other_mounts_of(&project.root);
-    let mut failure_hook = job.failure_hook;
-    let on_failure = Box::new(move |test: &_| failure_hook.run(test));
-    let destination = Destination { journal, recording, previous: previous.clone(), on_failure };
+    let (mut failure_hook, listener) = (job.failure_hook, job.events);
+    let on_outcome = Box::new(move |test: &_, outcome| {
+        listener.test_ended(test, outcome);
+        if outcome == Outcome::Failed {
+            failure_hook.run(test);
+        }
+    });
+    let destination = Destination { journal, recording, previous: previous.clone(), on_outcome };
     let collector = Collector::start(events, settings, FOR_COLLECTOR, baseline, destination);
     let ended = running.wait()?;
     let (findings, problem) = match collector

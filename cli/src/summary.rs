@@ -151,7 +151,9 @@ pub fn of_run(graph: &Graph, recording: &Recording, project: &Project, config: &
     let example = own
         .filter(|fact| is_use(fact.kind))
         .map(|fact| graph.path(fact.path))
-        .find(|p| Project::is_inside(p));
+        .filter(|path| Project::is_inside(path))
+        // An installed package lies deeper than the project's own files.
+        .min_by_key(|path| path.iter().filter(|sign| **sign == b'/').count() > 2);
     let quoted = |word: &[u8]| shown(shell_word(word));
     match example {
         Some(path) => say!("next, try `rtrace who {}` or `rtrace show`", quoted(path)),

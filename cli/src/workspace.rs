@@ -8,13 +8,14 @@ use anyhow::{Context, Result, bail};
 use bstr::BString;
 use clap::Args;
 use rtrace_ecosystems::conventions;
-use rtrace_model::{Graph, Project};
+use rtrace_model::{Graph, Part, Project};
 use rtrace_selector::unused::candidates::{self, Candidate};
 use rtrace_selector::writes::Writes;
 
 use crate::output::{near_match, shown};
 
-const CANNOT_LIST: &str = "cannot list the project's files. Check --root, and that git works there";
+const CANNOT_LIST: &str =
+    "cannot list the project's files. Check --root, and that git, hg or svn works there";
 
 #[derive(Args)]
 #[command(next_help_heading = "Location")]
@@ -22,7 +23,7 @@ pub struct Location {
     /// The index. Queries take several, and join them [default: .rtrace/index under the root]
     #[arg(long, global = true, value_name = "FILE", env = "RTRACE_INDEX")]
     index: Vec<PathBuf>,
-    /// The project's root [default: the git top level, else the working folder]
+    /// The project's root [default: the top of the checkout, else the working folder]
     #[arg(long, global = true, value_name = "DIR")]
     root: Option<PathBuf>,
     /// The suite to record or ask about [default: `default` for a run, all for a query]
@@ -58,7 +59,15 @@ impl Location {
 impl Workspace {
     /// The index, with only the tests of `--suite` if that was given.
     pub fn graph(&self) -> Result<Graph> {
-        let mut graph = Graph::open(&self.indexes)?;
+        self.in_suite(Graph::open(&self.indexes)?)
+    }
+
+    /// As `graph`, but a large index may leave out the facts that are not of this part.
+    pub fn part(&self, part: Part) -> Result<Graph> {
+        self.in_suite(Graph::open_part(&self.indexes, part)?)
+    }
+
+    fn in_suite(&self, mut graph: Graph) -> Result<Graph> {
         if let Some(suite) = &self.suite {
             let recordings = &graph.recordings;
             graph.tests.retain(|test| recordings[test.recording as usize].suite == *suite);
@@ -116,8 +125,8 @@ impl Workspace {
     }
 
     pub fn writes<'a>(&self, graph: &'a Graph) -> Result<Writes<'a>> {
-        let is_needed = self.project.has_git() && Writes::needs_tracked(graph);
-        let tracked = is_needed.then(|| self.project.tracked()).transpose().context(CANNOT_LIST)?;
+        let tracked = Writes::needs_tracked(graph).then(|| self.project.tracked()).flatten();
+        let tracked = tracked.transpose().context(CANNOT_LIST)?;
         Ok(Writes::of(graph, &tracked.unwrap_or_default(), conventions()))
     }
 

@@ -27,7 +27,7 @@ pub use crate::origins::{
     Answer, Checkout, FactStore, InputKind, Inputs, Listing, Origin, OriginSource, SourceMap,
     is_own_program, modified,
 };
-pub use crate::pipeline::{Collector, Destination, EventStream, OnFailure};
+pub use crate::pipeline::{Collector, Destination, EventStream, OnOutcome};
 pub use crate::recording::ScopeEntry;
 pub use crate::roles::{Role, Steps, Tool};
 pub use crate::rules::{Decision, Rule};

@@ -42,7 +42,7 @@ impl EventStream for Events {
     }
 }
 
-pub type OnFailure = Box<dyn FnMut(&TestName) + Send>;
+pub type OnOutcome = Box<dyn FnMut(&TestName, Outcome) + Send>;
 
 /// Where a recording goes.
 pub struct Destination {
@@ -50,8 +50,8 @@ pub struct Destination {
     pub recording: Recording,
     /// The index as it was, for the origins that earlier builds recorded.
     pub previous: Arc<Graph>,
-    /// Called as soon as a test fails.
-    pub on_failure: OnFailure,
+    /// Called as soon as a test ends, and again if its outcome changes.
+    pub on_outcome: OnOutcome,
 }
 
 pub struct Collector {
@@ -66,7 +66,7 @@ impl Collector {
         settings: Settings,
         ecosystems: Ecosystems,
         baseline: Baseline,
-        Destination { journal, recording, previous, on_failure }: Destination,
+        Destination { journal, recording, previous, on_outcome }: Destination,
     ) -> std::io::Result<Self> {
         let (to_fingerprints, messages) = bounded::<Vec<Message>>(64);
         let (to_writer, frames) = bounded(64);
@@ -83,7 +83,7 @@ impl Collector {
                     (ecosystems.role, ecosystems.tool),
                     observers,
                 );
-                attribute(events, attribution, &to_fingerprints, on_failure)
+                attribute(events, attribution, &to_fingerprints, on_outcome)
             })?,
             fingerprints: thread("fingerprints").spawn(move || {
                 let (sources, maps) = ((ecosystems.origin_sources)(), (ecosystems.source_maps)());
@@ -111,12 +111,12 @@ fn attribute(
     mut events: impl EventStream,
     mut attribution: Attribution,
     onward: &Sender<Vec<Message>>,
-    mut on_failure: OnFailure,
+    mut on_outcome: OnOutcome,
 ) -> Findings {
     let mut tell = |new: &[Message]| {
         for message in new {
-            if let Message::Test { name, outcome: Outcome::Failed, .. } = message {
-                on_failure(name);
+            if let Message::Test { name, outcome, .. } = message {
+                on_outcome(name, *outcome);
             }
         }
     };

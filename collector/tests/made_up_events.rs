@@ -125,7 +125,7 @@ impl Run {
             journal,
             recording,
             previous: Graph::open(&[&index]).unwrap().into(),
-            on_failure: Box::new(|_| {}),
+            on_outcome: Box::new(|_, _| {}),
         };
         self.exit(COMMAND);
         let events = std::mem::take(&mut self.events).into_iter();

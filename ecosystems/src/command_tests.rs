@@ -31,7 +31,13 @@ fn project() -> (TempDir, StartingPoint) {
             ("shop/tools/pytest", "#!python\nfrom pytest import console_main"),
             ("shop/build/ctest", "\x7fELF"),
             ("shop/node_modules/.bin/jest", "#!node\njest-cli"),
-            ("shop/package.json", r#"{"scripts": {"pytest": "./mine"}}"#),
+            ("shop/node_modules/.bin/vitest", "#!node\nimport './dist/cli.js'"),
+            ("shop/node_modules/.bin/mocha", "#!node\nrequire('../lib/cli')"),
+            ("bin/npm", "#!node"),
+            (
+                "shop/package.json",
+                r#"{"scripts": {"pytest": "./mine", "test": "tsc && A=b vitest run", "all": "jest; x"}}"#,
+            ),
             ("shop/tests/a.py", ""),
             ("shop/sub/pytest.ini", ""),
             ("shop/sub/tests/b.py", ""),
@@ -78,6 +84,11 @@ const COMMANDS: &str = "
     npx jest --ci false -i [ -t a src --test-name-pattern=b ] --colors !
     yarn jest --setupFiles=a b [ --verbose --reporters c d ] --roots e f -tx g
     node --experimental-vm-modules node_modules/.bin/jest [ --bail a ] !
+    npx vitest run [ -t a --shard=1/2 src --reporter dot ] --pool forks !
+    npx mocha [ -g a -R dot ] --parallel test/a.js !
+    npm test [ -- --shard=1/2 --reporter dot ] !
+    yarn test --coverage [ --bail 1 ]
+    npm run all -- -t a
     node --import x --test [ --test-reporter=tap a.js ]
     node --test a.js --test-reporter=tap
     node run.js --test --test-reporter tap
@@ -134,10 +145,12 @@ fn a_cluster_keeps_its_other_letters_and_a_path_its_settings() {
     }
 }
 
-const SYNTAXES: [&Syntax; 12] = [
+const SYNTAXES: [&Syntax; 14] = [
     &python::pytest::command::SYNTAX,
     &python::unittest::command::SYNTAX,
     &node::jest::command::SYNTAX,
+    &node::mocha::command::SYNTAX,
+    &node::vitest::command::SYNTAX,
     &node::command::SYNTAX,
     &go::command::SYNTAX,
     &rust::command::CARGO,

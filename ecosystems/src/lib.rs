@@ -22,11 +22,12 @@ pub use rtrace_collector::Shown;
 
 pub use crate::jvm::modules::Modules;
 pub use crate::list::{
-    FOR_COLLECTOR, conventions, inject, kept_words, run_case, wrapper_of_this_process,
+    FOR_COLLECTOR, conventions, inject, kept_words, outlooks, run_case, wrapper_of_this_process,
 };
 pub use crate::native::requests::requests_after_building;
 pub use crate::native::targets::cmake_targets;
 pub use crate::outcomes::Outcomes;
 pub use crate::shared::command::KeptWords;
 pub use crate::shared::injection::{Detail, Injection, RunOptions};
+pub use crate::shared::outlook::{Outlook, Survey};
 pub use crate::shared::selection::{NewTests, Selection};

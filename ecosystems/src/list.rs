@@ -15,6 +15,7 @@ use crate::shared::additions::{Addition, Additions};
 use crate::shared::command::{KeptWords, StartingPoint};
 use crate::shared::ecosystem::{Ecosystem, Runner};
 use crate::shared::injection::{Injection, RunOptions};
+use crate::shared::outlook::Outlook;
 use crate::shared::wrapper::{Call, Wrapper};
 use crate::{go, jvm, native, node, other, python, rust, shell};
 
@@ -34,6 +35,10 @@ const ALL: [&Ecosystem; 8] = [
 
 fn runners() -> impl Iterator<Item = &'static dyn Runner> + Clone {
     ALL.into_iter().flat_map(|ecosystem| ecosystem.runners).copied()
+}
+
+pub fn outlooks() -> impl Iterator<Item = &'static Outlook> {
+    ALL.into_iter().flat_map(|ecosystem| ecosystem.outlooks)
 }
 
 pub const FOR_COLLECTOR: Ecosystems = Ecosystems {

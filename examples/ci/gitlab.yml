@@ -7,6 +7,7 @@ record:
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"
   parallel: 4
+  allow_failure: true # Only a pipeline that succeeds offers its artefacts.
   script:
     - rtrace run --index "shards/$CI_NODE_INDEX.index" --affected --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL" -- python -m pytest
   artifacts:
@@ -20,11 +21,9 @@ merge:
   needs: [record]
   script:
     - rtrace merge shards/*.index -o .rtrace/index
-  # Protected branches have caches of their own, unless the project's CI settings turn that off.
-  cache:
-    key: rtrace-$CI_COMMIT_REF_NAME
+  # A cache of a protected branch would not reach merge requests.
+  artifacts:
     paths: [.rtrace/index]
-    policy: push
 
 # Fetches the index once, so that every shard splits the tests in the same way.
 index:
@@ -32,11 +31,12 @@ index:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   before_script: []
   script:
-    - mkdir -p .rtrace
-  cache:
-    key: rtrace-$CI_MERGE_REQUEST_TARGET_BRANCH_NAME
-    paths: [.rtrace/index]
-    policy: pull
+    - rm -rf .rtrace && mkdir .rtrace
+    # With no index, every test runs.
+    - >-
+      curl --fail --location --header "JOB-TOKEN: $CI_JOB_TOKEN" --output index.zip
+      "$CI_API_V4_URL/projects/$CI_MERGE_REQUEST_PROJECT_ID/jobs/artifacts/${CI_MERGE_REQUEST_TARGET_BRANCH_NAME//\//%2F}/download?job=merge&search_recent_successful_pipelines=true"
+      && unzip index.zip .rtrace/index || true
   artifacts:
     paths: [.rtrace/]
 

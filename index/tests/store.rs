@@ -220,7 +220,12 @@ proptest! {
         Journal::add_history(&index, 7, &History::of(lesson)).unwrap();
         merge(std::slice::from_ref(&index), &index).unwrap();
         let whole = fs::read(&index).unwrap();
-        let mut records = zstd::decode_all(&whole[44..]).unwrap();
+        let (mut records, mut frames) = (Vec::new(), &whole[24..]);
+        while let Some((head, rest)) = frames.split_first_chunk::<20>() {
+            let packed;
+            (packed, frames) = rest.split_at(u32::from_le_bytes(head.as_chunks().0[1]) as usize);
+            records.extend(zstd::decode_all(packed).unwrap());
+        }
         damage.iter().for_each(|(at, byte)| *at.get_mut(&mut records) = *byte);
         let packed = zstd::bulk::compress(&records, 1).unwrap();
         let lengths = [packed.len() as u32, records.len() as u32].map(u32::to_le_bytes);

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 
 use crate::compiled::ProgramReader;
+use crate::control::is_records_folder;
 use crate::fingerprint::is_named;
 use crate::language::{Form, Language};
 use crate::launch::OpenBuiltCode;
@@ -209,7 +210,7 @@ impl AllConventions {
     /// Whether this member of a folder comes and goes with the tools, unless git tracks it.
     pub fn is_left_out_of_listings(self, path: &Path) -> bool {
         let name = name_of(path);
-        matches!(name, b".git" | b".rtrace") || self.is_cache_folder(name) || self.is_cache(path)
+        is_records_folder(name) || self.is_cache_folder(name) || self.is_cache(path)
     }
 
     /// For the name of a folder that holds a version, the rest of it.

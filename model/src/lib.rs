@@ -1,7 +1,9 @@
 //! What an index holds, and how it is stored. This crate is internal to rtrace. `rtrace-index` is
 //! the stable view of it, and the types which that crate exports may only grow.
 
+mod checkout;
 mod compiled;
+mod control;
 mod conventions;
 mod effect;
 mod error;
@@ -24,8 +26,10 @@ mod repository;
 pub mod secrets;
 mod set;
 mod store;
+mod verified;
 
 pub use crate::compiled::{CompiledProgram, ProgramReader};
+pub use crate::control::{Control, is_records_folder};
 pub use crate::conventions::{AllConventions, Cache, Conventions};
 pub use crate::effect::{Effect, Report, Reported};
 pub use crate::error::Error;
@@ -48,4 +52,5 @@ pub use crate::prose::is_prose;
 pub use crate::records::*;
 pub use crate::repository::Snapshot;
 pub use crate::set::FactSet;
-pub use crate::store::{Builder, Frame, Journal, merge};
+pub use crate::store::{Builder, Frame, Journal, Part, merge};
+pub use crate::verified::{Proof, Verified};

@@ -7,6 +7,7 @@ use std::process::{Command, Stdio};
 
 use bstr::{BString, ByteSlice};
 
+use crate::control::Control;
 use crate::parallel::both;
 
 #[derive(Debug, Clone)]
@@ -30,10 +31,10 @@ impl Project {
         Self { root, home: None, environment: None }
     }
 
-    /// The git top level, or else the working folder.
+    /// The top of the checkout, or else the working folder.
     pub fn discover() -> io::Result<Self> {
         let here = std::env::current_dir()?;
-        Self::at(here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here))
+        Self::at(here.ancestors().find(|folder| Control::at(folder).is_some()).unwrap_or(&here))
     }
 
     /// The stored form of an absolute path that has no `.`, `..` or doubled slash.
@@ -81,21 +82,23 @@ impl Project {
         !matches!(stored, [b'/', ..] | [b'~'] | [b'~', b'/', ..])
     }
 
-    pub fn has_git(&self) -> bool {
-        self.root.ancestors().any(|folder| folder.join(".git").exists())
-    }
-
     /// Runs git in the root, without taking its locks. The error holds what git said.
     pub fn git<S: AsRef<OsStr>>(&self, arguments: &[S], input: &[u8]) -> io::Result<Vec<u8>> {
         let mut git = Command::new("git");
-        git.args(arguments).current_dir(&self.root).env("GIT_OPTIONAL_LOCKS", "0");
+        git.args(arguments).env("GIT_OPTIONAL_LOCKS", "0");
+        self.output(git, input)
+    }
+
+    pub(crate) fn output(&self, mut command: Command, input: &[u8]) -> io::Result<Vec<u8>> {
         // Ctrl-C is for the tests.
-        std::os::unix::process::CommandExt::process_group(&mut git, 0);
-        let mut git =
-            git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let stdin = git.stdin.take();
-        let feed = move || stdin.map(|mut stdin| stdin.write_all(input));
-        let output = both(feed, || git.wait_with_output()).1?;
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.current_dir(&self.root).spawn()?;
+        let stdin = child.stdin.take().filter(|_| !input.is_empty());
+        let output = match stdin {
+            Some(mut stdin) => both(move || stdin.write_all(input), || child.wait_with_output()).1,
+            None => child.wait_with_output(),
+        }?;
         // Status 1 with nothing said is git's way of answering "none".
         if output.status.success() || (output.status.code() == Some(1) && output.stderr.is_empty())
         {
@@ -113,11 +116,6 @@ impl Project {
         let output = self.git(arguments, input)?;
         let paths = output.split_str(b"\0").filter(|path| !path.is_empty());
         Ok(paths.map(|path| self.stored(path)).collect())
-    }
-
-    /// The files that git tracks, also in submodules.
-    pub fn tracked(&self) -> io::Result<Vec<BString>> {
-        self.git_paths(&["ls-files", "-z", "--recurse-submodules"], b"")
     }
 }
 

@@ -2,11 +2,14 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
+use crate::fingerprint::hash_file;
+use crate::parallel::in_parallel;
 use crate::project::Project;
 
 /// Each tracked file, with a digest of its mode and content in the working tree.
@@ -18,10 +21,28 @@ fn short(parts: &[&[u8]]) -> [u8; 8] {
 }
 
 impl Snapshot {
-    /// `None` without git.
+    /// `None` in a plain folder.
     pub fn of(project: &Project) -> Option<Self> {
+        if project.has_git() {
+            return Self::from_git(project);
+        }
+        let entry = |path: &BString| {
+            let place = project.locate(path);
+            let digest = match place.read_link() {
+                Ok(target) => short(&[b"link", target.as_os_str().as_bytes()]),
+                Err(_) => hash_file(&place)
+                    .map(|(hash, it)| short(&[&hash, &[it.mode() as u8 & 0o100]]))
+                    .ok()?,
+            };
+            Some((path.clone(), digest))
+        };
+        let all = |paths: &[BString]| Vec::from_iter(paths.iter().filter_map(entry));
+        Some(Self(in_parallel(&project.tracked()?.ok()?, all).into_iter().flatten().collect()))
+    }
+
+    fn from_git(project: &Project) -> Option<Self> {
         let staged = ["ls-files", "-z", "--stage", "--recurse-submodules"];
-        let staged = project.has_git().then(|| project.git(&staged, b"").ok())??;
+        let staged = project.git(&staged, b"").ok()?;
         let entry = |line: &[u8]| {
             let (details, path) = line.split_once_str("\t")?;
             Some((project.stored(path), short(&[details.rsplit_once_str(" ")?.0])))

@@ -19,6 +19,9 @@ const QUESTIONS: [(&str, &str); 7] = [
     ("export --format impact-map", "impact-map.txt"),
 ];
 
+/// These come from the model of risk, which may improve, and not from the index alone.
+const ESTIMATES: [&str; 3] = ["score", "chance", "borrowed"];
+
 fn released() -> PathBuf {
     repository().join("tests/released")
 }
@@ -35,7 +38,9 @@ fn expected(file: &Path, now: &str) -> String {
 fn keeps(then: &Value, now: &Value, grows: bool) -> bool {
     match (then, now) {
         (Value::Object(then), Value::Object(now)) => then.iter().all(|(key, value)| {
-            key == "description" || now.get(key).is_some_and(|it| keeps(value, it, grows))
+            let is_estimate = value.is_number() && ESTIMATES.contains(&key.as_str());
+            let is_kept = |it: &Value| is_estimate && it.is_number() || keeps(value, it, grows);
+            key == "description" || now.get(key).is_some_and(is_kept)
         }),
         (Value::Array(then), Value::Array(now)) if grows => {
             then.iter().all(|value| now.iter().any(|it| keeps(value, it, grows)))
@@ -48,7 +53,13 @@ fn keeps(then: &Value, now: &Value, grows: bool) -> bool {
 }
 
 fn values(text: &str) -> Value {
-    serde_json::Deserializer::from_str(text).into_iter::<Value>().map(Result::unwrap).collect()
+    let value = |mut value: Value| {
+        // Their order follows from the estimates.
+        let selected = value.get_mut("selected").and_then(Value::as_array_mut);
+        selected.into_iter().for_each(|tests| tests.sort_by_key(|it| it["id"].to_string()));
+        value
+    };
+    serde_json::Deserializer::from_str(text).into_iter().map(Result::unwrap).map(value).collect()
 }
 
 #[test]

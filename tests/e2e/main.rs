@@ -4,6 +4,8 @@
 mod sandbox;
 
 mod anywhere;
+mod checkouts;
+mod ci;
 mod compatibility;
 mod compiled;
 mod conformance;
@@ -23,3 +25,4 @@ mod select_origins;
 mod select_running;
 mod selecting;
 mod unused;
+mod watch;

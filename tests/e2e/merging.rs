@@ -59,3 +59,34 @@ fn a_bad_input_or_output_harms_nothing() {
     project.rtrace(&["report", "--index", "../a", "-o", "../out"]).exits(2).says("is an index");
     project.sh("cmp ../b ../out; git diff --exit-code");
 }
+
+/// Two indexes are always read whole, so the same one given twice is the reference.
+#[test]
+fn a_part_of_a_large_index_gives_the_answers_of_the_whole() {
+    let (project, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    let path = |file: usize| format!("d/{}/{}/{file}", file % 7, file % 31);
+    (0..12_000).for_each(|file| _ = project.write(path(file), "data"));
+    let test = |test: usize| {
+        let own = (test * 400..test * 400 + 400).map(path);
+        let files = Vec::from_iter(own.chain((0..20).map(|_| path(random.usize(..12_000)))));
+        let (folder, files) = (format!("d/{}/{test}", test % 7), files.join(" "));
+        format!("RTRACE_TEST=t{test} sh -c 'cat {files}; ls {folder}; ! test -e d/{test}/new'\n")
+    };
+    project.write("run.sh", String::from_iter((0..30).map(test)));
+    project.sh("rtrace run --index ../a -- sh -e run.sh; rtrace merge ../a -o ../b");
+    let index = std::fs::read(project.root.with_file_name("b")).unwrap();
+    assert_eq!(index[36..44], [0xff; 8], "the index has no directory");
+
+    let fixed = ["d", "d/3", "d/3/3", "d/3/3/new", "d/3/new", "d/9/new", "other", "run.sh"];
+    let paths =
+        fixed.map(String::from).into_iter().chain((0..8).map(|_| path(random.usize(..12_000))));
+    let about = |path| [format!("who {path}"), format!("select --explain --changed {path}")];
+    let mut answered = 0;
+    for question in paths.flat_map(about).chain(["show t0".into(), "show t29".into()]) {
+        let ask = |indexes| project.try_sh(&format!("rtrace {question} {indexes}")).stdout;
+        let whole = ask("--index ../b --index ../b");
+        assert_eq!(ask("--index ../b"), whole, "{question}");
+        answered += usize::from(!whole.is_empty());
+    }
+    assert!(answered > 24, "{answered}");
+}

@@ -34,11 +34,13 @@ pub const TEST_PACKAGES: &[&str] = &[
     "libsurefire-java",
     "make",
     "maven",
+    "mercurial",
     "meson",
     "ninja-build",
     "openjdk-17-jdk-headless",
     "postgresql-15",
     "strace",
+    "subversion",
     "sudo",
     "util-linux",
 ];
@@ -87,9 +89,14 @@ const NODE_PACKAGES: &[&str] = &[
     "@eslint/js@9",
     "jest@30.5.2",
     "jest-junit@16",
+    "mocha@11",
     "nyc@18.0.0",
+    "pnpm@10",
     "ts-jest@29.4.15",
     "typescript@5",
+    "vitest@3.2.7",
+    "@vitest/coverage-v8@3.2.7",
+    "yarn@1",
 ];
 
 /// Each installs some of what the tests use, whether or not the others could.

@@ -42,6 +42,7 @@ impl Build {
             outside: self.outside,
             replace: false,
             failure_hook: Default::default(),
+            events: Default::default(),
             runs_without_index: false,
         };
         let recorded = recorder::record(tracer, job)?;

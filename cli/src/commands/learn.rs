@@ -67,7 +67,8 @@ impl Learn {
                 unknown.extend(names.find(&case).is_empty().then_some(case.name));
             }
         }
-        const CURE: &str = "Check --suite. For Jest, set JEST_JUNIT_ADD_FILE_ATTRIBUTE=true";
+        const CURE: &str = "Check --suite, and that the report names each test's file. For Jest, \
+                            set JEST_JUNIT_ADD_FILE_ATTRIBUTE=true. Node 20 never does";
         match (ends.is_empty(), unknown.is_empty()) {
             (true, true) => bail!("no test ran in these reports, so nothing was learned"),
             (true, false) => {

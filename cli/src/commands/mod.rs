@@ -14,4 +14,5 @@ pub mod select;
 pub mod show;
 pub mod unused;
 pub mod validate;
+pub mod watch;
 pub mod who;

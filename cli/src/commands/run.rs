@@ -5,9 +5,12 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use rtrace_collector::Purpose;
 use rtrace_ecosystems::{NewTests, Selection};
-use rtrace_model::{Graph, TestName};
+use rtrace_model::{Graph, TestEntry, TestName};
 use rtrace_selector::config::Config;
+use rtrace_selector::select::Reason;
+use serde_json::json;
 
+use crate::events::Events;
 use crate::exit::Exit;
 use crate::failure_hook::OnFailure;
 use crate::output::say;
@@ -30,6 +33,9 @@ pub struct Run {
     /// For `validate`: print no summary, and run only the tests that this file names, if any
     #[arg(long, hide = true)]
     trial: Option<PathBuf>,
+    /// For `watch`: add the run's events to this file
+    #[arg(long, hide = true)]
+    events: Option<PathBuf>,
     /// Also forget the suite's tests that did not run
     #[arg(long)]
     replace: bool,
@@ -88,6 +94,13 @@ impl Run {
             all_reasons: false,
         };
         let mut plan = self.affected.then(|| self.selecting.plan_run(request));
+        if let (Some(plan), Some(file)) = (&plan, &self.events) {
+            let test = |(test, reasons, _): (&TestEntry, &[Reason], _)| json!({"id": test.name.label().to_string(), "reason": reasons.first().map(Reason::message)});
+            let (tests, known) =
+                (Vec::from_iter(plan.selected().map(test)), plan.graph.tests.len());
+            Events::to(Some(file))
+                .send(&json!({"event": "selected", "tests": tests, "known": known}));
+        }
         if plan.as_ref().is_some_and(|plan| plan.skips_command(&id)) {
             say!("nothing to run");
             return Ok(Exit::Success);
@@ -117,6 +130,7 @@ impl Run {
                 outside: self.outside,
                 replace: self.replace,
                 failure_hook: self.on_failure.failure_hook(),
+                events: Events::to(self.events.as_deref()),
                 runs_without_index: self.affected,
             };
             let tracer = tracer.take().map_or_else(|| self.tracing.attach(), Ok)?;

@@ -14,7 +14,7 @@ use rtrace_selector::order::Ranked;
 use rtrace_tracer::{Command, Untraced};
 use serde_json::json;
 
-use crate::exit::Exit;
+use crate::exit::{self, Exit};
 use crate::failure_hook::{FailureHook, OnFailure};
 use crate::output::{self, Format, ListStyle, print_json, say, shown};
 use crate::plan::flags::{Request, Selecting};
@@ -41,6 +41,9 @@ pub struct Select {
     #[arg(long = "for", value_enum, value_name = "TOOL")]
     #[arg(conflicts_with_all = ["command", "explain", "skipped", "format"])]
     build_tool: Option<BuildTool>,
+    /// Append what ran and why to this file, as Markdown
+    #[arg(long, value_name = "FILE", requires = "command")]
+    summary: Option<PathBuf>,
     /// For `replay`: end up as a selected run would, going by this full recording of the same tree
     #[arg(long, hide = true, conflicts_with = "command")]
     as_recorded_in: Option<PathBuf>,
@@ -74,7 +77,11 @@ impl Select {
         if self.wraps() {
             return self.run(request);
         }
-        let mut plan = self.selecting.plan(workspace.graph()?, request)?;
+        let is_plain = self.build_tool.is_none() && self.as_recorded_in.is_none();
+        let mut plan = match is_plain.then(|| self.selecting.plan_from_part(request)).flatten() {
+            Some(plan) => plan,
+            None => self.selecting.plan(workspace.graph()?, request)?,
+        };
         plan.say_causes();
         if let Some(later) = &self.as_recorded_in {
             plan.follow_recording(&workspace.project, &Graph::open(&[later])?);
@@ -98,7 +105,17 @@ impl Select {
             }
         }
         plan.summarise();
+        exit::leave(plan);
         Ok(Exit::Success)
+    }
+
+    /// The tests' result matters more than their summary.
+    fn write_summary(&self, plan: &Plan) {
+        if let Some((file, Err(why))) =
+            self.summary.as_ref().map(|it| (it, plan::page::append(plan, it)))
+        {
+            say!("cannot write the summary to {file:?}: {why}");
+        }
     }
 
     fn run(&self, request: Request) -> Result<Exit> {
@@ -112,6 +129,7 @@ impl Select {
         let id = context::portable(project, &context::words(&self.command));
         if plan.skips_command(&id) {
             say!("nothing to run");
+            self.write_summary(&plan);
             return Ok(Exit::Success);
         }
         let (runner, mut failure_hook) = (Untraced::new()?, self.on_failure.failure_hook());
@@ -143,6 +161,7 @@ impl Select {
         if self.explain && is_provisional {
             let _ = explain(&plan, std::io::stderr().lock());
         }
+        self.write_summary(&plan);
         if let (Ok(injection), false) = (&injection, ended.interrupted) {
             plan.report_run(injection);
             let whole =

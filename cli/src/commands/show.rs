@@ -5,13 +5,13 @@ use std::os::unix::ffi::OsStrExt;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use rtrace_model::{AccessKind, Graph, Recording, TestEntry};
+use rtrace_model::{AccessKind, Graph, Part, Recording, TestEntry};
 use rtrace_selector::json::{Identity, SCHEMA, Text, with};
 use rtrace_selector::manifest::Manifest;
 use rtrace_selector::writes::Writes;
 use serde_json::json;
 
-use crate::exit::Exit;
+use crate::exit::{self, Exit};
 use crate::output::{self, Format, count, near_match, print_json, shown};
 use crate::summary;
 use crate::workspace::Location;
@@ -32,7 +32,10 @@ pub struct Show {
 impl Show {
     pub fn execute(self, location: &Location) -> Result<Exit> {
         let workspace = location.open()?;
-        let graph = workspace.graph()?;
+        let graph = match self.test.as_deref().map(OsStrExt::as_bytes) {
+            Some(id) => workspace.part(Part::Of(&|test| id.ends_with(&test.name.id)))?,
+            None => workspace.graph()?,
+        };
         let writes = || workspace.writes(&graph);
         match (&self.test, self.format) {
             (Some(test), format) => {
@@ -45,12 +48,14 @@ impl Show {
             (None, Format::Json) => print_json(&index_json(&graph, &writes()?))?,
             (None, Format::Text) => print_index(&graph, &writes()?)?,
         }
+        exit::leave(graph);
         Ok(Exit::Success)
     }
 }
 
 pub fn find<'a>(graph: &'a Graph, wanted: &[u8]) -> Result<&'a TestEntry> {
-    let mut found: Vec<_> = graph.tests.iter().filter(|test| test.name.label() == wanted).collect();
+    let is_it = |it: &&TestEntry| wanted.ends_with(&it.name.id) && it.name.label() == wanted;
+    let mut found: Vec<_> = graph.tests.iter().filter(is_it).collect();
     if found.is_empty() {
         found.extend(graph.tests.iter().filter(|test| test.name.id == wanted));
     }

@@ -2,15 +2,15 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use bstr::{BStr, ByteSlice};
+use bstr::{BStr, BString, ByteSlice};
 use clap::Args;
-use rtrace_model::{LeftOut, TestEntry};
+use rtrace_model::{LeftOut, Part, TestEntry};
 use rtrace_selector::json::{Identity, SCHEMA};
 use rtrace_selector::left_out;
 use rtrace_selector::manifest::ways;
 use serde_json::json;
 
-use crate::exit::Exit;
+use crate::exit::{self, Exit};
 use crate::output::{Format, ListStyle, near_match, print_json, say, shown};
 use crate::workspace::Location;
 
@@ -33,11 +33,16 @@ pub struct Who {
 impl Who {
     pub fn execute(self, location: &Location) -> Result<Exit> {
         let workspace = location.open()?;
-        let graph = workspace.graph()?;
+        let paths = Vec::from_iter(self.paths.iter().map(|path| workspace.stored(path)));
+        // Only the whole index can say what a path that does not exist may have meant.
+        let exists = |path: &BString| workspace.project.locate(path).exists();
+        let graph = match paths.iter().all(exists) {
+            true => workspace.part(Part::Near(&paths))?,
+            false => workspace.graph()?,
+        };
         let mut wanted = vec![false; graph.paths.count()];
         let mut explained = Vec::new();
-        for path in &self.paths {
-            let path = workspace.stored(path);
+        for path in paths {
             let is_at = |known: &BStr| match known.strip_prefix(path.as_slice()) {
                 _ if path == "." => rtrace_model::Project::is_inside(known),
                 rest => matches!(rest, Some([] | [b'/', ..])),
@@ -89,6 +94,7 @@ impl Who {
             };
             self.style.print(tests.iter().map(line).collect::<BTreeSet<_>>())?;
         }
+        exit::leave(graph);
         Ok(Exit::Success)
     }
 }

@@ -31,6 +31,21 @@ fn read_list(word: &OsStr) -> Result<Vec<u8>> {
     Ok(list)
 }
 
+fn meanings(path: &[u8], workspace: &Workspace) -> Vec<BString> {
+    let path = Path::new(OsStr::from_bytes(path));
+    // Git prints paths from the root, wherever it runs. A link may stand for its target.
+    let target = path.canonicalize().ok().filter(|to| to.is_file());
+    let all = [Some(path.into()), Some(workspace.project.root.join(path)), target];
+    Vec::from_iter(all.into_iter().flatten().map(|path| workspace.stored(&path)))
+}
+
+/// All that these words can mean, if each names something that exists.
+pub fn existing(given: &[OsString], workspace: &Workspace) -> Option<Vec<BString>> {
+    let exists = |word: &OsString| word != "-" && Path::new(word).exists();
+    let all = given.iter().flat_map(|word| meanings(word.as_bytes(), workspace));
+    given.iter().all(exists).then(|| all.collect())
+}
+
 pub fn paths(given: &[OsString], graph: &Graph, workspace: &Workspace) -> Result<Vec<BString>> {
     let project = &workspace.project;
     let exists = |path: &[u8]| project.locate(path).symlink_metadata().is_ok();
@@ -43,13 +58,7 @@ pub fn paths(given: &[OsString], graph: &Graph, workspace: &Workspace) -> Result
     );
     let in_index = std::cell::LazyCell::new(|| graph.paths.iter().collect::<HashSet<_>>());
     let is_known = |path: &BString| exists(path) || in_index.contains(path.as_bstr());
-    let meanings = |path: &[u8]| {
-        let path = Path::new(OsStr::from_bytes(path));
-        // Git prints paths from the root, wherever it runs. A link may stand for its target.
-        let target = path.canonicalize().ok().filter(|to| to.is_file());
-        let all = [Some(path.into()), Some(project.root.join(path)), target];
-        Vec::from_iter(all.into_iter().flatten().map(|path| workspace.stored(&path)))
-    };
+    let meanings = |path: &[u8]| meanings(path, workspace);
     let known = |path: &[u8]| Vec::from_iter(meanings(path).into_iter().filter(is_known));
     let (mut paths, mut unmatched) = (Vec::new(), Vec::new());
     for word in given {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use rtrace_ecosystems::NewTests;
-use rtrace_model::Graph;
+use rtrace_model::{Graph, Part};
 use rtrace_selector::config::Config;
 use rtrace_selector::order::{self, Ranked};
 use rtrace_selector::select::{self, Changes, Differences, Question, Verdicts};
@@ -150,6 +150,18 @@ impl Selecting {
             of_other_shards,
             ..Plan::default()
         })
+    }
+
+    /// Where only existing files are named, a large index need not be read whole.
+    pub fn plan_from_part(&self, request: Request) -> Option<Plan> {
+        let is_plain = !self.built && self.order.is_none() && self.budget.is_none();
+        let paths = super::changed::existing(
+            self.changed.as_ref().filter(|_| is_plain)?,
+            request.workspace,
+        )?;
+        let graph = request.workspace.part(Part::Near(&paths)).ok()?;
+        graph.tests.iter().all(|test| !test.is_whole_command()).then_some(())?;
+        self.plan(graph, request).ok()
     }
 
     fn rank(

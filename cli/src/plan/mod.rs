@@ -6,6 +6,7 @@ mod causes;
 mod changed;
 pub mod flags;
 pub mod modules;
+pub mod page;
 mod passes;
 
 use std::collections::BTreeSet;

@@ -118,6 +118,12 @@ impl Process {
         self.plugin.open.iter().any(|open| open.kind == ScopeKind::Test)
     }
 
+    /// The latest test that this thread has begun, while it is open.
+    pub fn test_of_thread(&self, thread: u32) -> Option<ScopeId> {
+        let mut open = self.plugin.open.iter().rev();
+        open.find(|it| it.kind == ScopeKind::Test && it.thread == thread).map(|it| it.scope)
+    }
+
     pub fn open_scopes(&self) -> Vec<ScopeId> {
         self.plugin.open.iter().map(|open| open.scope).collect()
     }

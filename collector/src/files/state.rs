@@ -216,8 +216,15 @@ impl Files {
             && self.tree.conventions.has_cache_name(&node.name)
     }
 
-    pub(crate) fn is_untouched_in_project(&self, node: NodeId) -> bool {
+    pub fn is_untouched_in_project(&self, node: NodeId) -> bool {
         self.tree[node].zone == Zone::Project && !self.made.contains_key(&node)
+    }
+
+    /// The text of a source, if it is still what it was before the run.
+    pub fn source_as_found(&self, node: NodeId) -> Option<Vec<u8>> {
+        let path = self.tree.os_path(node);
+        let text = self.tree.conventions.read_source(&path)?;
+        (Inode::from(&path.metadata().ok()?).changed < self.started).then_some(text)
     }
 
     /// From now on, nothing in a runner's cache counts, unless git tracks it.

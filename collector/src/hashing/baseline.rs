@@ -31,7 +31,7 @@ type Hashed = (Inode, [u8; 32]);
 
 #[derive(Default)]
 struct Scan {
-    /// `None` outside a git repository.
+    /// `None` in a plain folder.
     tracked: OnceLock<Option<HashMap<BString, Tracked>>>,
     tracked_folders: OnceLock<HashSet<BString>>,
     snapshot: OnceLock<Option<Snapshot>>,
@@ -57,7 +57,7 @@ impl Baseline {
         let started = nanoseconds(ClockId::CLOCK_REALTIME);
         let (shared, root) = (scan.clone(), project.clone());
         let scanner = std::thread::Builder::new().name("baseline".into()).spawn(move || {
-            let tracked = shared.tracked.get_or_init(|| read_git_index(&root));
+            let tracked = shared.tracked.get_or_init(|| read_tracked(&root));
             shared.others.get_or_init(|| hash_others(&root, tracked.as_ref(), started));
             drop(done);
             shared.snapshot.get_or_init(|| Snapshot::of(&root));
@@ -159,9 +159,20 @@ impl Baseline {
     }
 }
 
-fn read_git_index(project: &Project) -> Option<HashMap<BString, Tracked>> {
+fn read_tracked(project: &Project) -> Option<HashMap<BString, Tracked>> {
     let arguments = ["ls-files", "-z", "--stage", "--debug", "--recurse-submodules"];
-    let listing = project.has_git().then(|| project.git(&arguments, b"").ok())??;
+    if !project.has_git() {
+        // No other version control vouches for a file, so each is hashed in advance.
+        let entry = |path: BString| {
+            let found = Inode::from(&project.locate(&path).symlink_metadata().ok()?);
+            Some((
+                path,
+                Tracked { blob: String::new(), changed: -1, size: found.size, mode: found.mode },
+            ))
+        };
+        return Some(project.tracked()?.ok()?.into_iter().filter_map(entry).collect());
+    }
+    let listing = project.git(&arguments, b"").ok()?;
     let mut tracked = HashMap::new();
     let mut rest = listing.as_slice();
     while let Some((entry, after)) = rest.split_once_str(b"\0") {
@@ -200,9 +211,7 @@ fn hash_others(
             };
             let dirty = tracked.iter().filter(|(path, file)| !is_clean(path, file));
             let dirty: Vec<BString> = dirty.map(|(path, _)| path.clone()).collect();
-            let untracked =
-                project.git_paths(&["ls-files", "-z", "--others", "--exclude-standard"], b"");
-            [dirty, untracked.unwrap_or_default()].concat()
+            [dirty, project.untracked().unwrap_or_default()].concat()
         }
         None => {
             let walk = walkdir::WalkDir::new(&project.root)

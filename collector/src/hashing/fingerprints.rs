@@ -16,10 +16,12 @@ use rtrace_model::{
 use rtrace_tracer::Inode;
 
 use super::baseline::Baseline;
+use super::known::KnownHashes;
 use crate::observation::{Observation, Seen};
 
 pub struct Fingerprints {
     pub baseline: Baseline,
+    pub known: KnownHashes,
     conventions: AllConventions,
     /// A library is both read and loaded, and may be large.
     large_files: HashMap<Inode, [u8; 32]>,
@@ -27,8 +29,8 @@ pub struct Fingerprints {
 }
 
 impl Fingerprints {
-    pub fn new(baseline: Baseline, conventions: AllConventions) -> Self {
-        Self { baseline, conventions, large_files: HashMap::new(), by_path: HashMap::new() }
+    pub fn new(baseline: Baseline, known: KnownHashes, conventions: AllConventions) -> Self {
+        Self { baseline, known, conventions, large_files: HashMap::new(), by_path: HashMap::new() }
     }
 
     /// `stored` is the path in its stored form, and `place` is where the file is now.
@@ -150,7 +152,7 @@ impl Fingerprints {
         {
             return Some((*hash, found));
         }
-        let (hash, found) = hash_file(place).ok()?;
+        let (hash, found) = self.known.hash(place)?;
         if found.size() >= LARGE && self.is_old(&found) {
             self.large_files.insert(Inode::from(&found), hash);
         }

@@ -2,8 +2,10 @@
 
 mod baseline;
 mod fingerprints;
+mod known;
 mod outlines;
 
 pub use self::baseline::Baseline;
 pub use self::fingerprints::Fingerprints;
+pub use self::known::KnownHashes;
 pub use self::outlines::Outlines;

@@ -27,7 +27,7 @@ impl Checkout {
 
     fn tracked(&self) -> Option<&BTreeSet<PathBuf>> {
         let read = || {
-            let stored = self.project.has_git().then(|| self.project.tracked().ok())??;
+            let stored = self.project.tracked()?.ok()?;
             Some(stored.iter().map(|path| self.project.locate(path)).collect())
         };
         self.tracked.get_or_init(read).as_ref()
@@ -68,8 +68,7 @@ impl Checkout {
     fn find_files(&self) -> BTreeSet<PathBuf> {
         let others: Vec<PathBuf> = match self.tracked() {
             Some(_) => {
-                let question = ["ls-files", "-z", "--others", "--exclude-standard"];
-                let stored = self.project.git_paths(&question, b"").unwrap_or_default();
+                let stored = self.project.untracked().unwrap_or_default();
                 stored.iter().map(|path| self.project.locate(path)).collect()
             }
             None => {
@@ -97,7 +96,7 @@ impl Checkout {
     pub fn walk<'a>(&'a self, start: &Path) -> impl Iterator<Item = walkdir::DirEntry> + use<'a> {
         let is_foreign = |entry: &walkdir::DirEntry| {
             let is_store = || {
-                matches!(entry.file_name().as_bytes(), b".git" | b".rtrace")
+                rtrace_model::is_records_folder(entry.file_name().as_bytes())
                     || self.conventions.is_tools_folder(entry.path())
             };
             (self.conventions.is_cache(entry.path()) || entry.file_type().is_dir() && is_store())

@@ -36,6 +36,7 @@ impl FactStore<'_> {
                     self.source_maps.clone().iter().for_each(|map| map.receive(self, &*message))
                 }
                 Message::End { interrupted, mut notes, has_outside_server, left_out } => {
+                    self.fingerprints.known.remember();
                     let snapshot = || self.fingerprints.baseline.snapshot();
                     // Any origin may hold compiled code whose own origin is unknown.
                     if self.origins.has_code_without_one || self.origins.recorded.exist() {

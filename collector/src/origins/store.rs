@@ -17,7 +17,7 @@ use super::installed::Installed;
 use super::recorded::Recorded;
 use super::secrets_met::SecretsMet;
 use super::source::OriginSource;
-use crate::hashing::{Baseline, Fingerprints, Outlines};
+use crate::hashing::{Baseline, Fingerprints, KnownHashes, Outlines};
 use crate::observation::Observation;
 use crate::settings::Settings;
 
@@ -123,7 +123,11 @@ impl<'a> FactStore<'a> {
         Self {
             settings,
             checkout: Rc::new(Checkout::at(project.root.clone(), *conventions)),
-            fingerprints: Fingerprints::new(baseline, *conventions),
+            fingerprints: Fingerprints::new(
+                baseline,
+                KnownHashes::new(project, previous),
+                *conventions,
+            ),
             outlines: Outlines::new(*conventions),
             builder,
             secrets,

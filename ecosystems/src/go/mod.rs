@@ -1,6 +1,7 @@
 //! Go: `go test`.
 
 pub mod command;
+mod outlooks;
 mod runner;
 mod sources;
 mod variables;
@@ -13,6 +14,7 @@ use crate::shared::programs::runs_one_of;
 use crate::shared::variables::computed_call;
 
 pub const ECOSYSTEM: Ecosystem = Ecosystem {
+    outlooks: outlooks::ALL,
     runners: &[&runner::Go],
     tool: |exec| Tool {
         builds_tests: runner::is_go_test(exec),

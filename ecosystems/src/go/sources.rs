@@ -137,7 +137,7 @@ impl Build {
         for folder in here.ancestors() {
             let names = ["go.mod", "go.sum", "go.work", "go.work.sum", "vendor/modules.txt"];
             files.extend(names.map(|name| folder.join(name)));
-            if folder.join(".git").exists() {
+            if rtrace_model::Control::at(folder).is_some() {
                 break;
             }
         }

@@ -11,6 +11,7 @@ mod messages;
 pub mod modules;
 mod origins;
 mod outline;
+mod outlooks;
 mod watching;
 
 use rtrace_model::Conventions;
@@ -19,6 +20,7 @@ use crate::shared::caches::{cache, is_beside, is_in, is_in_temporary_folder};
 use crate::shared::ecosystem::Ecosystem;
 
 pub const ECOSYSTEM: Ecosystem = Ecosystem {
+    outlooks: outlooks::ALL,
     runners: &[&junit::Junit],
     tool: jvms::tool,
     observers: || vec![Box::<builds::MavenAndGradle>::default(), Box::<watching::Jvms>::default()],

@@ -11,6 +11,7 @@ mod machine;
 mod meson;
 mod origins;
 mod outline;
+mod outlooks;
 mod plugin;
 pub mod requests;
 pub mod targets;
@@ -24,6 +25,7 @@ use crate::shared::paths::{file_name, is_scratch_name};
 use crate::shared::variables::computed_call;
 
 pub const ECOSYSTEM: Ecosystem = Ecosystem {
+    outlooks: outlooks::ALL,
     runners: &[
         &functions::Functions,
         &plugin::Preload,

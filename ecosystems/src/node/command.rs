@@ -2,15 +2,18 @@
 //! came before.
 
 use bstr::BString;
-use rtrace_model::name_matches;
+use rtrace_model::is_named;
 
-use super::jest::command as jest;
+use super::plugin::Served;
+use super::{jest, mocha, vitest};
 use crate::shared::command::KeptWords;
 use crate::shared::command::StartingPoint;
 use crate::shared::command::flags::Takes::{Nothing, One};
 use crate::shared::command::flags::Treatment::{Filters, Reports, Stays};
 use crate::shared::command::flags::{Part, Style, Syntax, strip};
 use crate::shared::paths::file_name;
+
+const SERVED: &[Served] = &[jest::RUNNER, mocha::RUNNER, vitest::RUNNER];
 
 pub const SYNTAX: Syntax = Syntax {
     style: Style::Words,
@@ -48,8 +51,21 @@ pub fn kept_words(words: &[BString], start: &StartingPoint) -> Option<KeptWords>
         return Some(strip(flags, Stays).then(rest));
     }
     let script = rest.first()?.word()?;
-    let is_jest = name_matches(file_name(script), Some(jest::NAMES.as_bytes()))
-        && start.is_tool(&start.file(script), jest::SIGNS);
+    let is_it = |it: &&Served| {
+        is_named(file_name(script), it.programs) && start.is_tool(&start.file(script), it.signs)
+    };
     let first = 1 + flags.iter().map(|flag| flag.words().len()).sum::<usize>();
-    is_jest.then(|| KeptWords::after(words, first, jest::kept_words))
+    Some(KeptWords::after(words, first, SERVED.iter().find(is_it)?.kept_words))
+}
+
+/// For a command in a package's script, where the packages' programs come first.
+pub fn of_any_runner(
+    program: &BString,
+    words: &[BString],
+    start: &StartingPoint,
+) -> Option<KeptWords> {
+    match SERVED.iter().find(|it| is_named(program, it.programs)) {
+        Some(runner) => Some((runner.kept_words)(words)),
+        None => kept_words(words, start).filter(|_| program == "node"),
+    }
 }

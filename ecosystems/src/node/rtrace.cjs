@@ -2,7 +2,7 @@
 "use strict";
 
 // Bound now, because tests replace the functions of `fs`.
-const { appendFileSync, existsSync, readFileSync } = require("fs");
+const { appendFileSync, existsSync, readFileSync, statSync } = require("fs");
 const path = require("path");
 
 const PREFIX = "/dev/null/rtrace/1/";
@@ -18,6 +18,11 @@ const SEPARATORS = {
 };
 
 const isRecording = existsSync(path.join(__dirname, "recording"));
+
+/** Set while rtrace records, and wants evidence. */
+const detail = isRecording ? /^(files|functions)$/.exec(process.env.RTRACE_DETAIL ?? "")?.[0] : undefined;
+/** The records that a package manager writes when it installs. */
+const INSTALLED = [".package-lock.json", ".pnpm/lock.yaml", ".yarn-integrity", ".yarn-state.yml", "../.pnp.cjs"];
 
 const OUTCOMES = path.join(FOLDER, "outcomes");
 const REPORTS = !!process.env.RTRACE_SELECTION && !process.env.RTRACE_TEST && existsSync(OUTCOMES);
@@ -49,6 +54,26 @@ function mark(verb, fields = {}) {
 }
 
 /**
+ * Says that these parts of a source count for the running test.
+ * @param {string} source
+ * @param {string[]} parts
+ * @param {boolean} isShared They count for later tests too.
+ * @param {Record<string, string>} [stretches]
+ */
+function claim(source, parts, isShared, stretches) {
+  mark("code", { source, parts: parts.join("\0"), shared: isShared ? "1" : "", ...stretches });
+}
+
+/** @param {() => void} work */
+function guarded(work) {
+  try {
+    work();
+  } catch (error) {
+    mark("gap", { message: `the Node plugin failed: ${error}` });
+  }
+}
+
+/**
  * The innermost frames of the stack beneath a function that is running.
  * @param {Function} callee
  * @param {number} count
@@ -65,7 +90,10 @@ function callers(callee, count) {
   const calls = trace.stack;
   Reflect.set(Error, "stackTraceLimit", stackTraceLimit);
   Reflect.set(Error, "prepareStackTrace", prepareStackTrace);
-  return Array.isArray(calls) ? calls : [];
+  if (Array.isArray(calls)) return calls;
+  // While one stack is being formatted, V8 gives another only as text.
+  const places = String(calls).split("\n").slice(1).map((line) => /(?:\(|at )([^(]+):\d+:\d+\)?$/.exec(line)?.[1]);
+  return places.map((file) => /** @type {any} */ ({ getFileName: () => file, getFunctionName: () => "" }));
 }
 
 /**
@@ -89,6 +117,22 @@ function crc32(bytes) {
 }
 
 /**
+ * A package manager may install before it runs a script, and so after rtrace has chosen.
+ * @param {string} selection
+ */
+function hasInstalledSince(selection) {
+  const changed = (/** @type {string} */ file) => statSync(file, { throwIfNoEntry: false })?.ctimeMs ?? 0;
+  const folders = process.cwd().split("/").map((_, at, all) => all.slice(0, at + 1).join("/"));
+  mark("scan", { folder: "/" });
+  const records = folders.flatMap((it) => INSTALLED.map((name) => path.join(`${it}/node_modules`, name)));
+  try {
+    return records.some((file) => changed(file) > changed(selection));
+  } finally {
+    mark("end-scan");
+  }
+}
+
+/**
  * Whether each test runs.
  * @param {string[]} ids
  * @param {string[]} definitions How each is run now. One that was recorded otherwise runs.
@@ -105,6 +149,7 @@ function choose(ids, definitions = []) {
       known.set(`${fields[at + 1]}\0${fields[at + 2]}\0`, fields[at] !== "skip");
     }
     appendFileSync(path.join(folder, "seen"), keys.join(""));
+    if (hasInstalledSince(path.join(folder, "selection"))) known.clear();
     /** @param {string} key */
     const isOurs = (key) => (crc32(Buffer.from(key)) % Number(shards)) + 1 === Number(shard);
     const recorded = definitions.length > 0 ? readFileSync(path.join(folder, "definitions"), "utf8") : "";
@@ -160,4 +205,18 @@ function withdraw() {
   return () => void Object.assign(process.env, Object.fromEntries(before));
 }
 
-module.exports = { arrange, callers, choose, hasLeftOut, idOf, isRecording, mark, report, withdraw };
+module.exports = {
+  FOLDER,
+  arrange,
+  callers,
+  choose,
+  claim,
+  detail,
+  guarded,
+  hasLeftOut,
+  idOf,
+  isRecording,
+  mark,
+  report,
+  withdraw,
+};

@@ -7,13 +7,16 @@ use rtrace_collector::Role;
 use rtrace_tracer::Exec;
 
 use super::command;
-use super::plugin::{ADVICE, PLUGIN, write};
+use super::plugin::{ADVICE, PLUGIN, Scripts, scripts, write};
 use crate::shared::additions::Addition;
 use crate::shared::command::{KeptWords, StartingPoint};
 use crate::shared::ecosystem::Runner;
 use crate::shared::injection::{Injection, RunOptions};
 use crate::shared::paths::file_name;
 use crate::shared::signs::Plugin;
+
+const SCRIPTS: Scripts = scripts!("": "code.cjs", "coverage.cjs", "files.cjs", "loads.cjs", "maps.cjs",
+    "native.cjs", "node-test.cjs", "rtrace.cjs", "thresholds.cjs", "variables.cjs");
 
 pub struct Node;
 
@@ -32,9 +35,9 @@ impl Runner for Node {
     }
 
     fn inject(&self, injection: &mut Injection, options: RunOptions) -> io::Result<()> {
-        write(injection, "rtrace.cjs", include_str!("rtrace.cjs"))?;
-        write(injection, "thresholds.cjs", include_str!("thresholds.cjs"))?;
-        write(injection, "variables.cjs", include_str!("variables.cjs"))?;
+        for (name, text) in SCRIPTS {
+            write(injection, name, text)?;
+        }
         if options.detail.is_some() {
             write(injection, "recording", "")?;
         }

@@ -7,13 +7,17 @@ const { getOwnPropertyDescriptor, has, ownKeys } = Reflect;
 
 // These go through the variables only to hand them to a child, or to a test's sandbox.
 const COPIERS =
-  /^node:(child_process|internal\/(test_runner|worker|cluster))|\/(jest-(changed-files|util|worker)|c8|nyc|foreground-child|process-on-spawn|corepack)\//;
+  /^node:(child_process|internal\/(test_runner|worker|cluster))|\/(jest-(changed-files|util|worker)|vitest|tinypool|workerpool|mocha|cross-env|c8|nyc|foreground-child|process-on-spawn|corepack)\//;
 /**
  * These look for a prefix. Each comes with the names that count even while they are not set.
  * @type {[RegExp, RegExp, string[]][]}
  */
 const SEARCHERS = [
-  [/\/debug\/src\/node\.js$/, /^debug(_|$)/i, ["DEBUG", "DEBUG_COLORS", "DEBUG_DEPTH", "DEBUG_HIDE_DATE"]],
+  [
+    /\/debug\/src\/node\.js$|\/node_modules\/(obug|vite)\//,
+    /^(debug(_|$)|vite_)/i,
+    ["DEBUG", "DEBUG_COLORS", "DEBUG_DEPTH", "DEBUG_HIDE_DATE"],
+  ],
   [
     /\/(npm|@npmcli|pnpm|yarn|\.yarn\/releases)\//,
     /^(npm_config|pnpm_config|yarn)_/i,
@@ -37,12 +41,14 @@ let copy = /** @type {"" | "made" | "handed"} */ ("");
 
 /** @param {string} name */
 function report(name) {
+  if (!reported.has(name) && /^npm_package_(?!json$|name$)/.test(name)) mark("package-variables");
   if (name && !reported.has(name)) mark("variable", { name });
   reported.add(name);
 }
 
 function readAll() {
   if (!hasReadAll) mark("variable", { all: "1" });
+  if (!hasReadAll) mark("package-variables");
   hasReadAll = true;
 }
 

@@ -12,13 +12,8 @@ pub struct Others;
 const ADVICE: &str = "start it once for each test file, with `rtrace case FILE -- CMD FILE`";
 
 /// Each with the names of its program or script.
-const RUNNERS: [(&str, &[u8]); 4] = [
-    ("Mocha", b"mocha|mocha.js|_mocha"),
-    ("prove", b"prove"),
-    ("RSpec", b"rspec"),
-    ("Vitest", b"vitest|vitest.mjs"),
-];
-const INTERPRETERS: &[u8] = b"node|perl|ruby*";
+const RUNNERS: [(&str, &[u8]); 2] = [("prove", b"prove"), ("RSpec", b"rspec")];
+const INTERPRETERS: &[u8] = b"perl|ruby*";
 
 impl Runner for Others {
     fn recognise(&self, exec: &Exec) -> Option<Role> {

@@ -6,6 +6,7 @@ mod hook;
 mod installers;
 mod launchers;
 mod outline;
+mod outlooks;
 pub mod pytest;
 pub mod unittest;
 
@@ -21,6 +22,7 @@ use crate::shared::programs::runs_one_of;
 use crate::shared::variables::{computed_call, computed_key};
 
 pub const ECOSYSTEM: Ecosystem = Ecosystem {
+    outlooks: outlooks::ALL,
     runners: &[&pytest::Pytest, &unittest::Unittest, &hook::Hook, &command::Interpreter],
     launchers: launchers::LAUNCHERS,
     tool: |exec| Tool {
@@ -102,6 +104,6 @@ fn is_directly_in_a(folder: &str, path: &Path) -> bool {
 
 /// In the working folder, or where the tools find their settings.
 fn is_where_tools_start(path: &Path) -> bool {
-    const SETTINGS: &str = "rtrace.toml|pyproject.toml|setup.py|setup.cfg|pytest.ini|pytest.toml|tox.ini|.coveragerc|.git";
+    const SETTINGS: &str = "rtrace.toml|pyproject.toml|setup.py|setup.cfg|pytest.ini|pytest.toml|tox.ini|.coveragerc|.git|.hg|.svn";
     is_directly_in(path, ".".as_ref()) || is_beside(path, SETTINGS)
 }

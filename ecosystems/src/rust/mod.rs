@@ -9,6 +9,7 @@ mod literals;
 mod nextest;
 mod origins;
 mod outline;
+mod outlooks;
 
 use rtrace_model::{Conventions, is_named, split_path};
 
@@ -18,6 +19,7 @@ use crate::shared::paths::is_scratch_name;
 use crate::shared::variables::computed_call;
 
 pub const ECOSYSTEM: Ecosystem = Ecosystem {
+    outlooks: outlooks::ALL,
     runners: &[&nextest::Nextest, &cargo::Cargo],
     tool: builds::tool,
     observers: || vec![Box::new(builds::CargoChecks)],

@@ -10,11 +10,14 @@ use rtrace_tracer::Exec;
 use super::additions::Addition;
 use super::command::{KeptWords, Launcher, StartingPoint};
 use super::injection::{Injection, RunOptions};
+use super::outlook::Outlook;
 use super::signs::Plugin;
 use super::wrapper::Wrapper;
 
 pub struct Ecosystem {
     pub runners: &'static [&'static dyn Runner],
+    /// What `doctor` says of each runner before it has run.
+    pub outlooks: &'static [Outlook],
     /// Programs that start a runner's command, such as `npx`.
     pub launchers: &'static [Launcher],
     /// What a program does in a build, if it is one of this ecosystem's.
@@ -29,6 +32,7 @@ pub struct Ecosystem {
 impl Ecosystem {
     pub const EMPTY: Self = Self {
         runners: &[],
+        outlooks: &[],
         launchers: &[],
         tool: |_| Tool::default(),
         conventions: Conventions::NONE,

@@ -11,6 +11,7 @@ pub mod globs;
 pub mod injection;
 pub mod markers;
 pub mod outcomes;
+pub mod outlook;
 pub mod paths;
 pub mod preload;
 pub mod programs;

@@ -64,7 +64,7 @@ fn past_outer_links(path: &Path) -> (PathBuf, bool) {
     real.push(name);
     if !is_inside && real.is_dir() {
         real = real.canonicalize().unwrap_or(real);
-        is_inside = real.join(".git").exists();
+        is_inside = rtrace_model::Control::at(&real).is_some();
     }
     KNOWN.with_borrow_mut(|known| known.entry(path.into()).or_insert((real, is_inside)).clone())
 }

@@ -3,6 +3,7 @@
 mod bats;
 mod case;
 mod launchers;
+mod outlooks;
 mod utilities;
 
 use rtrace_collector::Tool;
@@ -14,6 +15,7 @@ use crate::shared::ecosystem::Ecosystem;
 use crate::shared::programs::tool_name;
 
 pub const ECOSYSTEM: Ecosystem = Ecosystem {
+    outlooks: outlooks::ALL,
     runners: &[&case::Case, &bats::Bats, &utilities::Remove],
     launchers: launchers::LAUNCHERS,
     tool: |exec| Tool { is_step: tool_name(exec) == "cp", ..Tool::default() },

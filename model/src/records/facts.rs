@@ -122,11 +122,18 @@ pub enum Description {
     Documentation,
     /// A function's signature with its types, or the members of a class.
     Shape,
+    /// All that a type checker reads of a source. With a name, that part of it.
+    Types,
+    /// One entry of a file of settings, which may be missing.
+    Entry,
 }
 
 impl Description {
     /// In place of a name: the file and all its classes.
     pub const ANY: &str = "*";
+    /// The name of the part of a source's types that other files see without importing it. It equals
+    /// the whole for a file that declares anything global.
+    pub const GLOBALS: &str = "globals";
 }
 
 impl Code {
@@ -137,7 +144,10 @@ impl Code {
             Self::Bodies(_) => "(all functions)",
             Self::Described { part: Description::Documentation, .. } => "(documentation)",
             Self::Described { part: Description::Shape, .. } => "(signatures)",
-            Self::Function { name, .. } | Self::Compiled { name, .. } => name,
+            Self::Described { part: Description::Types, .. } => "(types)",
+            Self::Described { part: Description::Entry, name, .. }
+            | Self::Function { name, .. }
+            | Self::Compiled { name, .. } => name,
         }
     }
 }
@@ -148,6 +158,9 @@ impl Fact {
 
     /// The part of an archive that is the names of its entries.
     pub const NAMES: &[u8] = b"(names)";
+
+    /// The part of a listing with which a type checker finds the files that may declare globals.
+    pub const FOR_TYPES: &[u8] = b"*|(types)";
 
     /// The part of a `write` which says that the run made the name, and did not leave it behind.
     pub const SCRATCH: &[u8] = b"scratch";
@@ -164,6 +177,16 @@ impl Fact {
             members: Box::default(),
             was_tracked: false,
         }
+    }
+
+    /// Whether it can matter to a question about named paths only if it is near one of them.
+    pub fn is_plain(&self) -> bool {
+        self.provenance == Provenance::Given
+            && self.kind != AccessKind::Write
+            && self.fingerprint != Fingerprint::Unknown
+            && self.need != Some(Need::Free)
+            // Git's answers are the parts of a read.
+            && (self.part.is_none() || self.kind == AccessKind::List)
     }
 
     /// Whether it is about one part of a linked program.

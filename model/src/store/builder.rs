@@ -16,17 +16,31 @@ use crate::secrets::KnownSecrets;
 use crate::set;
 
 /// Records are cut into frames of about this size.
-const FRAME_BYTES: usize = 1 << 20;
+pub(super) const FRAME_BYTES: usize = 256 << 10;
 
 /// Encodes the records of one stream.
-#[derive(Default)]
 pub(super) struct Encoder {
     frames: Vec<Frame>,
+    size: usize,
+}
+
+impl Default for Encoder {
+    fn default() -> Self {
+        Self::with_frames_of(FRAME_BYTES)
+    }
 }
 
 impl Encoder {
+    pub fn with_frames_of(size: usize) -> Self {
+        Self { frames: Vec::new(), size }
+    }
+
+    pub fn frames(&self) -> usize {
+        self.frames.len()
+    }
+
     pub fn push(&mut self, record: &Record) {
-        let open = self.frames.pop_if(|frame| frame.0.len() < FRAME_BYTES);
+        let open = self.frames.pop_if(|frame| frame.0.len() < self.size);
         let bytes = postcard::to_extend(record, open.map(|frame| frame.0).unwrap_or_default());
         self.frames.push(Frame(bytes.expect("a vector takes any record")));
     }

@@ -1,14 +1,15 @@
 //! The bytes of the file: a header, and then checksummed frames.
 
+use std::cell::RefCell;
 use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use nix::fcntl::{FcntlArg, fcntl};
 use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
-use zstd::bulk::Decompressor;
+use zstd::bulk::{Compressor, Decompressor};
 
 use crate::error::Error;
 use crate::records::FORMAT;
@@ -43,10 +44,22 @@ pub struct Frame(pub(super) Vec<u8>);
 
 impl Frame {
     pub(super) fn pack(&self, stream: u64) -> io::Result<Vec<u8>> {
+        self.pack_with(&mut Compressor::new(1)?, stream)
+    }
+
+    pub(super) fn pack_all<'a>(
+        frames: impl Iterator<Item = &'a Self>,
+        stream: u64,
+    ) -> io::Result<Vec<Vec<u8>>> {
+        let mut packer = Compressor::new(1)?;
+        frames.map(|frame| frame.pack_with(&mut packer, stream)).collect()
+    }
+
+    fn pack_with(&self, packer: &mut Compressor, stream: u64) -> io::Result<Vec<u8>> {
         if self.0.len() > FRAME_LIMIT {
             return Err(io::Error::other("one record is larger than 256 MiB"));
         }
-        let packed = zstd::bulk::compress(&self.0, 1)?;
+        let packed = packer.compress(&self.0)?;
         let mut header = FrameHeader {
             checksum: 0.into(),
             packed: (packed.len() as u32).into(),
@@ -65,6 +78,12 @@ pub struct Packed {
 }
 
 impl Packed {
+    pub fn unpacked(&self) -> Option<Vec<u8>> {
+        thread_local!(static UNPACKER: RefCell<Decompressor<'static>> = RefCell::default());
+        let mut bytes = Vec::new();
+        UNPACKER.with_borrow_mut(|unpacker| self.unpack(unpacker, &mut bytes)).map(|()| bytes)
+    }
+
     /// Adds its records to `into`.
     pub fn unpack(&self, unpacker: &mut Decompressor, into: &mut Vec<u8>) -> Option<()> {
         into.try_reserve(Some(self.length).filter(|length| *length <= FRAME_LIMIT)?).ok()?;
@@ -82,23 +101,38 @@ fn long(bytes: &[u8], offset: usize) -> Option<u64> {
     Some(u64::from_le_bytes(*bytes.get(offset..)?.first_chunk()?))
 }
 
+/// Reads on from an offset, so that several threads can share the file.
+struct At<'a>(&'a File, u64);
+
+impl Read for At<'_> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        self.0.read_at(into, self.1).inspect(|length| self.1 += *length as u64)
+    }
+}
+
 /// The frames of a file, up to the first that is not whole.
 pub struct Frames<'a> {
-    input: BufReader<&'a File>,
+    input: BufReader<At<'a>>,
     size: u64,
     /// Where the last whole frame ended.
     pub end: u64,
 }
 
 impl<'a> Frames<'a> {
-    pub fn from(mut file: &'a File, start: u64) -> io::Result<Self> {
+    pub fn from(file: &'a File, start: u64) -> io::Result<Self> {
         let size = file.metadata()?.len();
-        file.seek(SeekFrom::Start(start))?;
-        Ok(Self { input: BufReader::with_capacity(1 << 16, file), size, end: start })
+        Ok(Self { input: BufReader::new(At(file, start)), size, end: start })
+    }
+
+    /// Looks only at the next frame's header. Nothing else can be read afterwards.
+    pub fn next_stream(&mut self) -> io::Result<Option<u64>> {
+        let is_there = self.end + size_of::<FrameHeader>() as u64 <= self.size;
+        let header = is_there.then(|| FrameHeader::read_from_io(&mut self.input)).transpose()?;
+        Ok(header.map(|header| header.stream.get()))
     }
 
     pub fn next_whole(&mut self) -> io::Result<Option<Packed>> {
-        let start = self.end + size_of::<FrameHeader>() as u64;
+        let start = self.end.saturating_add(size_of::<FrameHeader>() as u64);
         if start > self.size {
             return Ok(None);
         }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use bstr::{BStr, BString};
 use serde::Deserialize;
 
-use crate::{history, records, secrets};
+use crate::{fingerprint, history, records, secrets};
 
 #[derive(Deserialize)]
 pub enum Record<'a> {
@@ -51,7 +51,7 @@ macro_rules! plain_enum {
 
 plain_enum!(AccessKind as records::AccessKind: Read, Exec, Load, Stat, List, Absent, Link, Write);
 plain_enum!(Source as records::Provenance: Given, Generated, Untracked, UntrackedCode);
-plain_enum!(FileType as crate::FileType: File, Folder, Symlink, Other);
+plain_enum!(FileType as fingerprint::FileType: File, Folder, Symlink, Other);
 plain_enum!(Outcome as records::Outcome: Passed, Skipped, Unknown, Failed);
 plain_enum!(ScopeKind as records::ScopeKind:
     Process, Test, Collector, Fixture, Module, Class, Origin, Cache, Program);
@@ -274,7 +274,7 @@ impl From<Fact> for records::Fact {
     }
 }
 
-impl From<Fingerprint> for crate::Fingerprint {
+impl From<Fingerprint> for fingerprint::Fingerprint {
     fn from(old: Fingerprint) -> Self {
         match old {
             Fingerprint::Unknown => Self::Unknown,

@@ -14,6 +14,9 @@ use crate::graph::Graph;
 use crate::history::History;
 use crate::records::FORMAT;
 
+/// After a run that has written this much, questions are worth a directory.
+const LARGE_RUN: u64 = 1 << 20;
+
 pub struct Journal {
     pub(super) path: PathBuf,
     pub(super) file: File,
@@ -116,7 +119,7 @@ impl Journal {
         let end = seal().map_err(|error| Error::Write(self.path.clone(), error))?;
         let others = end - self.written - HEADER_BYTES as u64;
         // Small runs rewrite at random, so that the cost for each byte written stays the same.
-        if others > 0 && self.stream % others < self.written * 4 {
+        if self.written >= LARGE_RUN || others > 0 && self.stream % others < self.written * 4 {
             // The index is whole without this, so a failure here is none of the run's.
             let _ = self.compact();
         }

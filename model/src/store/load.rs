@@ -1,12 +1,14 @@
 //! From frames to a graph.
 
+use std::fs::File;
 use std::hash::BuildHasher;
 use std::path::Path;
 
 use bstr::{BStr, BString, ByteSlice};
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
-use super::container;
+use super::container::{self, HEADER_BYTES, Header};
+use super::directory::Directory;
 use super::format1::Migration;
 use super::record::Record;
 use super::unpack::{Piece, senseless, unpack};
@@ -17,6 +19,7 @@ use crate::records::*;
 use crate::set::FactSet;
 
 const HISTORY: usize = 10;
+const UNKNOWN: PathId = PathId::MAX;
 const PIECES_AHEAD: usize = 4;
 
 impl Graph {
@@ -31,7 +34,7 @@ impl Graph {
 }
 
 #[derive(Default)]
-struct Loader {
+pub(super) struct Loader {
     graph: Graph,
     /// Those of the files that have ended.
     tests: Vec<TestEntry>,
@@ -39,6 +42,8 @@ struct Loader {
     path_ids: HashTable<PathId>,
     hasher: DefaultHashBuilder,
     recording_ids: HashMap<u64, RecordingId>,
+    /// A stream of which some rows are in the graph already.
+    begun: Option<Stream>,
 }
 
 /// Where one stream's rows are in the graph.
@@ -55,11 +60,43 @@ struct Stream {
 }
 
 impl Loader {
+    /// For a first stream whose sets stay empty, and of whose paths only some are known.
+    pub(super) fn with_first_stream(
+        paths: u32,
+        known: impl Iterator<Item = (PathId, BString)>,
+        sets: u32,
+    ) -> Self {
+        let mut graph = Graph { sets: vec![FactSet::default(); sets as usize], ..Graph::default() };
+        let mut stream = Stream::default();
+        for (id, path) in known {
+            stream.paths.resize(paths as usize, UNKNOWN);
+            stream.paths[id as usize] = graph.paths.push(&path);
+        }
+        Self { graph, begun: Some(stream), ..Self::default() }
+    }
+
     fn load_file(&mut self, path: &Path) -> Result<(), Error> {
         let (file, header) = container::open(path)?;
+        let directory = Directory::read(&file).map_err(|error| Error::Read(path.into(), error))?;
+        if let Some((Directory { facts, .. }, _)) =
+            directory.as_ref().filter(|it| it.0.facts.rows < 1 << 24)
+        {
+            self.graph.facts.reserve(facts.rows as usize);
+        }
+        let start =
+            directory.map_or(HEADER_BYTES as u64, |(it, base)| base.saturating_add(it.start));
+        self.load_from(path, (&file, header), start)
+    }
+
+    pub(super) fn load_from(
+        &mut self,
+        path: &Path,
+        (file, header): (&File, Header),
+        start: u64,
+    ) -> Result<(), Error> {
         let (sender, pieces) = std::sync::mpsc::sync_channel(PIECES_AHEAD);
         let (unpacked, loaded) = both(
-            move || unpack(path, (file, header.sealed), |piece| sender.send(piece).ok()),
+            move || unpack(path, (file, header.sealed), start, |piece| sender.send(piece).ok()),
             || self.load_pieces(header.format, pieces.into_iter()),
         );
         unpacked?;
@@ -71,7 +108,7 @@ impl Loader {
     fn load_pieces(&mut self, format: u32, pieces: impl Iterator<Item = Piece>) -> Option<()> {
         let (mut pieces, mut migration) = (pieces.peekable(), Migration::default());
         while pieces.peek().is_some() {
-            let mut stream = self.begin_stream()?;
+            let mut stream = self.begun.take().or_else(|| self.begin_stream())?;
             while let Some(Piece::Records(bytes)) = pieces.next() {
                 let mut rest = bytes.as_slice();
                 while !rest.is_empty() {
@@ -199,7 +236,7 @@ impl Loader {
     }
 
     /// Keeps only the newest word on each output.
-    fn finish(self) -> Graph {
+    pub(super) fn finish(self) -> Graph {
         let mut graph = Graph { tests: self.tests, ..self.graph };
         let mut outputs = std::mem::take(&mut graph.outputs);
         outputs.sort_by_key(|o| (graph.path(o.path), std::cmp::Reverse(graph.age(o.recording))));
@@ -234,7 +271,7 @@ fn keep_newest(graph: &Graph, tests: &mut Vec<TestEntry>) {
 
 impl Stream {
     fn path(&self, id: PathId) -> Option<PathId> {
-        self.paths.get(id as usize).copied()
+        self.paths.get(id as usize).copied().filter(|id| *id != UNKNOWN)
     }
 
     fn recording(&self, id: RecordingId) -> Option<RecordingId> {

@@ -5,12 +5,14 @@
 use std::hash::Hash;
 use std::io;
 
-use hashbrown::HashMap;
+use hashbrown::{DefaultHashBuilder, HashMap};
+use indexmap::IndexSet;
 
 use super::builder::Encoder;
-use super::container::{self, HEADER_BYTES};
+use super::layout::{self, Tables};
 use super::record::Record;
 use crate::graph::Graph;
+use crate::parallel::in_parallel;
 use crate::records::*;
 use crate::set;
 
@@ -76,13 +78,15 @@ pub fn canonical(graph: &Graph) -> io::Result<Vec<u8>> {
 
     let touched = recordings().filter_map(|recording| Some(recording.ending.as_ref()?.touched));
     let sets = scopes().flat_map(|scope| scope.contents.sets.iter().copied()).chain(touched);
-    let members = marked(graph.sets.len(), sets).into_iter();
-    let facts = marked(graph.facts.len(), members.flat_map(|set| graph.sets[set as usize].iter()));
+    let sets = marked(graph.sets.len(), sets);
+    let members = sets.iter().flat_map(|set| graph.sets[*set as usize].iter());
+    let facts = marked(graph.facts.len(), members);
     let origins = scopes().flat_map(|scope| &scope.contents.uses).filter_map(|used| {
         if let Relation::Origin(path) = used.relation { Some(path) } else { None }
     });
-    let paths = facts.iter().map(|fact| graph.fact(*fact).path).chain(origins);
-    let paths = marked(graph.paths.count(), paths.chain(graph.outputs.iter().map(|o| o.path)));
+    let named = marked(graph.paths.count(), origins.chain(graph.outputs.iter().map(|o| o.path)));
+    let paths = facts.iter().map(|fact| graph.fact(*fact).path).chain(named.iter().copied());
+    let paths = marked(graph.paths.count(), paths);
     let (path_ids, paths) = renumber(graph.paths.count(), paths, |id| graph.path(id));
     let (fact_ids, facts) = renumber(graph.facts.len(), facts, |id| {
         let fact = graph.fact(id);
@@ -101,17 +105,22 @@ pub fn canonical(graph: &Graph) -> io::Result<Vec<u8>> {
         )
     });
 
-    let mut writer = Writer {
-        graph,
-        encoder: Encoder::default(),
-        fact_ids,
-        set_ids: vec![UNUSED; graph.sets.len()],
-        sets: HashMap::new(),
+    let renumbered = |set: &SetId| {
+        let members = graph.sets[*set as usize].iter();
+        let mut facts = Vec::from_iter(members.map(|fact| fact_ids[fact as usize]));
+        facts.sort_unstable();
+        facts.dedup();
+        set::encode(&facts)
     };
-    paths.iter().for_each(|id| writer.encoder.push(&Record::Path(graph.path(*id))));
-    for fact in facts.iter().map(|id| graph.fact(*id)) {
-        let path = path_ids[fact.path as usize];
-        writer.encoder.push(&Record::Fact(Fact { path, ..fact.clone() }));
+    let mut writer = Writer {
+        encoder: Encoder::default(),
+        encoded: vec![Vec::new(); graph.sets.len()],
+        set_ids: vec![UNUSED; graph.sets.len()],
+        sets: IndexSet::default(),
+    };
+    let encoded = in_parallel(&sets, |sets| Vec::from_iter(sets.iter().map(renumbered)));
+    for (set, bytes) in sets.iter().zip(encoded.into_iter().flatten()) {
+        writer.encoded[*set as usize] = bytes;
     }
     for (recording, id) in recordings().zip(0..) {
         writer.encoder.push(&Record::Recording(Recording { ending: None, ..recording.clone() }));
@@ -149,33 +158,33 @@ pub fn canonical(graph: &Graph) -> io::Result<Vec<u8>> {
     if !graph.histories.is_empty() {
         writer.encoder.push(&Record::History(graph.history().to_bytes()));
     }
-    let frames = writer.encoder.take().into_iter().map(|frame| frame.pack(0));
-    let body = frames.collect::<io::Result<Vec<_>>>()?.concat();
-    Ok([container::header((HEADER_BYTES + body.len()) as u64), body].concat())
+    let mut named_paths = Vec::from_iter(named.iter().map(|path| path_ids[*path as usize]));
+    named_paths.sort_unstable();
+    named_paths.dedup();
+    let facts = facts.iter().map(|id| graph.fact(*id));
+    layout::write(Tables {
+        paths: paths.iter().map(|id| graph.path(*id).as_ref()).collect(),
+        facts: facts.map(|it| Fact { path: path_ids[it.path as usize], ..it.clone() }).collect(),
+        sets: writer.sets.into_iter().collect(),
+        rest: writer.encoder.take(),
+        named_paths,
+    })
 }
 
-struct Writer<'a> {
-    graph: &'a Graph,
+struct Writer {
     encoder: Encoder,
-    fact_ids: Vec<FactId>,
+    /// By its old number, each set with its new members, until it has a new number.
+    encoded: Vec<Vec<u8>>,
     set_ids: Vec<SetId>,
-    sets: HashMap<Vec<u8>, SetId>,
+    sets: IndexSet<Vec<u8>, DefaultHashBuilder>,
 }
 
-impl Writer<'_> {
+impl Writer {
     fn set(&mut self, old: SetId) -> SetId {
-        if self.set_ids[old as usize] == UNUSED {
-            let members = self.graph.sets[old as usize].iter();
-            let mut facts: Vec<FactId> = members.map(|fact| self.fact_ids[fact as usize]).collect();
-            facts.sort_unstable();
-            facts.dedup();
-            let next = self.sets.len() as SetId;
-            let entry = self.sets.entry(set::encode(&facts));
-            self.set_ids[old as usize] = *entry.or_insert_with_key(|bytes| {
-                self.encoder.push(&Record::Set(bytes.as_slice().into()));
-                next
-            });
+        let (id, encoded) = (&mut self.set_ids[old as usize], &mut self.encoded[old as usize]);
+        if *id == UNUSED {
+            *id = self.sets.insert_full(std::mem::take(encoded)).0 as SetId;
         }
-        self.set_ids[old as usize]
+        *id
     }
 }

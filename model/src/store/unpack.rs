@@ -7,7 +7,8 @@ use std::path::Path;
 use indexmap::IndexMap;
 use zstd::bulk::Decompressor;
 
-use super::container::{Frames, HEADER_BYTES, Packed};
+use super::container::{Frames, Packed};
+use super::directory::LOOKUP;
 use crate::error::Error;
 
 /// Small frames are handed on together, up to about this size.
@@ -27,15 +28,19 @@ pub fn senseless(path: &Path) -> Error {
 /// It answers `None` to a piece that makes no sense.
 pub fn unpack(
     path: &Path,
-    (file, sealed): (File, u64),
+    (file, sealed): (&File, u64),
+    start: u64,
     sink: impl FnMut(Piece) -> Option<()>,
 ) -> Result<(), Error> {
     let failed = |error| Error::Read(path.into(), error);
-    let mut frames = Frames::from(&file, HEADER_BYTES as u64).map_err(failed)?;
+    let mut frames = Frames::from(file, start).map_err(failed)?;
     let unpacker = Decompressor::new().map_err(failed)?;
     let mut batcher = Batcher { unpacker, batch: Vec::new(), sink };
     let mut waiting: IndexMap<u64, Vec<Packed>> = IndexMap::new();
     while let Some(frame) = frames.next_whole().map_err(failed)? {
+        if frame.stream == LOOKUP {
+            continue;
+        }
         let stream = waiting.entry(frame.stream);
         // Most of a file is its first stream, which need not wait.
         if stream.index() == 0 {

@@ -1,5 +1,6 @@
 //! In which order to run the selected tests. `docs/ordering.md` states the rules.
 
+mod closeness;
 mod coverage;
 mod ranked;
 mod reach;

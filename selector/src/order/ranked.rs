@@ -41,6 +41,10 @@ pub struct Risk {
     pub(super) similar_by: Option<&'static str>,
     pub(super) failed_last: bool,
     pub(super) flaky: bool,
+    /// To the change, from 0 to 1.
+    pub(super) closeness: f64,
+    /// How many tests that ran the same functions have a better score.
+    pub(super) alike_before: u32,
 }
 
 pub fn seconds(test: &TestEntry) -> f64 {

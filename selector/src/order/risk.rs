@@ -6,6 +6,7 @@
 use hashbrown::HashMap;
 use rtrace_model::Graph;
 
+use super::closeness;
 use super::ranked::{Grounds, Ranked, Risk, seconds};
 use super::reach::{Walker, is_part};
 use super::record::{TestHistory, records};
@@ -15,10 +16,10 @@ use crate::select::Differences;
 const HALF_CONFIDENCE: f64 = 2.0;
 /// The neighbours count for half when their similarities add up to this.
 const HALF_SUPPORT: f64 = 1.0;
-/// With no history at all, the chance for a test that uses a changed file itself.
-const GUESS: f64 = 0.05;
+/// With no history at all, the chance for the test that is nearest to the change.
+const GUESS: f64 = 0.2;
 /// How much less that is for one that only shares a process with such a test.
-const REMOTE: f64 = 0.1;
+const REMOTE: f64 = 1e-4;
 const FAILS_AGAIN: f64 = 0.5;
 
 /// The sums of similarity times confidence, with and without the chance.
@@ -60,17 +61,17 @@ pub fn rank(graph: &Graph, tests: &[usize], change: &Differences, borrows: bool)
         _ => Votes::default(),
     };
     let votes = Vec::from_iter(records.iter().zip(&own).map(vote));
-    let (by_history, manifests) =
-        (by_history(&records, &votes), Manifests::new(graph, change, &votes));
+    let (by_history, manifests) = (by_history(&records, &votes), Manifests::new(graph, &votes));
     let all = records
         .iter()
         .fold((0, 0), |all, it| (all.0 + u64::from(it.runs), all.1 + u64::from(it.failures)));
     let usual = (all.1 as f64 + 1.0) / (all.0 as f64 + 1.0);
 
     let mut walker = Walker::new(graph);
-    let mut assess = |test: usize| {
+    let closeness = closeness::measure(graph, tests, change);
+    let mut assess = |test: usize, closeness: f64| {
         let record = &records[test];
-        let (by_manifest, is_direct) = manifests.neighbours(&walker.sets(test));
+        let by_manifest = manifests.neighbours(&walker.sets(test));
         let (mut neighbours, similar_by) = match by_history(record) {
             Some(votes) => (votes, "history"),
             None => (by_manifest, "manifest"),
@@ -78,7 +79,7 @@ pub fn rank(graph: &Graph, tests: &[usize], change: &Differences, borrows: bool)
         neighbours.add(votes[test], -1.0);
         let has_neighbours = neighbours.weight > 1e-6;
         let proneness = (f64::from(record.failures) + 1.0) / (f64::from(record.runs) * usual + 1.0);
-        let guess = (GUESS * proneness).min(FAILS_AGAIN) * if is_direct { 1.0 } else { REMOTE };
+        let guess = (GUESS * proneness).min(FAILS_AGAIN) * closeness.max(REMOTE);
         let borrowed = (neighbours.chance.max(0.0) + guess * HALF_SUPPORT)
             / (neighbours.weight.max(0.0) + HALF_SUPPORT);
         let (runs, failures) = own[test].map(|own| own.1).unwrap_or_default();
@@ -97,15 +98,29 @@ pub fn rank(graph: &Graph, tests: &[usize], change: &Differences, borrows: bool)
             similar_by: has_neighbours.then_some(similar_by),
             failed_last: fails_again,
             flaky: record.is_flaky,
+            closeness,
+            alike_before: 0,
         }
     };
-    let mut risks = Vec::from_iter(tests.iter().map(|test| (*test, assess(*test))));
-    let score = |risk: &Risk| risk.chance / risk.seconds;
+    let assessed = tests.iter().zip(&closeness);
+    let mut risks =
+        Vec::from_iter(assessed.map(|(test, it)| (*test, it.kind, assess(*test, it.share))));
+    // If a test has passed, so will most that run the same code.
+    let score = |risk: &Risk| risk.chance / risk.seconds / f64::from(risk.alike_before + 1);
     // A flaky test's failure would tell the developer nothing.
-    risks.sort_by(|(_, one), (_, other)| {
-        one.flaky.cmp(&other.flaky).then(score(other).total_cmp(&score(one)))
-    });
-    let ranked = |(test, risk)| Ranked { test, score: score(&risk), grounds: Grounds::Risk(risk) };
+    let sort = |risks: &mut Vec<(usize, u64, Risk)>| {
+        risks.sort_by(|(.., one), (.., other)| {
+            one.flaky.cmp(&other.flaky).then(score(other).total_cmp(&score(one)))
+        })
+    };
+    sort(&mut risks);
+    let mut alike: HashMap<u64, u32> = HashMap::new();
+    for (_, kind, risk) in risks.iter_mut().filter(|it| it.1 != 0 && !it.2.failed_last) {
+        risk.alike_before = *alike.entry(*kind).and_modify(|count| *count += 1).or_default();
+    }
+    sort(&mut risks);
+    let ranked =
+        |(test, _, risk)| Ranked { test, score: score(&risk), grounds: Grounds::Risk(risk) };
     risks.into_iter().map(ranked).collect()
 }
 
@@ -136,17 +151,13 @@ fn by_history(
 
 /// A test's vector holds its files, classes or functions. One that few tests have weighs more.
 struct Manifests {
-    /// For each set: its squared length, its dot product with all voters, and whether it has changed.
-    sets: Vec<(f64, Votes, bool)>,
+    /// For each set: its squared length, and its dot product with all voters.
+    sets: Vec<(f64, Votes)>,
 }
 
 impl Manifests {
-    fn new(graph: &Graph, change: &Differences, votes: &[Votes]) -> Self {
-        let mut is_changed = vec![false; graph.facts.len()];
-        change.facts.iter().for_each(|fact| is_changed[*fact as usize] = true);
-        let has_changed =
-            graph.sets.iter().map(|set| set.iter().any(|fact| is_changed[fact as usize]));
-        let mut sets = Vec::from_iter(has_changed.map(|changed| (0.0, Votes::default(), changed)));
+    fn new(graph: &Graph, votes: &[Votes]) -> Self {
+        let mut sets = vec![(0.0, Votes::default()); graph.sets.len()];
         if votes.iter().all(|vote| vote.weight == 0.0) {
             return Self { sets };
         }
@@ -163,7 +174,7 @@ impl Manifests {
             let rarity = (graph.tests.len() as f64 / weight.max(1.0)).max(1.0).ln();
             *weight = if is_part(graph, fact) { rarity * rarity } else { 0.0 };
         }
-        for (set, (square, ..)) in sets.iter_mut().enumerate() {
+        for (set, (square, _)) in sets.iter_mut().enumerate() {
             *square = members(set).map(|fact| weights[fact]).sum();
         }
 
@@ -179,17 +190,16 @@ impl Manifests {
         for (set, votes) in in_sets.iter().enumerate().filter(|(_, votes)| votes.weight > 0.0) {
             members(set).for_each(|fact| in_facts[fact].add(*votes, 1.0));
         }
-        for (set, (_, votes, _)) in sets.iter_mut().enumerate() {
+        for (set, (_, votes)) in sets.iter_mut().enumerate() {
             members(set).for_each(|fact| votes.add(in_facts[fact], weights[fact]));
         }
         Self { sets }
     }
 
-    /// Also says whether the test itself has something that changed.
-    fn neighbours(&self, own: &[u32]) -> (Votes, bool) {
+    fn neighbours(&self, own: &[u32]) -> Votes {
         let sets = || own.iter().map(|set| self.sets[*set as usize]);
         let (length, mut votes) = (sets().map(|set| set.0).sum::<f64>().sqrt(), Votes::default());
         sets().filter(|_| length > 0.0).for_each(|set| votes.add(set.1, 1.0 / length));
-        (votes, sets().any(|set| set.2))
+        votes
     }
 }

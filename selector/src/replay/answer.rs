@@ -11,6 +11,8 @@ use crate::select::Place;
 pub struct Answer {
     pub(super) skipped: HashSet<TestName>,
     pub(super) reasons: HashMap<TestName, Vec<Reason>>,
+    /// The selected tests, as they were printed.
+    pub order: Vec<TestName>,
     /// The recorded time of the passes before the last.
     pub seconds_repeated: f64,
 }
@@ -60,6 +62,7 @@ impl Answer {
         let Printed { selected, skipped, seconds_repeated } = serde_json::from_slice(json)?;
         Ok(Self {
             seconds_repeated,
+            order: selected.iter().map(Test::name).collect(),
             skipped: skipped.iter().map(Test::name).collect(),
             reasons: selected.into_iter().map(|test| (test.name(), test.reasons)).collect(),
         })

@@ -3,6 +3,7 @@
 
 mod answer;
 mod causes;
+pub mod first_failure;
 mod judge;
 mod needed;
 pub mod page;

@@ -128,4 +128,10 @@ pub struct Reverted {
     pub selected: usize,
     pub failures: usize,
     pub misses: usize,
+    /// The time to the first failure under `--order risk`, over that of a random order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_failure: Option<f64>,
+    /// The same where no test borrows from similar ones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_failure_alone: Option<f64>,
 }

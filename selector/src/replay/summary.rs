@@ -81,6 +81,12 @@ impl Report {
                 if broken > 0 { format!(", and {broken} did not build") } else { String::new() },
             ));
         }
+        let mut ratios = Vec::from_iter(reverted.iter().filter_map(|it| it.first_failure));
+        ratios.sort_by(f64::total_cmp);
+        sentences.extend(ratios.get(ratios.len() / 2).map(|median| {
+            let share = percent(*median, 1.0);
+            format!("--order risk came to the first of those in {share} of a random order's time.")
+        }));
         sentences.push(match counts.failures {
             0 => "No test broke, so there was no failure to miss.".into(),
             all => {

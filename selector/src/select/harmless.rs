@@ -1,13 +1,18 @@
 //! The differences that are only the coming and going of what runs and builds leave behind.
 //! `docs/selection.md` states these rules. None of them excuses a file that git tracks, or tracked.
 
+use std::path::Path;
+
 use bstr::{BString, ByteSlice};
 use hashbrown::HashSet;
-use rtrace_model::{AccessKind, Fact, Fingerprint, Need, Project, split_path};
+use rtrace_model::{AccessKind, Description, Fact, Fingerprint, Need, Project, split_path};
 
 use super::difference::{ADDED, BELOW_FILE, Difference, IN_THE_WAY, LINKED, REMOVED};
 use super::question::Question;
 use super::status::{PathStatus, folders};
+
+/// A new folder with more in it is not looked through.
+const FILES: usize = 1000;
 
 pub struct HarmlessDifferences<'a, 'b> {
     pub question: Question<'a>,
@@ -52,6 +57,13 @@ impl HarmlessDifferences<'_, '_> {
     fn cover_member(&self, fact: &Fact, folder: &[u8], difference: &Difference) -> bool {
         let (status, member) = (self.status, difference.path.as_slice());
         let Fingerprint::Members(names) = &fact.fingerprint else { return false };
+        if fact.part.as_deref() == Some(Fact::FOR_TYPES)
+            && difference.what == ADDED
+            && self.question.changes.compares_tree()
+            && self.declares_nothing_global(member)
+        {
+            return true;
+        }
         let place = names.binary_search_by(|name| name.as_slice().cmp(split_path(member).1));
         let was_tracked =
             place.is_ok_and(|at| fact.members.get(at).is_some_and(|it| it.was_tracked));
@@ -62,6 +74,25 @@ impl HarmlessDifferences<'_, '_> {
         let is_noise =
             self.is_ignored(member) && (!self.is_ignored(folder) || status.is_product(folder));
         is_noise || self.is_cache(member) || status.was_left(member) || status.is_product(member)
+    }
+
+    /// For a file, or all in a folder.
+    fn declares_nothing_global(&self, path: &[u8]) -> bool {
+        let Question { project, conventions, .. } = self.question;
+        let is_quiet = |file: &Path| {
+            let name = file.as_os_str().as_encoded_bytes();
+            let outline = || conventions.outline(name, &conventions.read_source(file)?);
+            conventions.language(name).is_none()
+                || outline().is_some_and(|it| {
+                    let types =
+                        |name: &str| it.descriptions.get(&(Description::Types, name.into()));
+                    types("").is_none() || types("") != types(Description::GLOBALS)
+                })
+        };
+        let mut all = walkdir::WalkDir::new(project.locate(path)).into_iter().enumerate();
+        all.all(|(count, entry)| {
+            count < FILES && entry.is_ok_and(|it| !it.path_is_symlink() && is_quiet(it.path()))
+        })
     }
 
     fn is_ignored(&self, path: &[u8]) -> bool {

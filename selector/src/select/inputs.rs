@@ -17,7 +17,7 @@ fn digest(pattern: &Pattern, project: &Project, conventions: AllConventions) -> 
     let start = project.locate(pattern.fixed_folder().as_bytes());
     let walk = walkdir::WalkDir::new(start).sort_by_file_name().into_iter();
     let is_own =
-        |name: &[u8]| matches!(name, b".git" | b".rtrace") || conventions.is_cache_folder(name);
+        |name: &[u8]| rtrace_model::is_records_folder(name) || conventions.is_cache_folder(name);
     let mut digest = blake3::Hasher::new();
     for entry in walk.filter_entry(|entry| !is_own(entry.file_name().as_bytes())).flatten() {
         let stored = project.shorten(entry.path().as_os_str().as_bytes());

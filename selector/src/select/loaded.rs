@@ -190,6 +190,7 @@ fn is_shown_by(code: &Code, changed: &str) -> bool {
                 _ if name == Description::ANY => described.is_some(),
                 Description::Documentation => described.is_some() && name == changed,
                 Description::Shape => name == changed || is_within,
+                Description::Types | Description::Entry => false,
             }
         }
         _ => false,

@@ -35,7 +35,6 @@ mod sparing;
 mod state;
 mod status;
 mod suppose;
-mod verified;
 
 use std::collections::BTreeSet;
 

@@ -139,6 +139,19 @@ fn describe(difference: &mut Difference, code: &Code, now: &[Outline]) {
             " in a function".into(),
             Some("the recording does not tell that file's functions apart"),
         ),
+        Code::Described { part: Description::Entry, name, .. } => {
+            (Place::Description, format!(" in {name}"), None)
+        }
+        Code::Described { part: Description::Types, name, .. } if name.is_empty() => (
+            Place::Description,
+            " outside its comments".into(),
+            Some("the runner checks that file's types"),
+        ),
+        Code::Described { part: Description::Types, .. } => (
+            Place::Description,
+            " in its global types".into(),
+            Some("the runner checks types, and any file may use those"),
+        ),
         Code::Described { part, name, .. } => {
             let what = if *part == Description::Shape {
                 "the signature or members"

@@ -84,7 +84,7 @@ impl Selector<'_> {
                 let server = format!("the server at {address}, which rtrace.toml does not declare");
                 let Some(changed) = changed else {
                     let cause = format!(
-                        "it talked to {server}, and without git nothing says what has changed"
+                        "it talked to {server}, and without version control nothing says what has changed"
                     );
                     return Some(Reason::new(ReasonCode::Server, cause));
                 };
@@ -128,8 +128,7 @@ fn changed_files(
     if changes.compares_tree() {
         let then = recording.ending.as_ref()?.tracked.as_ref()?;
         changed.extend(then.differences(status.snapshot()?).cloned());
-        let untracked =
-            project.git_paths(&["ls-files", "-z", "--others", "--exclude-standard"], b"").ok()?;
+        let untracked = project.untracked()?;
         let is_new = |path: &BString| {
             let found = project.locate(path).symlink_metadata();
             let is_cache = || {

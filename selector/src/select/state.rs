@@ -16,7 +16,6 @@ use super::difference::{
 };
 use super::question::Question;
 use super::status::folders;
-use super::verified::{Proof, Verified};
 
 pub fn compare_in_parallel(
     graph: &Graph,
@@ -40,13 +39,14 @@ pub fn compare_in_parallel(
             hashes: HashMap::new(),
             links: HashMap::new(),
             proofs: Vec::new(),
+            cost: 0,
         };
         let compare = |id: &FactId| {
             let (id, fact) = (*id, graph.fact(*id));
             reader.compare(fact, graph.path(fact.path)).into_iter().map(move |it| (id, it))
         };
         let found = Vec::from_iter(facts.iter().filter(|id| is_known(id)).flat_map(compare));
-        (found, reader.proofs, reader.hashes.len())
+        (found, reader.proofs, reader.cost)
     });
     let (mut proofs, mut read) = (Vec::new(), 0);
     for part in parts {
@@ -69,6 +69,8 @@ struct Reader<'a> {
     /// For each folder, the symlink that now stands for it or for one above it.
     links: HashMap<&'a [u8], Option<&'a [u8]>>,
     proofs: Vec<Proof>,
+    /// Of the hashing that new proofs would spare.
+    cost: u64,
 }
 
 impl<'a> Reader<'a> {
@@ -89,7 +91,10 @@ impl<'a> Reader<'a> {
         let Some((now, proof)) = *self.hashes.entry(path).or_insert_with(read) else {
             return false;
         };
-        self.proofs.extend(proof.filter(|_| now == *hash));
+        if let Some(proof) = proof.filter(|_| now == *hash) {
+            self.proofs.push(proof);
+            self.cost += Verified::cost(found);
+        }
         let Question { conventions, project, .. } = self.question;
         now == *hash
             || conventions.portable_hash(place, &now, &project.root) == Some(*hash)

@@ -54,12 +54,7 @@ impl<'a> PathStatus<'a> {
     /// Whether git tracks the path, or a file below it.
     pub fn is_tracked(&self, path: &[u8]) -> bool {
         let read = || {
-            let files = self
-                .project
-                .has_git()
-                .then(|| self.project.tracked().ok())
-                .flatten()
-                .unwrap_or_default();
+            let files = self.project.tracked().and_then(Result::ok).unwrap_or_default();
             let above: HashSet<&[u8]> = files.iter().flat_map(|file| folders(file)).collect();
             let above: Vec<BString> = above.into_iter().map(BString::from).collect();
             files.into_iter().chain(above).collect()
@@ -161,8 +156,7 @@ impl<'a> PathStatus<'a> {
     /// recording.
     pub fn new_files(&self, recording: &Recording) -> Vec<BString> {
         let (graph, project) = (self.graph, self.project);
-        let question = ["ls-files", "-z", "--others", "--exclude-standard"];
-        let mut files = project.git_paths(&question, b"").unwrap_or_default();
+        let mut files = project.untracked().unwrap_or_default();
         let is_made =
             |it: &&Fact| it.kind == AccessKind::Write || it.provenance != Provenance::Given;
         let made = graph.facts.iter().filter(is_made).map(|fact| graph.path(fact.path));
@@ -180,12 +174,16 @@ impl<'a> PathStatus<'a> {
 
     /// Which of the paths git ignores. If it cannot tell, none.
     pub fn ignored<'p>(&self, paths: impl Iterator<Item = &'p [u8]>) -> HashSet<BString> {
+        let paths = paths.filter(|path| Project::is_inside(path) && *path != b".");
+        if !self.project.has_git() {
+            let mut ignored = self.project.ignored(&Vec::from_iter(paths.map(BString::from)));
+            ignored.retain(|path| !self.is_tracked(path));
+            return ignored;
+        }
         // Git answers only for its own repository, and for no path beyond a symlink.
         let mut questions: BTreeMap<&[u8], Vec<u8>> = BTreeMap::new();
         let mut repositories: HashMap<&[u8], Option<&[u8]>> = HashMap::new();
-        for path in
-            paths.filter(|path| Project::is_inside(path) && *path != b"." && self.project.has_git())
-        {
+        for path in paths {
             let find = || {
                 let is_link = |folder: &[u8]| self.project.locate(folder).is_symlink();
                 let is_submodule = |folder: &&[u8]| {

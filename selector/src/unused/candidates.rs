@@ -32,11 +32,8 @@ pub fn list(
     conventions: AllConventions,
     untracked: bool,
 ) -> io::Result<Vec<Candidate>> {
-    let mut paths =
-        if project.has_git() { project.tracked()? } else { walk(project, conventions)? };
-    if untracked && project.has_git() {
-        paths.extend(project.git_paths(&["ls-files", "-z", "-o", "--exclude-standard"], b"")?);
-    }
+    let mut paths = project.tracked().unwrap_or_else(|| walk(project, conventions))?;
+    paths.extend(untracked.then(|| project.untracked()).flatten().unwrap_or_default());
     paths.sort_unstable();
     paths.dedup();
     let present = |path: &BString| {
@@ -87,7 +84,12 @@ pub fn fixture_folder(path: &[u8], conventions: AllConventions) -> Option<&[u8]>
         super::file::folders_of(path).filter(is_named).last()
     };
     let is_script = conventions.names(|it| it.build_scripts, &stem.to_ascii_lowercase());
-    if is_script || name.starts_with(b".git") || name == b".keep" || is_one_of(stem, HOUSEKEEPING) {
+    if is_script
+        || name.starts_with(b".git")
+        || name.starts_with(b".hg")
+        || name == b".keep"
+        || is_one_of(stem, HOUSEKEEPING)
+    {
         return None;
     }
     let mixed = outermost(MIXED_FOLDERS)
@@ -110,7 +112,7 @@ impl<'a> Newness<'a> {
             let commit = recording.commit.as_deref().filter(is_hash)?;
             let diff = ["diff", "--name-only", "--no-renames", "--relative", "-z", commit, "--"];
             let changed = project.git_paths(&diff, b"").ok()?;
-            let mut unchanged: HashSet<_> = project.tracked().ok()?.into_iter().collect();
+            let mut unchanged: HashSet<_> = project.tracked()?.ok()?.into_iter().collect();
             changed.iter().for_each(|path| _ = unchanged.remove(path));
             Some(unchanged)
         };

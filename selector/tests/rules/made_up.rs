@@ -127,7 +127,7 @@ impl<'a> Recorder<'a> {
             None => self.project.locate(path.as_bytes()),
         };
         let stored = self.project.shorten(place.as_os_str().as_encoded_bytes());
-        let tracked = self.project.has_git().then(|| self.project.tracked().unwrap());
+        let tracked = self.project.tracked().map(Result::unwrap);
         let is_tracked = |path: &[u8]| tracked.iter().flatten().any(|it| it == path);
         let mut fact = Fact::new(self.builder.path(&stored), kind, Fingerprint::Absent);
         let found = || place.symlink_metadata().expect(path);

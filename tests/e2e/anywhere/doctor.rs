@@ -95,3 +95,26 @@ mod as_root {
         }
     }
 }
+
+#[test]
+fn it_finds_the_runner_behind_a_command_and_runs_nothing() {
+    let project = Sandbox::new();
+    let scripts = r#"{"scripts": {"test": "npm run unit && npm test", "unit": "jest", "other": "mocha"},
+                      "jest": {"preset": "ts-jest"}}"#;
+    project.write("package.json", scripts).write("Makefile", "check:\n\t./all.sh # now\n# mvn\n");
+    project.script("all.sh", "touch ran; python -m pytest; ./all.sh");
+    for (command, runners, step) in [
+        ("npm test", &["Jest"][..], "isolatedModules"),
+        ("npm run other", &["Mocha"], "--parallel"),
+        ("make check", &["pytest"], "rtrace run -- make check"),
+        ("cargo test", &["cargo"], "nextest"),
+        ("rspec", &[], "rtrace case"),
+    ] {
+        let report = project.sh(&format!("rtrace doctor --format json -- {command}")).json();
+        let found = report["project"]["runners"].as_array().unwrap().iter();
+        assert_eq!(Vec::from_iter(found.map(|it| it["name"].as_str().unwrap())), runners);
+        assert!(report["project"]["step"].as_str().unwrap().contains(step), "{report}");
+    }
+    assert!(project.sh("rtrace doctor -- make").stdout.contains("Found pytest in ./all.sh."));
+    project.sh("test ! -e ran; test ! -e .rtrace");
+}

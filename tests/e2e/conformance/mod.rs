@@ -45,6 +45,8 @@ rows! {
     jest: node::JEST,
     jest_with_workers: node::JEST_WITH_WORKERS,
     node_test: node::NODE,
+    vitest: node::VITEST,
+    mocha_in_parallel: node::MOCHA,
     bats: shell::BATS,
     newest_bats: shell::NEWEST_BATS,
 }

@@ -11,7 +11,7 @@ fn create(project: &Sandbox) {
     ] {
         let test = format!(
             "const [assert, fs] = [require('assert'), require('fs')];
-             (globalThis.test || require('node:test'))('it', () => {{
+             (globalThis.it || require('node:test'))('it', () => {{
                  fs.writeFileSync(process.env.RAN + '/{token}', ''); {body}
              }});\n"
         );
@@ -47,5 +47,31 @@ pub const JEST: Row = Row {
 // The limit makes Jest use workers however quick the tests are.
 pub const JEST_WITH_WORKERS: Row = Row {
     command: "jest -w2 --config '{\"workerIdleMemoryLimit\": \"4GB\"}' --cacheDirectory ../cache",
+    ..NODE
+};
+
+pub const VITEST: Row = Row {
+    create: |project| {
+        create(project);
+        let test = "import { total } from './price.js'; import { writeFileSync } from 'fs';
+                    it('it', () => { writeFileSync(process.env.RAN + '/user', ''); total(); });";
+        project.write("user.test.js", test).write("price.js", "export const total = () => 1;\n");
+        let test =
+            "it('it', () => require('fs').writeFileSync(process.env.RAN + '/bystander', ''));";
+        project.write("bystander.test.js", test).write(".gitignore", "node_modules\n");
+    },
+    command: "vitest run --globals",
+    reports: "vitest run --globals --reporter junit --outputFile ../reports/all.xml",
+    ..NODE
+};
+
+// With a worker for each file, none has another's floor.
+pub const MOCHA: Row = Row {
+    create: |project| {
+        create(project);
+        project.sh("sed -i \"s/assert(.Object.keys.*cjs')));//\" bystander.test.js");
+    },
+    command: "mocha -p -j 4 '*.test.js'",
+    reports: "mocha '*.test.js' -R xunit -O output=../reports/all.xml",
     ..NODE
 };

@@ -5,7 +5,9 @@ use crate::sandbox::{Ran, Sandbox};
 mod with_tools {
     mod caches;
     mod errors;
+    mod javascript;
     mod needs;
+    mod packages;
     mod variables;
     mod whole_suite;
 }
@@ -28,7 +30,8 @@ fn settings(more: &str) -> String {
 /// A committed project of these files, each less the indentation of its first line.
 fn project(files: &[(&str, &str)]) -> Sandbox {
     let project = Sandbox::new();
-    project.write(".gitignore", "__pycache__/\n.coverage*\ncoverage/\n.nyc_output/\n");
+    project
+        .write(".gitignore", "__pycache__/\n.coverage*\ncoverage/\n.nyc_output/\nnode_modules\n");
     for (path, text) in files {
         let text = text.trim_start_matches('\n');
         let indent = text.len() - text.trim_start_matches(' ').len();

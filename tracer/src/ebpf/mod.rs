@@ -15,6 +15,7 @@ use aya::{Ebpf, EbpfLoader};
 use bstr::ByteSlice;
 use caps::{CapSet, Capability};
 use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use rtrace_tracer_ebpf::{Header, Settings, kind};
 use zerocopy::{FromBytes, IntoBytes};
 
@@ -47,8 +48,8 @@ impl Probes {
         {
             return Err(Error::NoPrivilege);
         }
-        // aya's loader always parses the kernel's BTF, which the probes do not need.
-        let (mut loader, layout) = both(EbpfLoader::new, || {
+        let mut loader = loader_without_types().during("set a limit of its own")?;
+        let (_, layout) = both(aya::features, || {
             let types = std::fs::read(BTF_PATH).map_err(|error| Error::NoBtf(error.to_string()))?;
             let btf =
                 btf::Btf::parse(&types).ok_or_else(|| Error::NoBtf("it is not BTF".into()))?;
@@ -181,6 +182,16 @@ impl Probes {
         marked.0.extend(chunk.0);
         marked
     }
+}
+
+/// aya's loader parses all of the kernel's types if it can open their file. That takes longer than
+/// the rest of start-up, and the probes need none of it. Call this while the process has one thread.
+fn loader_without_types() -> io::Result<EbpfLoader<'static>> {
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, 0, hard)?;
+    let loader = EbpfLoader::new();
+    setrlimit(Resource::RLIMIT_NOFILE, soft, hard)?;
+    Ok(loader)
 }
 
 fn skipped_runs(information: &File) -> Option<u32> {

@@ -1,7 +1,9 @@
 //! `cargo xtask bench`. Each part prints a table of `docs/performance.md` or `docs/ordering.md`.
 
 mod calls;
+mod memory;
 mod order;
+mod python;
 mod rig;
 mod scale;
 mod suites;
@@ -44,6 +46,8 @@ enum Part {
     Suites,
     /// A generated project of 200,000 files and 25,000 tests, and a tenth of it.
     Scale,
+    /// A generated pytest suite of 25,000 tests over 2,000 modules, a tenth of it, and `watch`.
+    Python,
     /// How soon each order comes to a failure.
     Order,
 }
@@ -69,6 +73,7 @@ impl Bench {
                 Part::Calls => calls::measure(&rig),
                 Part::Suites => suites::measure(&rig),
                 Part::Scale => scale::measure(&rig),
+                Part::Python => python::measure(&rig),
                 Part::Order => order::measure(&rig),
             }?;
         }

@@ -2,11 +2,10 @@
 
 use std::fs;
 use std::path::Path;
-use std::process::Stdio;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
+use super::memory::watch_memory;
 use super::rig::{Rig, time};
 use super::table::{heading, three_digits};
 use crate::shell;
@@ -140,20 +139,4 @@ fn generate(root: &Path, files: usize, workload: &Path) -> Result<()> {
     git(root, &["-c", "core.bigFileThreshold=0", "add", "."])?;
     git(root, &["commit", "-qm", "Generate"])?;
     git(root, &["tag", "whole"]).map(drop)
-}
-
-/// Gives the seconds that it took, and the most megabytes that its own process had.
-fn watch_memory(command: &mut std::process::Command) -> Result<(f64, u64)> {
-    let (start, mut child, mut peak) = (Instant::now(), command.stdin(Stdio::null()).spawn()?, 0);
-    loop {
-        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-        let kibibytes =
-            status.split_once("VmHWM:").and_then(|it| it.1.split_whitespace().next()?.parse().ok());
-        peak = kibibytes.unwrap_or(peak);
-        if let Some(status) = child.try_wait()? {
-            ensure!(status.success(), "the recording failed, or has a gap");
-            return Ok((start.elapsed().as_secs_f64(), peak * 1024 / 1_000_000));
-        }
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 
 use super::packages::{Packages, VERSION};
-use crate::shell::{Run, cargo, command, empty_folder, registries, repository, target};
+use crate::shell::{Run, cargo, command, empty_folder, repository, target};
 use crate::{demo, tools};
 
 pub fn all(packages: &Packages) -> Result<()> {
@@ -82,43 +82,35 @@ fn traces_pytest(prefix: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Cargo builds each crate from its package alone, which finds embedded files that were left out.
+/// Checks the crates from their packages alone, which finds embedded files that were left out.
+///
+/// Cargo's own check would build the dependencies again for each crate.
 fn crates_package() -> Result<()> {
     let folder = empty_folder(target("package"))?;
-    forget_earlier_packages()?;
+    let (unpacked, mut patches) = (tempfile::tempdir()?, String::from("[patch.crates-io]\n"));
     let unpublished = ["--exclude", "xtask", "--exclude", "rtrace-tests"];
     cargo()
-        .args(["package", "--locked", "--allow-dirty", "--workspace"])
+        .args(["package", "--locked", "--allow-dirty", "--no-verify", "--workspace"])
         .args(unpublished)
         .run()?;
-    let mut count = 0;
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
-        if path.to_string_lossy().ends_with(&format!("-{VERSION}.crate")) {
+        let file = path.file_name().unwrap_or_default().to_string_lossy();
+        if let Some(name) = file.strip_suffix(&format!("-{VERSION}.crate")) {
             let files = command("tar").args(["--list", "--file"]).arg(&path).read()?;
             for licence in ["/LICENSE-APACHE", "/LICENSE-MIT"] {
                 let found = files.lines().find(|file| file.ends_with(licence));
                 found.with_context(|| format!("{} lacks {licence}", path.display()))?;
             }
-            count += 1;
+            command("tar").args(["--extract", "--file"]).arg(&path).current_dir(&unpacked).run()?;
+            patches += &format!("{name} = {{ path = \"{name}-{VERSION}\" }}\n");
         }
     }
-    ensure!(count > 0, "cargo made no package");
-    Ok(())
-}
-
-/// Cargo takes a version of a packaged crate never to change, and would reuse an earlier one.
-fn forget_earlier_packages() -> Result<()> {
-    for registry in registries() {
-        for entry in fs::read_dir(registry)? {
-            let entry = entry?;
-            let name = entry.file_name().to_string_lossy().into_owned();
-            let package = name.strip_suffix(&format!("-{VERSION}")).unwrap_or_default();
-            if package.starts_with("rtrace-") {
-                fs::remove_dir_all(entry.path())?;
-                cargo().args(["clean", "--quiet", "--package", package]).run()?;
-            }
-        }
-    }
-    Ok(())
+    let workspace = format!("[workspace]\nresolver = \"3\"\nmembers = [\"rtrace*\"]\n{patches}");
+    let ours = fs::read_to_string(repository().join("Cargo.toml"))?;
+    // With the same profiles and versions, what is built already can be used again.
+    let profiles = &ours[ours.find("[profile.").context("Cargo.toml has no profiles")?..];
+    fs::write(unpacked.path().join("Cargo.toml"), workspace + profiles)?;
+    fs::copy(repository().join("Cargo.lock"), unpacked.path().join("Cargo.lock"))?;
+    cargo().args(["check", "--offline", "--package", "rtrace"]).current_dir(&unpacked).run()
 }

@@ -129,13 +129,7 @@ fn javascript() -> Result<()> {
         .args(["--max-warnings=0", "--config=xtask/eslint.config.cjs"]);
     eslint.args(files(&["*.js", "*.cjs"])?).run()?;
 
-    // Laid out as in a run, where the plugins share a folder.
-    let plugins = empty_folder(target("tsc"))?;
-    let mut sources = Vec::new();
-    for file in files(&["ecosystems/src/*.cjs"])? {
-        sources.push(plugins.join(file.file_name().context("a file has no name")?));
-        fs::copy(repository().join(file), &sources[sources.len() - 1])?;
-    }
+    let sources = files(&["ecosystems/src/*.cjs"])?;
     let page = files(&["selector/src/*.js"])?;
     for (sources, flags) in [
         (sources, ["--strict", "--lib", "es2022"]),

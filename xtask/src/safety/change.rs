@@ -7,11 +7,13 @@ use fastrand::Rng;
 
 use super::shapes::SHAPES;
 
-const CODE: &[&str] = &[".c", ".cc", ".cpp", ".h", ".h.in", ".java", ".py", ".rs"];
+const CODE: &[&str] = &[".c", ".cc", ".cpp", ".h", ".h.in", ".java", ".py", ".rs", ".ts"];
 /// Most of these keep the code well-formed.
 const SWAPS: &[(&str, &str)] = &[
     (" == ", " != "),
     (" != ", " == "),
+    (" === ", " !== "),
+    (" !== ", " === "),
     (" < ", " >= "),
     (" > ", " <= "),
     (" + 1", " + 2"),

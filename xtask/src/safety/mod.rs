@@ -11,6 +11,7 @@ mod python;
 mod shapes;
 mod subject;
 mod trial;
+mod zod;
 
 use std::path::{Path, PathBuf};
 

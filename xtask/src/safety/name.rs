@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 
 use super::subject::Subject;
-use super::{cmake, commons_csv, own, python};
+use super::{cmake, commons_csv, own, python, zod};
 use crate::suites;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -21,6 +21,7 @@ pub enum Name {
     CpputestO2,
     GflagsO0,
     GflagsO2,
+    Zod,
     Rtrace,
 }
 
@@ -38,6 +39,7 @@ impl Name {
             Self::CpputestO2 => cmake::fetch(cmake::CPPUTEST, "O2", parent),
             Self::GflagsO0 => cmake::fetch(cmake::GFLAGS, "O0", parent),
             Self::GflagsO2 => cmake::fetch(cmake::GFLAGS, "O2", parent),
+            Self::Zod => zod::fetch(parent),
             Self::Rtrace => own::fetch(revision, parent),
         }
     }

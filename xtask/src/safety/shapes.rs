@@ -81,8 +81,25 @@ const CPP: &[Rule] = &[
     ("make a local static", r"(?m)^( +)((?:int|bool|size_t) \w+ = \w+;)", "${1}static $2"),
 ];
 
-const LANGUAGES: [(&[&str], &[Rule]); 2] =
-    [(&[".java"], JAVA), (&[".cc", ".cpp", ".h", ".h.in"], CPP)];
+const TS_METHOD: &str = r"(?m)^(  (?:get )?\w+)((?:<[^()]*>)?\([^()]*\)[^{};=]*\{)$";
+const TYPESCRIPT: &[Rule] = &[
+    ("end a method early", TS_METHOD, "$0 return undefined;"),
+    ("rename a method", TS_METHOD, "${1}NoMore$2"),
+    ("make a method async", r"(?m)^  (_?\w+\([^()]*\)[^{};=]*\{)$", "  async $1"),
+    ("end a callback early", r"(?m)\) => \{$", "$0 throw new Error();"),
+    ("negate a callback", r"(?m)\) => (\w)", ") => !$1"),
+    ("drop an export", r"(?m)^( *)export ((?:function|const|class) )", "$1$2"),
+    ("shadow a global", r"(?m)^(?:export )?function ", "const Map = 0, Set = 0;\n$0"),
+    ("shadow one global", r"(?m)^(?:export )?const ", "function Symbol() {}\n$0"),
+    ("add a parameter", r"(?m)^((?:export )?function \w+\()", "${1}added: 0, "),
+    ("change a pattern", r"(?m)^const \w+ =\s+/\^?", "${0}x"),
+    ("change a type", r": string\b", ": number"),
+    ("add to an enum", r"enum \w+ \{", "$0 ADDED,"),
+    ("declare a name twice", r"(?m)^ +const (\w+) = ", "let $1; $0"),
+];
+
+const LANGUAGES: [(&[&str], &[Rule]); 3] =
+    [(&[".java"], JAVA), (&[".ts"], TYPESCRIPT), (&[".cc", ".cpp", ".h", ".h.in"], CPP)];
 
 pub struct Shape {
     pub name: &'static str,

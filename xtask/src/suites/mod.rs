@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use self::checkout::import;
-pub use self::checkout::{downloads, git, quietly, reset};
+pub use self::checkout::{downloads, git, import, quietly, reset};
 pub use self::debian::{CJSON, COMMONS_CSV, CPPUTEST, DebianSuite, GFLAGS};
 use crate::shell::{self, Run};
 use crate::tools;

@@ -119,12 +119,17 @@ const TOOLS: &[Need] = &[
     Need {
         what: "Node.js 20 or later, and npm",
         check: "node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)'; jest --version",
-        tests: "::safety::plugins:: ::mixed:: with_tools::jest with_tools::node_ ::newest_bats::",
+        tests: "::safety::plugins:: ::mixed:: with_tools::jest with_tools::node_ with_tools::vitest with_tools::mocha ::newest_bats::",
     },
     Need {
         what: "Node.js 26, which comes through micromamba",
         check: "$TOOLS/node-26/bin/node --version",
         tests: "::safety::plugins::",
+    },
+    Need {
+        what: "Mercurial and Subversion",
+        check: "hg --version; svn --version; svnadmin --version",
+        tests: "::checkouts::with_tools::",
     },
     Need {
         what: "GNU make",

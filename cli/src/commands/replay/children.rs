@@ -6,21 +6,15 @@ use std::io::{Read, Seek, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use rtrace_selector::replay::Answer;
 
 use super::checkout::{Places, ScratchClone};
 use super::git::REPOSITORY_VARIABLES;
 use crate::exit::Exit;
-
-/// A terminal signals the child too. Anyone else may have signalled only this process.
-const GRACE: Duration = Duration::from_secs(2);
+use crate::stop::Stop;
 
 #[derive(Debug)]
 pub struct Recipe {
@@ -59,17 +53,19 @@ pub struct Children {
     clone: Places,
     original_here: PathBuf,
     rtrace: PathBuf,
-    signal: Arc<AtomicUsize>,
+    stop: Stop,
 }
 
 impl Children {
     pub fn new(recipe: Recipe, checkout: &ScratchClone) -> Result<Self> {
-        let signal = Arc::new(AtomicUsize::new(0));
-        for number in [Signal::SIGINT, Signal::SIGTERM] {
-            signal_hook::flag::register_usize(number as i32, signal.clone(), number as usize)?;
-        }
         let (clone, original_here) = (checkout.clone.clone(), checkout.original.here.clone());
-        Ok(Self { recipe, clone, original_here, rtrace: std::env::current_exe()?, signal })
+        Ok(Self {
+            recipe,
+            clone,
+            original_here,
+            rtrace: std::env::current_exe()?,
+            stop: Stop::listen()?,
+        })
     }
 
     /// Where a setup's `rtrace build` writes too.
@@ -90,11 +86,19 @@ impl Children {
         is_recorded: bool,
         log: &File,
     ) -> Result<(Option<Answer>, f64)> {
+        let later = ["--as-recorded-in".into(), self.index().into()];
+        self.ask(index, if is_recorded { &later } else { &[] }, log)
+    }
+
+    pub fn ask(
+        &self,
+        index: &Path,
+        flags: &[OsString],
+        log: &File,
+    ) -> Result<(Option<Answer>, f64)> {
         let (mut select, mut printed) = (self.rtrace("select"), tempfile::tempfile()?);
         select.arg("--index").arg(index).arg("--format=json").args(&self.recipe.selecting);
-        if is_recorded {
-            select.arg("--as-recorded-in").arg(self.index());
-        }
+        select.args(flags);
         let ran = self.run(&mut select, "selection", log, Some(&printed))?;
         let mut json = Vec::new();
         printed.rewind().and_then(|()| printed.read_to_end(&mut json))?;
@@ -135,10 +139,7 @@ impl Children {
     }
 
     pub fn check_signals(&self) -> Result<(), Interrupted> {
-        match self.signal.load(Ordering::SeqCst) {
-            0 => Ok(()),
-            signal => Err(Interrupted(signal as i32)),
-        }
+        self.stop.signal().map_or(Ok(()), |signal| Err(Interrupted(signal)))
     }
 
     fn run(
@@ -162,12 +163,7 @@ impl Children {
             if let Some(status) = child.try_wait()? {
                 break status;
             }
-            if self.check_signals().is_err()
-                && signalled.get_or_insert_with(Instant::now).elapsed() > GRACE
-            {
-                let _ = kill(Pid::from_raw(child.id() as i32), Signal::SIGTERM);
-                break child.wait()?;
-            }
+            self.stop.pass_on(&child, &mut signalled);
             // Short enough not to show in the times.
             std::thread::sleep((start.elapsed() / 100).min(Duration::from_millis(50)));
         };

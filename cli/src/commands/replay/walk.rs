@@ -1,6 +1,6 @@
 //! From commit to commit: set up, select, record and judge.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
@@ -247,7 +247,17 @@ impl<'a> Walk<'a> {
                 let diff = GitDiff::new(self.checkout.git(), id, edits);
                 let judged = self.judge(id, index, &attempt, &diff, log)?;
                 let Counts { tests, selected, failures, misses, .. } = judged.counts;
-                reverted = Reverted { tests, selected, failures, misses, ..reverted };
+                let first = |order| self.first_failure(at, order, (index, &attempt.graph), log);
+                let (first_failure, first_failure_alone) = (first("risk")?, first("risk-alone")?);
+                reverted = Reverted {
+                    tests,
+                    selected,
+                    failures,
+                    misses,
+                    first_failure,
+                    first_failure_alone,
+                    ..reverted
+                };
                 commit.counts.failures += failures;
                 commit.counts.misses += misses;
                 commit.missed_tests.extend(judged.missed_tests.into_iter().map(|it| Finding {
@@ -258,6 +268,27 @@ impl<'a> Walk<'a> {
         }
         commit.reverted = Some(reverted);
         Ok(())
+    }
+
+    /// For the tests that passed in the recording of this commit, with their times in it.
+    fn first_failure(
+        &self,
+        at: usize,
+        order: &str,
+        (before, after): (&Graph, &Graph),
+        log: &File,
+    ) -> Result<Option<f64>> {
+        let failed = after.tests.iter().filter(|it| it.outcome == Outcome::Failed);
+        let failed = BTreeSet::from_iter(failed.map(|it| &it.name));
+        if failed.is_empty() {
+            return Ok(None);
+        }
+        let passed = before.tests.iter().filter(|it| it.outcome == Outcome::Passed);
+        let seconds = BTreeMap::from_iter(passed.map(|it| (&it.name, it.duration.as_secs_f64())));
+        let flags = ["--order".into(), order.into()];
+        let answer = self.children.ask(&self.scratch.index(at), &flags, log)?.0.unwrap_or_default();
+        let test = |name| Some((*seconds.get(name)?, failed.contains(name)));
+        Ok(first_failure::over_random(&Vec::from_iter(answer.order.iter().filter_map(test))))
     }
 
     /// Comes last, since an untraced run may rebuild files, whose origins would then be unknown.

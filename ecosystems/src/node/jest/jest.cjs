@@ -3,30 +3,16 @@
 "use strict";
 
 const { createHash } = require("crypto");
-const fs = require("fs");
+const { existsSync, readdirSync } = require("fs");
 const path = require("path");
-const { arrange, callers, choose, idOf, isRecording, mark, withdraw } = require("./rtrace.cjs");
+const { arrange, choose, guarded, idOf, isRecording, mark, withdraw } = require("../rtrace.cjs");
+const variables = require("../variables.cjs");
+const sources = require("./sources.cjs");
 const transforms = require("./transforms.cjs");
-const variables = require("./variables.cjs");
-
-const { existsSync, readdirSync } = fs;
-
-// Jest reads a source for one runtime, or to show where something failed.
-const OF_JEST = /\/(jest-(runtime|runner|message-util|snapshot)|@jest\/[^/]+|source-map-support)\//;
 
 /** @typedef {{path: string, config: any, globalConfig: any}} File */
 
-/**
- * @typedef {object} Running
- * @property {string} id
- * @property {string} file
- * @property {Set<string>} sources What its runtime has loaded.
- * @property {Set<string>} data What those modules have read.
- * @property {Set<string>} kept What something outside the runtime may keep for later files.
- * @property {() => void} restore
- */
-
-/** @type {Running | undefined} */
+/** @type {{id: string, restore: () => void} | undefined} */
 let running;
 
 /** @param {File} file */
@@ -52,9 +38,9 @@ function definitionOf({ map, mocks, duplicates }) {
  */
 function begin(file, definition) {
   const id = idOfFile(file);
-  const [sources, data, kept] = [new Set([file.path]), new Set(), new Set()];
-  running = { id, file: file.path, sources, data, kept, restore: withdraw() };
+  running = { id, restore: withdraw() };
   mark("begin", { kind: "test", id, definition });
+  sources.begin(file.path, file.config);
 }
 
 /** @param {any} result What Jest made of the file, or nothing if it could not run it. */
@@ -62,8 +48,7 @@ function outcomeOf(result) {
   const hasFailed = !result || result.numFailingTests > 0 || result.testExecError || result.leaks;
   // Jest fails a file with no tests once it has this result.
   if (hasFailed || result.testResults?.length === 0) return "failed";
-  // A test that was skipped this time may run the next, and then needs other files.
-  return result.numPendingTests > 0 || result.numPassingTests === 0 ? "skipped" : "passed";
+  return result.numPassingTests === 0 ? "skipped" : "passed";
 }
 
 /**
@@ -72,60 +57,14 @@ function outcomeOf(result) {
  */
 function end(result, globalConfig) {
   if (!running) return;
-  const { id, sources, data, kept } = running;
-  const outcome = outcomeOf(result);
-  // What Node itself has loaded stays for the next file, and so does a package's description.
-  const isFresh = (/** @type {string} */ file) =>
-    !(file in require.cache) && !file.includes("/node_modules/") && !file.endsWith(".json");
-  const own = [...[...sources].filter(isFresh), ...data].filter((file) => !kept.has(file));
   variables.settle();
-  mark("read", { paths: own.join("\0") });
+  guarded(sources.end);
+  const outcome = outcomeOf(result);
   // With this option, Jest counts each test as passed and runs none.
-  mark("end", { kind: "test", id, outcome: globalConfig.collectTests && outcome === "passed" ? "skipped" : outcome });
+  const isListed = globalConfig.collectTests && outcome !== "failed";
+  mark("end", { kind: "test", id: running.id, outcome: isListed ? "skipped" : outcome, steady: isListed ? "" : "1" });
   running.restore();
   running = undefined;
-}
-
-/** @type {import("./transforms.cjs").Listener} */
-const listener = {
-  load: (file) => void running?.sources.add(file),
-  keep(file, mayBeTest) {
-    // Only a module that imports a test file by name can depend on it.
-    if (mayBeTest && file === running?.file) transforms.rememberTest(file);
-    else running?.kept.add(file);
-  },
-};
-
-/**
- * What a module of the test's own runtime reads goes away with that runtime.
- * @param {any} owner
- * @param {string} name
- */
-function watchReads(owner, name) {
-  const plain = owner[name];
-  /** @this {unknown} */
-  function read(/** @type {any[]} */ ...given) {
-    if (running && typeof given[0] === "string" && !given[0].includes("\0")) {
-      const caller = callers(read, 1)[0]?.getFileName() ?? "";
-      const isOwn = running.sources.has(caller) && !(caller in require.cache);
-      // `readFileSync` may call `openSync`.
-      if (caller === "node:fs") return plain.apply(this, given);
-      if (isOwn) running.data.add(path.resolve(given[0]));
-      else if (!OF_JEST.test(caller)) running.kept.add(path.resolve(given[0]));
-    }
-    return plain.apply(this, given);
-  }
-  owner[name] = Object.defineProperties(read, { name: { value: name }, length: { value: plain.length } });
-}
-
-let isWatching = false;
-
-/** Begins before any transformer or `graceful-fs` is loaded, since those hold on to the functions of `fs`. */
-function gatherEvidence() {
-  if (isWatching || !["files", "functions"].includes(process.env.RTRACE_DETAIL ?? "")) return;
-  isWatching = true;
-  for (const name of ["readFileSync", "readFile", "createReadStream", "openSync"]) watchReads(fs, name);
-  watchReads(fs.promises, "readFile");
 }
 
 let hasAnnounced = false;
@@ -135,8 +74,7 @@ function announce(isParent) {
   if (hasAnnounced) return;
   hasAnnounced = true;
   mark("runner", { name: "jest", exit: isParent ? "judges" : "" });
-  gatherEvidence();
-  if (isWatching) mark("evidence");
+  sources.announce();
 }
 
 /**
@@ -246,7 +184,7 @@ exports["@jest/transform/build/index.js"] = (exported) => {
     const scripts = await create(...given);
     if (isActive) transforms.keepCold(scripts);
     try {
-      if (isRecording) transforms.watch(scripts, listener);
+      if (isRecording) transforms.watch(scripts, sources.listener);
     } catch (error) {
       mark("gap", { message: `the Jest plugin cannot follow the transformers: ${error}` });
     }
@@ -261,11 +199,21 @@ exports["@jest/transform/build/index.js"] = (exported) => {
  */
 exports["jest-util/build/index.js"] = (exported) => {
   if (!isRecording) return exported;
-  gatherEvidence();
+  sources.watch();
   const installCommonGlobals = (/** @type {any} */ sandbox, /** @type {any[]} */ ...rest) => {
     const result = exported.installCommonGlobals(sandbox, ...rest);
     variables.watch(sandbox.process);
+    sources.watchSandbox(sandbox);
     return result;
   };
   return { ...exported, __esModule: true, installCommonGlobals };
+};
+
+/** @param {any} exported */
+exports["jest-resolve/build/index.js"] = (exported) => {
+  if (!isRecording) return;
+  const { prototype } = exported.default;
+  prototype.resolveModule = new Proxy(prototype.resolveModule, {
+    apply: (plain, self, given) => sources.noteImport(given[0], Reflect.apply(plain, self, given)),
+  });
 };

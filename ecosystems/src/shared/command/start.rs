@@ -68,7 +68,8 @@ impl StartingPoint {
     /// In the project, and not in a folder of installed packages there.
     fn is_own(&self, file: &Path) -> bool {
         let mut folders = self.folder.ancestors();
-        let root = folders.find(|it| it.join(".git").exists()).unwrap_or(&self.folder);
+        let root =
+            folders.find(|it| rtrace_model::Control::at(it).is_some()).unwrap_or(&self.folder);
         let has_packages = |folder: &Path| {
             folder.ends_with("node_modules")
                 || ["pyvenv.cfg", "conda-meta", ".crates.toml"]

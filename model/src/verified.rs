@@ -1,15 +1,17 @@
-//! Remembers which states of files are known to have which contents, so that `select` need not read a
-//! large tree again. As for git, a file whose inode, size and times are the same has not changed.
+//! Remembers which states of files are known to have which contents, so that a large tree or
+//! toolchain need not be read again. As for git, a file whose inode, size and times are the same has not changed.
 
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use rtrace_model::Project;
+use crate::project::Project;
 
-/// To read fewer files than this is as quick as to remember them.
-const WORTH_KEEPING: usize = 1000;
+/// To read less than this is as quick as to remember it.
+const WORTH_KEEPING: u64 = 2 << 20;
+/// To open a file costs about as much as to hash this many bytes.
+const COST_OF_A_FILE: u64 = 16 << 10;
 const SIZE_LIMIT: u64 = 256 << 20;
 /// A file may change again within one tick of a coarse clock.
 const SETTLED_SECONDS: i64 = 2;
@@ -52,10 +54,22 @@ impl Verified {
         self.known.binary_search(&proof).is_ok()
     }
 
+    /// What it takes to hash a file, for `keep`.
+    pub fn cost(found: &Metadata) -> u64 {
+        found.size() + COST_OF_A_FILE
+    }
+
+    /// Adds to the list, for one who has not looked at every file.
+    pub fn add(&self, mut proofs: Vec<Proof>, cost: u64) {
+        proofs.extend(self.known.iter().take(SIZE_LIMIT as usize / 32));
+        self.keep(proofs, cost);
+    }
+
     /// `proofs` are all that hold now. They are kept only where rtrace has a folder already.
-    pub fn keep(&self, mut proofs: Vec<Proof>, new: usize) {
-        if new >= WORTH_KEEPING {
+    pub fn keep(&self, mut proofs: Vec<Proof>, cost: u64) {
+        if cost >= WORTH_KEEPING {
             proofs.sort_unstable();
+            proofs.dedup();
             let bytes = Vec::from_iter(proofs.into_iter().flat_map(Proof::to_le_bytes));
             // Without it, the next time is only slower.
             let _ = std::fs::write(&self.file, bytes);

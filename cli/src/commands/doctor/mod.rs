@@ -1,3 +1,6 @@
+mod project;
+
+use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
@@ -6,6 +9,7 @@ use clap::Args;
 use rtrace_tracer::{BTF_PATH, Backend, Command, Error, Machine, Options, Tracer};
 use serde::Serialize;
 
+use self::project::Prospects;
 use crate::exit::Exit;
 use crate::output::{Format, print_json, shown, stdout};
 use crate::recorder::Tracing;
@@ -16,12 +20,16 @@ const CONTAINER_FLAGS: &str = "docker run --cap-add BPF --cap-add PERFMON IMAGE"
 
 /// Try both backends, and say how to get what this machine lacks
 ///
-/// Exits 1 if `rtrace run`, with the same flags, could not trace.
+/// With a test command, also say which runner it starts, how narrow a selection can be, and what would
+/// help most. The command is not run. Exits 1 if `rtrace run`, with the same flags, could not trace.
 #[derive(Args)]
 pub struct Doctor {
     /// The form of the result
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
+    /// The test command and its arguments
+    #[arg(last = true, value_name = "CMD")]
+    command: Vec<OsString>,
     #[command(flatten)]
     tracing: Tracing,
 }
@@ -32,6 +40,8 @@ struct Report {
     /// The one that `rtrace run` would use.
     backend: Option<&'static str>,
     checks: Vec<Check>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    project: Option<Prospects>,
 }
 
 #[derive(Serialize)]
@@ -86,7 +96,8 @@ impl Doctor {
             probes(&machine, ebpf),
             tracing_by_ptrace(&machine, ptrace),
         ];
-        let report = Report { schema: 1, backend, checks };
+        let project = (!self.command.is_empty()).then(|| Prospects::of(&self.command));
+        let report = Report { schema: 1, backend, checks, project };
         match self.format {
             Format::Json => print_json(&report)?,
             Format::Text => report.print()?,
@@ -221,6 +232,7 @@ impl Report {
             Some(backend) => writeln!(out, "\n`rtrace run` would use {backend}.")?,
             None => writeln!(out, "\n`rtrace run` would fail.")?,
         }
+        self.project.iter().try_for_each(|it| it.print(&mut out))?;
         out.flush()
     }
 }
