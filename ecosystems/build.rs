@@ -5,7 +5,7 @@ use std::path::PathBuf;
 const BASICS: &str = "src/shared/preload/basics.c";
 const JAVA_NAME: &str = "-DLIBRARY=\"/java-not-libasan.so\"";
 /// Each with its sources, and its own flags.
-const LIBRARIES: [(&str, &[&str]); 7] = [
+const LIBRARIES: [(&str, &[&str]); 6] = [
     (
         "preload.so",
         &[
@@ -19,7 +19,6 @@ const LIBRARIES: [(&str, &[&str]); 7] = [
     ),
     ("java.so", &[BASICS, "src/shared/preload/core.c", "src/jvm/junit/hooks.c", JAVA_NAME]),
     ("seal.so", &[BASICS, "src/shared/preload/seal.c"]),
-    ("empty.so", &["-m32", "-Wl,-z,noexecstack", "-xc", "/dev/null"]),
     ("libtest.so", &[BASICS, "src/rust/cargo/hooks.c"]),
     (
         "functions.so",
@@ -48,14 +47,41 @@ const LIBRARIES: [(&str, &[&str]); 7] = [
 ];
 /// For code that runs before the C library has started, and between any two functions.
 const SELF_CONTAINED: [&str; 3] = ["-mgeneral-regs-only", "-fno-builtin", "-Wl,-z,initfirst"];
+/// The machine and the flags in the header of a 32-bit library.
+const I386: [u32; 2] = [3, 0];
+const ARM: [u32; 2] = [40, 0x500_0000];
+
+/// A 32-bit library with nothing in it, which a compiler for arm64 cannot make.
+fn empty_library([machine, flags]: [u32; 2]) -> Vec<u8> {
+    const DYNAMIC: u32 = 52 + 3 * 32;
+    const TABLES: u32 = DYNAMIC + 5 * 8;
+    const SIZE: u32 = TABLES + 16;
+    let words: [&[u32]; 7] = [
+        &[0x464c_457f, 0x01_0101, 0, 0],
+        // A shared object with three segments and no sections.
+        &[machine << 16 | 3, 1, 0, 52, 0, flags, 32 << 16 | 52, 3, 0],
+        // The whole file, its dynamic section, and a stack that is not executable.
+        &[1, 0, 0, 0, SIZE, SIZE, 6, 0x1_0000],
+        &[2, DYNAMIC, DYNAMIC, DYNAMIC, 40, 40, 6, 4],
+        &[0x6474_e551, 0, 0, 0, 0, 0, 6, 16],
+        // The strings and the symbols, each with its size. Each table has only its empty entry.
+        &[5, TABLES, 10, 1, 6, TABLES, 11, 16, 0, 0],
+        &[0; 4],
+    ];
+    words.concat().into_iter().flat_map(u32::to_le_bytes).collect()
+}
 
 fn main() {
     let output = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    for (library, sources) in LIBRARIES {
+    let is_x86 = std::env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|it| it == "x86_64");
+    let empty = if is_x86 { empty_library(I386) } else { empty_library(ARM) };
+    std::fs::write(output.join("empty.so"), empty).expect("OUT_DIR can be written");
+    for (library, sources) in LIBRARIES.into_iter().filter(|it| is_x86 || it.0 != "functions.so") {
         let files = sources.iter().filter(|word| word.starts_with("src/"));
         for source in files.chain(&[
             "src/shared/preload/basics.h",
             "src/shared/preload/core.h",
+            "src/shared/preload/processor.h",
             "src/native/functions/objects.h",
             "src/python/native",
         ]) {
@@ -66,6 +92,8 @@ fn main() {
             .args(["-std=gnu11", "-O2", "-s", "-shared", "-fPIC", "-nostdlib", "-ffreestanding"])
             .args(["-fno-stack-protector", "-U_FORTIFY_SOURCE", "-fvisibility=hidden"])
             .args(SELF_CONTAINED.iter().filter(|_| library == "functions.so"))
+            // Otherwise an atomic operation calls the compiler's library.
+            .args((!is_x86).then_some("-mno-outline-atomics"))
             .args(sources)
             .arg("-o")
             .arg(output.join(library))

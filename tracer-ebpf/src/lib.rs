@@ -157,8 +157,10 @@ const _: () = assert!(size_of::<Header>() == 112);
 
 /// Slots of the register file that a [`Capture`] can name, beyond the saved registers.
 pub mod slot {
-    /// How many of the saved registers the probes copy. The arguments are among them.
+    /// How many of the saved registers the probes copy. All arguments but the first are among them.
     pub const SAVED: usize = 16;
+    /// The first argument, whose own register may by now hold the result.
+    pub const FIRST: u8 = 27;
     /// Where the message in hand is sent to, and the length of that.
     pub const ADDRESS: u8 = 28;
     pub const ADDRESS_LENGTH: u8 = 29;
@@ -285,6 +287,8 @@ shared! {
         pub sock_error: u32,
         pub request_opcode: u32,
         pub registers_syscall: u32,
+        pub registers_syscall_argument: u32,
+        pub registers_function_argument: u32,
     }
 }
 

@@ -3,9 +3,10 @@
 //! Both backends write the same records, and one decoder turns those into [`Event`]s. This crate
 //! knows nothing of tests. It is internal to rtrace and has no stable API.
 
-#[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
-compile_error!("rtrace runs on Linux on x86-64");
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+compile_error!("rtrace runs on Linux on x86-64 and arm64");
 
+mod account;
 mod calls;
 mod clock;
 mod command;
@@ -18,6 +19,7 @@ mod helper;
 mod helper_command;
 mod job;
 mod machine;
+mod processor;
 mod ptrace;
 mod session;
 mod socket_calls;
@@ -34,6 +36,7 @@ pub use error::Error;
 pub use event::*;
 pub use helper::serve_if_helper;
 pub use machine::Machine;
+pub use processor::LOADERS;
 pub use session::{Backend, Ended, Events, Options, Ready, Running, Tracer};
 pub use sys::privilege::drop_privileges;
 pub use sys::signals::die_by;

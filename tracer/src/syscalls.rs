@@ -1,44 +1,35 @@
-//! All that depends on the architecture: which syscalls matter, and where their arguments are.
+//! Which syscalls matter, and where their arguments are.
 
+use std::mem::offset_of;
 use std::sync::LazyLock;
 
-use libc::*;
 use rtrace_tracer_ebpf::{Capture, SYSCALL_LIMIT, capture, slot};
 
-/// The slots of the six arguments in `pt_regs`, whose layout ptrace shares.
-pub const ARGUMENT: [u8; 6] = [14, 13, 12, 7, 9, 8];
-pub const RESULT_REGISTER: usize = 10;
-/// The slot of a 32-bit call's first argument.
-pub const FOREIGN_FIRST_ARGUMENT: u8 = 5;
-/// `TS_COMPAT`.
-pub const FOREIGN_STATUS: u32 = 2;
-pub const AUDIT_ARCH: u32 = 0xc000_003e;
+use crate::processor::names::*;
+use crate::processor::{self, ARGUMENT};
+
 /// A harmless and rare syscall, which carries the tokens.
 pub const HANDSHAKE: c_long = SYS_getsid;
 /// Linux 7.3 has no syscall from here on.
 pub const FIRST_UNKNOWN: usize = 473;
 
 /// Where `struct stat` and `struct statx` keep inode, size, ctime, its nanoseconds, and mode.
-pub const STAT_FIELDS: [usize; 5] = [8, 48, 104, 112, 24];
+pub const STAT_FIELDS: [usize; 5] = [
+    offset_of!(stat, st_ino),
+    offset_of!(stat, st_size),
+    offset_of!(stat, st_ctime),
+    offset_of!(stat, st_ctime_nsec),
+    offset_of!(stat, st_mode),
+];
 pub const STATX_FIELDS: [usize; 5] = [32, 40, 96, 104, 28];
 
 /// From here on, a number means the same call in both tables.
 const FIRST_SHARED: u32 = 424;
 
-/// The earlier i386 syscalls that do what one of those in [`describe`] does, but for `mmap`, which
-/// follows an open, and the writes, which follow a connect.
-const FOREIGN: &[u32] = &[
-    5, 8, 9, 10, 11, 12, 14, 15, 16, 18, 21, 22, 30, 33, 38, 39, 40, 51, 52, 61, 83, 84, 85, 86,
-    87, 89, 92, 94, 99, 102, 106, 107, 117, 133, 141, 182, 193, 195, 196, 198, 212, 217, 220, 226,
-    227, 229, 230, 232, 233, 235, 236, 268, 271, 277, 292, 295, 296, 297, 298, 299, 300, 301, 302,
-    303, 304, 305, 306, 307, 310, 320, 337, 339, 341, 342, 345, 346, 353, 358, 361, 362, 363, 369,
-    370, 372, 383, 395, 397, 399, 400, 401, 412, 417,
-];
-
 /// Whether a 32-bit call could touch what rtrace records.
 pub fn is_foreign_wanted(number: u32) -> bool {
     match number {
-        ..FIRST_SHARED => FOREIGN.contains(&number),
+        ..FIRST_SHARED => processor::is_foreign_wanted(number),
         _ => {
             by_number(number).is_some()
                 || number as i32 >= FIRST_UNKNOWN as i32
@@ -54,7 +45,7 @@ pub fn native_number(number: u32, foreign: bool) -> c_long {
         11 => SYS_execve,
         26 => SYS_ptrace,
         120 => SYS_clone,
-        358 => SYS_execveat,
+        processor::FOREIGN_EXECVEAT => SYS_execveat,
         _ => -1,
     }
 }
@@ -237,6 +228,7 @@ impl Syscall {
 fn describe(number: c_long) -> Option<Syscall> {
     use Operation::*;
     use capture::{HEADERS, MANY};
+    const SYS_fchmodat2: c_long = 452;
     const SYS_setxattrat: c_long = 463;
     const SYS_getxattrat: c_long = 464;
     const SYS_listxattrat: c_long = 465;
@@ -345,6 +337,5 @@ pub fn captures() -> Vec<Capture> {
         table[number as usize].flags |= capture::FOREIGN_WANTED;
     }
     table[HANDSHAKE as usize].flags = capture::HANDSHAKE;
-    table[HANDSHAKE as usize].options = ARGUMENT[0];
     table
 }

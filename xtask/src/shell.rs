@@ -36,17 +36,34 @@ pub fn cargo() -> Command {
     cargo
 }
 
+/// For `cargo build`: the debug binary with the features that the tests' own build has, which spares a second one.
+pub const WITH_TESTS: [&str; 3] = ["--workspace", "--bin=rtrace", "--test=e2e"];
+
 /// Builds the debug binary, and gives its path.
 pub fn build_rtrace() -> Result<PathBuf> {
     cargo().args(["build", "--locked", "--package", "rtrace"]).run()?;
     Ok(target("debug/rtrace"))
 }
 
+/// Builds the binary that is shipped, and gives its path. It is static, and so runs on any Linux.
+pub fn build_release() -> Result<PathBuf> {
+    let build = ["rustc", "--locked", "--release", "--package", "rtrace", "--bin", "rtrace"];
+    cargo().args(build).args(["--", "-Ctarget-feature=+crt-static"]).run()?;
+    Ok(target("release/rtrace"))
+}
+
+pub fn cargo_home() -> PathBuf {
+    let default = || std::env::home_dir().unwrap_or_default().join(".cargo");
+    std::env::var_os("CARGO_HOME").map_or_else(default, PathBuf::from)
+}
+
 /// The folders that cargo unpacks crates into. Their names depend on the mirror in use.
 pub fn registries() -> impl Iterator<Item = PathBuf> {
-    let default = || std::env::home_dir().unwrap_or_default().join(".cargo");
-    let home = std::env::var_os("CARGO_HOME").map_or_else(default, PathBuf::from);
-    fs::read_dir(home.join("registry/src")).into_iter().flatten().flatten().map(|it| it.path())
+    fs::read_dir(cargo_home().join("registry/src"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|it| it.path())
 }
 
 pub fn is_root() -> bool {

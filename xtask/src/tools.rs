@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::shell::{Run, cargo, command, empty_folder, is_root, on_path, target};
+use crate::shell::{Run, cargo, cargo_home, command, empty_folder, is_root, on_path, target};
 
 /// Debian packages that the tests use.
 pub const TEST_PACKAGES: &[&str] = &[
@@ -57,6 +57,7 @@ const PYTHON_PACKAGES: &[&str] = &[
     "ruff==0.17.8",
     "tox==4.71.1",
     "uv==0.14.0",
+    "wheel==0.45.1",
 ];
 
 /// The oldest that the watcher supports, the last with no `sys.monitoring`, and a current one.
@@ -121,7 +122,14 @@ impl Crate {
     /// For a subcommand of cargo, which finds it off the `PATH` too. Any version will do.
     pub fn install_if_missing(&self) -> Result<()> {
         let version = [self.0.trim_start_matches("cargo-"), "--version"];
-        if cargo().args(version).succeeds() { Ok(()) } else { self.install() }
+        if cargo().args(version).succeeds() {
+            return Ok(());
+        }
+        // To build it takes minutes.
+        let Ok(prefix) = conda_forge(self.0, "*") else { return self.install() };
+        fs::create_dir_all(cargo_home().join("bin"))?;
+        Ok(fs::copy(prefix.join("bin").join(self.0), cargo_home().join("bin").join(self.0))
+            .map(drop)?)
     }
 
     pub fn install_exactly(&self) -> Result<()> {
@@ -173,7 +181,7 @@ fn all_or_most(packages: &[&str], install: impl Fn(&[&str]) -> Result<()>) -> Re
     })
 }
 
-pub fn update_debian_lists() -> Result<()> {
+fn update_debian_lists() -> Result<()> {
     // One unreachable source fails the update, though the others may have all that is needed.
     if let Err(error) = apt_get()?.arg("update").run() {
         eprintln!("xtask: {error:#}; going on with the lists that apt has");
@@ -239,11 +247,13 @@ pub fn python_release(name: &str, version: &str, packages: &[&str]) -> Result<Pa
     Ok(prefix?.join("bin"))
 }
 
+pub fn npm() -> Result<()> {
+    if on_path("npm") { Ok(()) } else { debian(&["nodejs", "npm"]) }
+}
+
 /// Installs the npm packages, and gives the folder of their programs.
 pub fn node() -> Result<PathBuf> {
-    if !on_path("npm") {
-        debian(&["nodejs", "npm"])?;
-    }
+    npm()?;
     let prefix = once("node", NODE_PACKAGES, |prefix| {
         ensure!(on_path("npm"), "install npm, which gets Jest and the linters for JavaScript");
         let flags = ["install", "--silent", "--no-audit", "--no-fund", "--prefix"];

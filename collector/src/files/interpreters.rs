@@ -17,7 +17,7 @@ use super::zone::Zone;
 use crate::observation::Seen;
 
 /// The loader of a program that was gone before rtrace could look.
-const USUAL_LOADER: &str = "/lib64/ld-linux-x86-64.so.2";
+const USUAL_LOADER: &str = rtrace_tracer::LOADERS[0];
 
 /// The kernel follows no longer chain of interpreters.
 const INTERPRETER_LIMIT: usize = 6;

@@ -14,6 +14,7 @@ pub mod outcomes;
 pub mod outlook;
 pub mod paths;
 pub mod preload;
+pub mod processor;
 pub mod programs;
 pub mod requests;
 pub mod selection;

@@ -50,7 +50,9 @@ fn a_kernel_that_does_not_describe_a_stop_is_still_traced() {
         int main(int count, char **words) {
             long open = 5;
             if (count == 1) {
+        #ifdef __x86_64__
                 __asm__ volatile("int $0x80" : "+a"(open) : "b"(0), "c"(0));
+        #endif
                 return 0;
             }
             struct sock_filter rules[] = {
@@ -68,7 +70,8 @@ fn a_kernel_that_does_not_describe_a_stop_is_still_traced() {
     );
     project.sh("./older rtrace run -- sh -ec 'RTRACE_TEST=T cat a; RTRACE_TEST=U ./older'");
     assert_eq!(project.who_owns("a"), ["T"]);
-    assert_eq!([project.gaps("T"), project.gaps("U")], [vec![], vec!["32-bit"]]);
+    let foreign = Vec::from_iter(cfg!(target_arch = "x86_64").then_some("32-bit"));
+    assert_eq!([project.gaps("T"), project.gaps("U")], [vec![], foreign]);
 }
 
 mod as_root {

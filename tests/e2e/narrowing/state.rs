@@ -42,6 +42,32 @@ on_each_python! {
         }
     }
 
+    fn a_change_is_seen_in_what_earlier_tests_found_unchanged(suite) {
+        let large = "table = {n: n for n in range(999)}\ndef f(): return list(table.values())";
+        for (lib, leave) in [
+            ("def f(): return getattr(f, 'kept', 0)", "lib.f.kept = text"),
+            ("def f(n=0): return n", "lib.f.__defaults__ = (text,)"),
+            ("def f(*, n=0): return n", "lib.f.__kwdefaults__['n'] = text"),
+            ("def f(): pass", "lib.f.__code__ = eval(f'lambda: {text!r}').__code__"),
+            ("def f(): pass", "lib.f = lambda: text"),
+            (large, "lib.table[5] = text"),
+            (&format!("{large}\ntable[5] = []"), "lib.table[5].append(text)"),
+        ] {
+            let tests = format!(
+                "import lib
+def test_x(): lib.f()
+def test_y(): lib.f()
+def test_a():
+    text = open('data.txt').read()
+    {leave}
+def test_b(): lib.f()
+def test_z(): pass"
+            );
+            suite.data(&["data.txt"]).module("lib.py", lib).module("test_it.py", &tests);
+            assert_eq!(suite.record("functions").after_edit_of("data.txt"), "a b", "{leave}");
+        }
+    }
+
     fn a_selected_test_brings_the_one_whose_state_it_needs(suite) {
         suite.data(&["data.txt"]).module("test_it.py", "
             users = []

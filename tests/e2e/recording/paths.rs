@@ -91,7 +91,7 @@ on_both_backends! {
     }
 
     fn a_script_its_interpreter_and_the_loader_are_all_run(project) {
-        project.sh("cp /lib64/ld-linux-x86-64.so.2 loader");
+        project.sh("cp $(ldd /bin/sh | grep -o '/lib[^ ]*/ld-[^ ]*') loader");
         compile(project, "interpreter", "-Wl,--dynamic-linker=$PWD/loader", "int main() {}");
         project.write("script", format!("#!{}/interpreter\n", project.root.display()));
         project.sh("chmod +x script");

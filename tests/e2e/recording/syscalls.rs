@@ -33,7 +33,7 @@ const CALLS: &[(&str, &str)] = &[
     (r#"SYS_faccessat2, 9, "p", X_OK, 0"#, "stat d/p"),
     (r#"SYS_faccessat2, 9, "l", F_OK, AT_SYMLINK_NOFOLLOW"#, "stat d/l"),
     (r#"SYS_statfs, "f", out"#, "stat f"),
-    (r#"SYS_inotify_add_watch, syscall(SYS_inotify_init), "f", 2"#, "stat f"),
+    (r#"SYS_inotify_add_watch, syscall(SYS_inotify_init1, 0), "f", 2"#, "stat f"),
     (r#"SYS_chdir, "e""#, "stat e"),
     (r#"SYS_readlink, "l", out, 99"#, "link l"),
     (r#"SYS_readlinkat, 9, "l", out, 99"#, "link d/l"),
@@ -97,6 +97,12 @@ const FAILING_CALLS: &[(&str, &str)] = &[
 
 /// Makes each call as a test of its own, and compares all that it touched in its folder.
 fn check(project: &Sandbox, calls: &[(&str, &str)], succeed: bool) {
+    // arm64 lacks the older calls. Its flags for an open have other values, so those are still tried.
+    let known = project.sh("echo '#include <sys/syscall.h>' | gcc -dM -E -").stdout;
+    let exists = |call: &str| known.contains(&format!("{} ", call.split(',').next().unwrap()));
+    let open = if exists("SYS_open") { "SYS_open," } else { "SYS_openat, AT_FDCWD," };
+    let calls = calls.iter().map(|(call, expected)| (call.replace("SYS_open,", open), *expected));
+    let calls = Vec::from_iter(calls.filter(|(call, _)| exists(call)));
     let cases: String = (calls.iter().enumerate())
         .map(|(number, (call, _))| format!("case {number}: return syscall({call}) == -1;\n"))
         .collect();
@@ -119,7 +125,7 @@ fn check(project: &Sandbox, calls: &[(&str, &str)], succeed: bool) {
     let mut wrong = Vec::new();
     for test in tests {
         let folder = format!("{}/", text(&test["id"]));
-        let (call, expected) = calls[text(&test["id"]).parse::<usize>().unwrap()];
+        let (call, expected) = &calls[text(&test["id"]).parse::<usize>().unwrap()];
         let mut found = BTreeSet::new();
         for file in test["files"].as_array().unwrap().iter().filter(|file| file["own"] == true) {
             let Some(path) = text(&file["path"]).strip_prefix(&folder) else { continue };

@@ -61,11 +61,11 @@ pub fn ring_request(context: RawTracePointContext) -> i32 {
 }
 
 #[uprobe]
-pub fn library_open(context: ProbeContext) -> u32 {
-    if state::is_traced(kernel::pid())
-        && let Some(name) = context.arg::<u64>(0)
-    {
-        Record::send_dlopen(name);
+pub fn library_open(_context: ProbeContext) -> u32 {
+    // The context's own accessors would tie the probes to one processor.
+    if state::is_traced(kernel::pid()) {
+        let registers = kernel::Typed::task().registers();
+        Record::send_dlopen(registers.get(offset!(registers_function_argument)));
     }
     0
 }

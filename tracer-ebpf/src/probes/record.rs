@@ -65,6 +65,8 @@ impl Record {
         for (index, register) in self.registers[..slot::SAVED].iter_mut().enumerate() {
             *register = registers.get(index as u64 * 8);
         }
+        self.registers[usize::from(slot::FIRST)] =
+            registers.get(offset!(registers_syscall_argument));
         self.registers[usize::from(slot::RESULT)] = result as u64;
     }
 

@@ -53,7 +53,7 @@ fn is_foreign(task: Typed) -> bool {
 pub fn examine(result: i64, number: u32, flags: u32) -> u32 {
     let has = |flag: u16| flags & u32::from(flag) != 0;
     if has(capture::HANDSHAKE) {
-        return handshake(number);
+        return handshake();
     }
     let task = Typed::task();
     if !state::is_traced(task.get(offset!(task_tgid))) {
@@ -85,10 +85,8 @@ pub fn capture_of(number: u32) -> Option<Capture> {
 
 /// The command proves itself with a secret, since its PID differs between namespaces.
 #[inline(always)]
-fn handshake(number: u32) -> u32 {
-    let Some(wanted) = capture_of(number) else { return 0 };
-    let token: u64 =
-        kernel::read(Typed::task().registers().address() + u64::from(wanted.options) * 8);
+fn handshake() -> u32 {
+    let token: u64 = Typed::task().registers().get(offset!(registers_syscall_argument));
     if token == setting!(enrol_token) && privilege::enrol() {
         state::watch(kernel::pid(), Watch::Everything);
     } else if token == setting!(sync_token)

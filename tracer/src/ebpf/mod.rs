@@ -22,7 +22,7 @@ use zerocopy::{FromBytes, IntoBytes};
 use self::btf::BTF_PATH;
 use crate::error::{During, Error};
 use crate::stream::{CHUNK_BYTES, Chunk, inode_of};
-use crate::{helper_command, sys, syscalls};
+use crate::{helper_command, processor, sys, syscalls};
 
 /// How long the ring may hold an event. Files are hashed sooner if this is short.
 const POLL_MILLISECONDS: u8 = 2;
@@ -61,9 +61,9 @@ impl Probes {
         let settings = Settings {
             enrol_token: token().during("make a token")?,
             sync_token: token().during("make a token")?,
-            foreign_status: syscalls::FOREIGN_STATUS,
+            foreign_status: processor::FOREIGN_STATUS.1,
             request_argument: io_uring.map_or(0, |(_, argument)| argument),
-            last_argument: syscalls::ARGUMENT[5].into(),
+            last_argument: processor::ARGUMENT[5].into(),
             own_program: inode_of(&own),
         };
         let captures = syscalls::captures();
@@ -225,12 +225,17 @@ fn verify(programs: &mut Ebpf, has_io_uring: bool) -> Result<(), Error> {
 }
 
 fn attach_dlopen(programs: &mut Ebpf) -> Result<(), Error> {
-    let library = sys::library_with_dlopen().ok_or(Error::Refused("no dlopen".into()))?;
+    // rtrace may have no C library of its own. Before glibc 2.34, `dlopen` has a library to itself.
+    let [glibc, musl] = processor::LOADERS.map(|loader| std::fs::canonicalize(loader).ok());
+    let of_glibc =
+        glibc.iter().flat_map(|it| ["libc.so.6", "libdl.so.2"].map(|name| it.with_file_name(name)));
     let probe: &mut UProbe = program(programs, "library_open")?;
     probe.load().map_err(refused)?;
     // The kernel cannot limit a uprobe to a process tree, so the probe itself does.
-    probe.attach("dlopen", library, UProbeScope::AllProcesses).map_err(refused)?;
-    Ok(())
+    let mut libraries = of_glibc.chain(musl);
+    let is_attached =
+        libraries.any(|it| probe.attach("dlopen", it, UProbeScope::AllProcesses).is_ok());
+    is_attached.then_some(()).ok_or(Error::Refused("no dlopen".into()))
 }
 
 fn program<'a, T>(programs: &'a mut Ebpf, name: &str) -> Result<&'a mut T, Error>

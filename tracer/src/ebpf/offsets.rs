@@ -4,6 +4,7 @@ use rtrace_tracer_ebpf::{Offsets, WINDOW_BYTES};
 
 use super::btf::Btf;
 use crate::error::Error;
+use crate::processor;
 
 pub fn find(btf: &Btf) -> Result<Offsets, Error> {
     // Where a member has moved between kernels, its places are listed newest first.
@@ -21,7 +22,7 @@ pub fn find(btf: &Btf) -> Result<Offsets, Error> {
         task_signal: at("task_struct.signal")?,
         task_nsproxy: at("task_struct.nsproxy")?,
         task_exit_code: at("task_struct.exit_code")?,
-        task_status: at("task_struct.thread_info.status")?,
+        task_status: at(processor::FOREIGN_STATUS.0)?,
         task_credentials: at("task_struct.cred")?,
         credentials_user: at("cred.uid")?,
         credentials_effective_user: at("cred.euid")?,
@@ -80,7 +81,9 @@ pub fn find(btf: &Btf) -> Result<Offsets, Error> {
         sock_error: at("sock.sk_err")?,
         // A kernel without io_uring has no such struct, and the probe is not attached.
         request_opcode: btf.offset("io_kiocb.opcode").unwrap_or(0),
-        registers_syscall: at("pt_regs.orig_ax")?,
+        registers_syscall: at(processor::SYSCALL_NUMBER)?,
+        registers_syscall_argument: at(processor::SYSCALL_ARGUMENT)?,
+        registers_function_argument: at(processor::FUNCTION_ARGUMENT)?,
         ..Offsets::default()
     };
     // The dentry is the second half of a path.

@@ -5,8 +5,8 @@ use libc::c_long;
 use nix::unistd::Pid;
 
 use super::task::Task;
+use crate::processor;
 use crate::sys::tracee::{self, Entry, Resume};
-use crate::syscalls::{ARGUMENT, FOREIGN_FIRST_ARGUMENT};
 
 pub struct Held {
     checker: Pid,
@@ -43,7 +43,7 @@ impl LeakChecks {
     /// `target` has stopped, which completes the checker's attach.
     pub fn hold(&mut self, checker: Pid, target: Pid, next: (Resume, i32)) {
         self.held.insert(target, Held { checker, next, awaited: false });
-        tracee::set_result(checker, 0);
+        processor::set_result(checker, 0);
     }
 
     pub fn release(&mut self, target: Pid) {
@@ -67,17 +67,21 @@ pub fn keep_child_traced(task: &Task, entry: &Entry) -> Option<u64> {
     let first = entry.arguments[0];
     let flags = if has_flags_in_memory(entry) { task.read_word(first)? } else { first };
     (flags & UNTRACED != 0).then(|| {
-        set_clone_flags(task, entry, flags & !UNTRACED);
+        set_clone_flags(task, entry, flags & !UNTRACED, processor::set_first_argument);
         flags
     })
 }
 
-pub fn set_clone_flags(task: &Task, entry: &Entry, flags: u64) {
+/// For when that clone returns.
+pub fn restore_clone_flags(task: &Task, entry: &Entry, flags: u64) {
+    set_clone_flags(task, entry, flags, processor::restore_first_argument);
+}
+
+fn set_clone_flags(task: &Task, entry: &Entry, flags: u64, set_argument: fn(Pid, bool, u64)) {
     if has_flags_in_memory(entry) {
         task.write(entry.arguments[0], &flags.to_ne_bytes());
     } else {
-        let slot = if entry.foreign { FOREIGN_FIRST_ARGUMENT } else { ARGUMENT[0] };
-        tracee::set_register(task.id, slot.into(), flags);
+        set_argument(task.id, entry.foreign, flags);
     }
 }
 

@@ -3,8 +3,9 @@
 use rtrace_tracer_ebpf::{capture, message, slot};
 
 use super::task::Task;
+use crate::processor::ARGUMENT;
 use crate::sys::tracee::Registers;
-use crate::syscalls::{ARGUMENT, Syscall};
+use crate::syscalls::Syscall;
 
 /// Far more than the kernel puts in one message.
 const CONTROL_BYTES: u64 = 1 << 14;

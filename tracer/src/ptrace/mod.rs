@@ -164,7 +164,7 @@ impl Tree {
             return GO_ON;
         };
         if let Some(flags) = untraced {
-            leak_check::set_clone_flags(task, &entry, flags);
+            leak_check::restore_clone_flags(task, &entry, flags);
         }
         if entry.foreign {
             return GO_ON;

@@ -7,12 +7,13 @@
 use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
-use libc::*;
 use nix::sys::ptrace;
 use nix::sys::socket::{getsockopt, sockopt};
 use nix::unistd::Pid;
 
 use super::task::Task;
+use crate::processor;
+use crate::processor::names::*;
 use crate::sys::tracee::{self, Entry};
 
 const ERESTARTNOHAND: i64 = 514;
@@ -122,13 +123,16 @@ impl Restarts {
         let Some(limit) = limit.read(task, entry) else { return };
         // Until it has been started again, the call has the kernel's own timer.
         if wait.deadline.is_some_and(|deadline| deadline <= Instant::now()) {
-            return tracee::set_result(task.id, result.into());
+            return processor::set_result(task.id, result.into());
         }
         wait.deadline = wait.since.checked_add(limit);
         // The new error means something only where the kernel looks for signals. Another thread may
         // have taken the signal by now, so make sure that the task gets there.
         if ptrace::interrupt(task.id).is_ok() {
             wait.stage = Stage::Interrupted;
+            if processor::REWINDS_EARLY {
+                self.trapped(task.id);
+            }
         }
     }
 
@@ -136,16 +140,14 @@ impl Restarts {
     pub fn trapped(&mut self, task: Pid) {
         if let Some(wait) = self.waits.get_mut(&task).filter(|it| it.stage == Stage::Interrupted) {
             wait.stage = Stage::Restarting;
-            tracee::set_result(task, -ERESTARTNOHAND);
+            processor::set_result(task, -ERESTARTNOHAND);
         }
     }
 
     /// Job control has stopped the task, which fails these calls with no tracer too.
     pub fn suspended(&mut self, task: Pid) {
-        let is_restarting =
-            self.waits.remove(&task).is_some_and(|it| it.stage == Stage::Restarting);
-        if is_restarting && tracee::result(task) == Some(-ERESTARTNOHAND) {
-            tracee::set_result(task, (-EINTR).into());
+        if let Some(wait) = self.waits.remove(&task).filter(|it| it.stage == Stage::Restarting) {
+            processor::cancel_restart(task, -ERESTARTNOHAND, wait.entry.arguments[0]);
         }
     }
 

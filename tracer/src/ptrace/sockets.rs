@@ -12,8 +12,9 @@ use nix::unistd::Pid;
 use rtrace_tracer_ebpf::{Header, kind};
 
 use super::task::Task;
+use crate::processor::ARGUMENT;
 use crate::sys::tracee::{self, Registers};
-use crate::syscalls::{ARGUMENT, Operation};
+use crate::syscalls::Operation;
 
 /// A port is needed only in the moment between a server's `bind` and its `listen`.
 const REMEMBERED: usize = 4096;

@@ -10,6 +10,7 @@ use super::handover::Purpose;
 use super::next::{GO_ON, Next};
 use super::task::Task;
 use super::tree::Tree;
+use crate::processor;
 use crate::sys::tracee::{self, Entry};
 
 /// More than any processor's register set.
@@ -48,7 +49,7 @@ impl Tree {
             _ => None,
         };
         if let Some(result) = result {
-            tracee::set_result(checker.id, result);
+            processor::set_result(checker.id, result);
         }
         GO_ON
     }
@@ -56,11 +57,8 @@ impl Tree {
 
 /// Serves a request that only reads.
 fn copy(checker: &Task, target: &Task, request: c_uint, address: u64, data: u64) -> Option<i64> {
-    let fixed = |set: i32| tracee::register_set(target.id, set as u64, 512).ok();
     let bytes = match request {
         libc::PTRACE_PEEKTEXT | libc::PTRACE_PEEKDATA => target.read(address, 8)?,
-        libc::PTRACE_GETREGS => fixed(libc::NT_PRSTATUS)?,
-        libc::PTRACE_GETFPREGS => fixed(libc::NT_FPREGSET)?,
         libc::PTRACE_GETREGSET => {
             let length_at = data.checked_add(8)?;
             let (buffer, room) = (checker.read_word(data)?, checker.read_word(length_at)?);
@@ -72,7 +70,10 @@ fn copy(checker: &Task, target: &Task, request: c_uint, address: u64, data: u64)
                 Err(error) => Some(-(error as i64)),
             };
         }
-        _ => return None,
+        _ => {
+            let (_, set) = processor::REGISTER_REQUESTS.iter().find(|it| it.0 == request)?;
+            tracee::register_set(target.id, *set as u64, 512).ok()?
+        }
     };
     checker.write(data, &bytes).then_some(0)
 }

@@ -3,15 +3,13 @@
 
 pub mod child;
 pub mod privilege;
+pub mod registers;
 pub mod signals;
 pub mod tracee;
 
-use std::ffi::{CStr, OsStr};
 use std::fs::File;
 use std::io;
 use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
 
 use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::{ForkResult, dup2_stderr, dup2_stdin, dup2_stdout, fork, setsid};
@@ -20,18 +18,6 @@ use nix::unistd::{ForkResult, dup2_stderr, dup2_stdin, dup2_stdout, fork, setsid
 pub fn handshake(token: u64) {
     // SAFETY: `getsid` takes an integer and changes nothing.
     unsafe { libc::syscall(crate::syscalls::HANDSHAKE, token) };
-}
-
-pub fn library_with_dlopen() -> Option<PathBuf> {
-    // SAFETY: `dladdr` fills in the struct, and the name lives as long as the library is loaded.
-    unsafe {
-        let mut found: libc::Dl_info = std::mem::zeroed();
-        let function = libc::dlsym(libc::RTLD_DEFAULT, c"dlopen".as_ptr());
-        if libc::dladdr(function, &mut found) == 0 || found.dli_fname.is_null() {
-            return None;
-        }
-        Some(OsStr::from_bytes(CStr::from_ptr(found.dli_fname).to_bytes()).into())
-    }
 }
 
 /// A copy of this process's uprobe link, whose descriptor aya keeps to itself.

@@ -1,16 +1,15 @@
 //! Becoming the user who asked for the run.
 
-use std::ffi::{CString, OsStr};
+use std::ffi::{OsStr, c_char, c_int};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 
 use bstr::ByteSlice;
 use caps::CapSet;
 use nix::errno::Errno;
-use nix::unistd::{
-    Gid, Uid, User, getegid, geteuid, getgid, getuid, initgroups, setgroups, setresgid, setresuid,
-};
+use nix::unistd::{Gid, Uid, getegid, geteuid, getgid, getuid, setgroups, setresgid, setresuid};
 
+use crate::account::Account;
 use crate::error::{During, Error};
 
 /// Gives up, for good, whatever `sudo`, setuid or file capabilities lent to this process.
@@ -18,6 +17,7 @@ use crate::error::{During, Error};
 ///
 /// Call this before any thread starts: capabilities belong to a thread, and the environment changes.
 pub fn drop_privileges() -> Result<(), Error> {
+    look_up_users_in_files();
     // SAFETY: reads the auxiliary vector.
     if unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
         shed_file_privileges().during("give up privileges")?;
@@ -70,19 +70,28 @@ fn become_user(user: Uid, group: Gid) -> io::Result<()> {
         Err(Errno::EINVAL) => return Ok(()),
         other => other?,
     }
-    let account = User::from_uid(user)?;
-    match &account {
-        Some(account) => initgroups(&CString::new(account.name.as_str())?, group)?,
-        None => setgroups(&[group])?,
-    }
+    let account = Account::of(user)?;
+    setgroups(&Vec::from_iter(
+        account.iter().flat_map(|it| &it.groups).copied().filter(|it| *it != group).chain([group]),
+    ))?;
     setresuid(user, user, user)?;
     nix::sys::prctl::set_dumpable(false)?;
     if let Some(account) = account {
-        set_variable("HOME".as_ref(), account.dir.as_os_str());
-        set_variable("USER".as_ref(), account.name.as_ref());
-        set_variable("LOGNAME".as_ref(), account.name.as_ref());
+        set_variable("HOME".as_ref(), &account.home);
+        set_variable("USER".as_ref(), &account.name);
+        set_variable("LOGNAME".as_ref(), &account.name);
     }
     Ok(())
+}
+
+/// Where `HOME` is not set, the standard library looks the user up. In a static binary, glibc would
+/// then load the system's modules, which belong to another glibc.
+fn look_up_users_in_files() {
+    unsafe extern "C" {
+        fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
+    }
+    // SAFETY: takes two strings, and the process has one thread.
+    unsafe { __nss_configure_lookup(c"passwd".as_ptr(), c"files".as_ptr()) };
 }
 
 fn set_variable(name: &OsStr, value: &OsStr) {

@@ -10,7 +10,8 @@ use nix::errno::Errno;
 use nix::unistd::Pid;
 use rtrace_tracer_ebpf::slot;
 
-use crate::syscalls::{ARGUMENT, AUDIT_ARCH, RESULT_REGISTER};
+pub use super::registers::{Entry, SyscallStop, register_set};
+use crate::processor::{self, ARGUMENT, AUDIT_ARCH};
 
 pub type Registers = [u64; slot::COUNT];
 
@@ -34,15 +35,6 @@ pub fn resume(task: Pid, how: Resume, signal: i32) {
     unsafe { libc::ptrace(request, task.as_raw(), 0usize, signal as usize) };
 }
 
-/// A syscall as a task asks for it.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Entry {
-    pub number: u32,
-    /// A 32-bit call, whose number is from another table.
-    pub foreign: bool,
-    pub arguments: [u64; 6],
-}
-
 impl Entry {
     /// The arguments in the slots that a capture names.
     pub fn registers(&self) -> Registers {
@@ -52,11 +44,6 @@ impl Entry {
         }
         registers
     }
-}
-
-pub enum SyscallStop {
-    Entry(Entry),
-    Exit(i64),
 }
 
 /// `is_in_call` says whether the task's last such stop was an entry.
@@ -77,7 +64,7 @@ pub fn syscall_stop(task: Pid, is_in_call: bool) -> Option<SyscallStop> {
         libc::ptrace(GET_SYSCALL_INFO as _, task.as_raw(), size_of_val(&found), &mut found)
     };
     if size < 0 {
-        return syscall_stop_by_registers(task, is_in_call);
+        return processor::syscall_stop(task, is_in_call);
     }
     let foreign = found.architecture != AUDIT_ARCH;
     match found.stop {
@@ -89,51 +76,6 @@ pub fn syscall_stop(task: Pid, is_in_call: bool) -> Option<SyscallStop> {
         2 => Some(SyscallStop::Exit(found.number_or_result as i64)),
         _ => None,
     }
-}
-
-/// For kernels before 5.3, which do not say what a stop is.
-fn syscall_stop_by_registers(task: Pid, is_in_call: bool) -> Option<SyscallStop> {
-    const FOREIGN_SEGMENT: u64 = 0x23;
-    /// `int 0x80`, by which a 64-bit program makes a 32-bit call.
-    const FOREIGN_INSTRUCTION: u16 = 0x80cd;
-    let it = nix::sys::ptrace::getregs(task).ok()?;
-    if is_in_call || it.rax as i64 != -i64::from(libc::ENOSYS) {
-        return Some(SyscallStop::Exit(it.rax as i64));
-    }
-    let instruction = nix::sys::ptrace::read(task, it.rip.wrapping_sub(2) as _);
-    let foreign = it.cs == FOREIGN_SEGMENT
-        || instruction.is_ok_and(|word| word as u16 == FOREIGN_INSTRUCTION);
-    let arguments = if foreign {
-        [it.rbx, it.rcx, it.rdx, it.rsi, it.rdi, it.rbp].map(|word| u64::from(word as u32))
-    } else {
-        [it.rdi, it.rsi, it.rdx, it.r10, it.r8, it.r9]
-    };
-    Some(SyscallStop::Entry(Entry { number: it.orig_rax as u32, foreign, arguments }))
-}
-
-pub fn set_register(task: Pid, slot: usize, value: u64) {
-    let _ = nix::sys::ptrace::write_user(task, (slot * 8) as _, value as _);
-}
-
-/// What the syscall that a task is leaving returns.
-pub fn result(task: Pid) -> Option<i64> {
-    nix::sys::ptrace::read_user(task, (RESULT_REGISTER * 8) as _).ok()
-}
-
-pub fn set_result(task: Pid, result: i64) {
-    set_register(task, RESULT_REGISTER, result as u64);
-}
-
-/// Up to `room` bytes of one of a task's sets of registers.
-pub fn register_set(task: Pid, set: u64, room: usize) -> nix::Result<Vec<u8>> {
-    let mut bytes = vec![0u8; room];
-    let mut buffer = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: room };
-    // SAFETY: the kernel writes within the buffer, and then how much that was.
-    Errno::result(unsafe {
-        libc::ptrace(libc::PTRACE_GETREGSET, task.as_raw(), set, &mut buffer)
-    })?;
-    bytes.truncate(buffer.iov_len);
-    Ok(bytes)
 }
 
 /// A task that has stopped or ended, with its wait status. Does not wait for one.

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
+use super::musl;
 use super::packages::{Packages, VERSION};
 use crate::shell::{Run, cargo, command, empty_folder, repository, target};
 use crate::{demo, tools};
@@ -28,15 +29,25 @@ pub fn all(packages: &Packages) -> Result<()> {
     has_manuals(&root.join("usr"))?;
     traces_pytest(&root.join("usr"))?;
 
-    let prefix = place("path")?;
-    install(&prefix).args(["--path", "cli"]).run()?;
+    let prefix = place("wheel")?;
+    let mut pip = command(tools::python()?.join("python"));
+    pip.args(["-m", "pip", "install", "--quiet", "--no-index", "--ignore-installed", "--prefix"]);
+    pip.arg(&prefix).arg(&packages.wheel).env("PIP_ROOT_USER_ACTION", "ignore").run()?;
     traces_pytest(&prefix)?;
 
-    // This sees only what is committed. Its crates are built anew, so they are not optimised.
+    let prefix = place("npm")?;
+    let mut npm = command("npm");
+    npm.args(["install", "--global", "--silent", "--offline", "--prefix"]).arg(&prefix);
+    npm.arg(&packages.npm).run()?;
+    traces_pytest(&prefix)?;
+
+    musl::check(&packages.binary, &place("musl")?)?;
+
+    // This sees only what is committed. It need not be optimised to show that it builds.
     let prefix = place("git")?;
     let url = format!("file://{}", repository().display());
     let head = command("git").args(["rev-parse", "HEAD"]).read()?;
-    install(&prefix).args(["--debug", "--git", &url, "--rev", head.trim(), "rtrace"]).run()?;
+    install(&prefix).args(["--git", &url, "--rev", head.trim(), "rtrace"]).run()?;
     traces_pytest(&prefix)?;
 
     crates_package()?;
@@ -46,7 +57,10 @@ pub fn all(packages: &Packages) -> Result<()> {
 
 fn install(prefix: &Path) -> Command {
     let mut cargo = cargo();
-    cargo.args(["install", "--locked", "--root"]).arg(prefix).env_remove("RUSTC_BOOTSTRAP");
+    cargo
+        .args(["install", "--locked", "--debug", "--root"])
+        .arg(prefix)
+        .env_remove("RUSTC_BOOTSTRAP");
     cargo
 }
 

@@ -52,6 +52,7 @@ pub fn cargo_for_probes(subcommand: &str) -> Result<Command> {
     let library = rust_source()?;
     let mut flags = Vec::from(
         [
+            // aya needs one. The probes use nothing of it that differs by processor.
             "--cfg=bpf_target_arch=\"x86_64\"",
             "-Cdebuginfo=2",
             "-Clink-arg=--btf",

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 pub use self::checkout::{downloads, git, import, quietly, reset};
 pub use self::debian::{CJSON, COMMONS_CSV, CPPUTEST, DebianSuite, GFLAGS};
-use crate::shell::{self, Run};
+use crate::shell;
 use crate::tools;
 
 pub struct PythonSuite {
@@ -36,8 +36,7 @@ pub fn rtrace_binary(named: Option<&Path>) -> Result<PathBuf> {
     if let Some(path) = named {
         return path.canonicalize().with_context(|| format!("cannot find {}", path.display()));
     }
-    shell::cargo().args(["build", "--release", "--locked", "--package", "rtrace"]).run()?;
-    Ok(shell::target("release/rtrace"))
+    shell::build_release()
 }
 
 /// The Python that the safety trial uses.

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use self::needs::Need;
-use crate::shell::{Run, build_rtrace, cargo, command, target};
+use crate::shell::{Run, WITH_TESTS, cargo, command, target};
 use crate::suites::rtrace_binary;
 use crate::tools;
 
@@ -38,7 +38,7 @@ struct Case {
 impl Test {
     pub fn execute(self) -> Result<()> {
         self.install_tools()?;
-        build_rtrace()?;
+        cargo().args(["build", "--locked"]).args(WITH_TESTS).run()?;
         let cases = self.list()?;
         let (possible, left_out) = sort_out(&cases)?;
         let summary = report(&left_out, cases.len() - possible.len())?;

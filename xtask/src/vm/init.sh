@@ -14,12 +14,12 @@ ln -s fd/1 /dev/stdout
 ln -s fd/2 /dev/stderr
 chmod 1777 /tmp /var/tmp
 busybox ip link set lo up
-busybox insmod "/opt/$(uname -r)/overlay.ko"
+busybox insmod /opt/overlay.ko
 
 # The console is the first port. Results go to the second, where no kernel message can split a line.
 {
     uname -sr
     xargs -a /opt/tests /opt/e2e --exact --color never --test-threads 1
     echo "exit status $?"
-} >/dev/ttyS1 2>&1
+} >"/dev/${RESULTS:?}" 2>&1
 busybox poweroff -f

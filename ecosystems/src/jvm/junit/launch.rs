@@ -8,6 +8,7 @@ use rtrace_model::name_matches;
 
 use crate::jvm::jvms::{BUILDERS, TEST_JVMS, has_word};
 use crate::shared::preload::{self, Caller, Reply};
+use crate::shared::processor::PROCESSOR;
 use crate::shared::{additions, selection};
 
 pub const AGENT: &str = "rtrace-agent.jar";
@@ -17,8 +18,6 @@ const LAUNCHERS: &[u8] = b"org.apache.tools.ant.*|sbt-launch*|xsbt.boot.Boot|org
 /// With these options a JVM refuses to start an agent, or warns of it.
 const AGAINST_AGENTS: &[u8] = b"-Xshare:dump|-Xshare:on|-XX:ArchiveClassesAtExit*|-XX:AOT*|\
 -XX:SharedArchiveFile*|--limit-modules*|-Djava.system.class.loader*";
-/// Where a runtime has the library that starts agents, from the folder of `java`.
-const INSTRUMENT: [&str; 3] = ["../lib", "../lib/amd64", "../jre/lib/amd64"];
 
 pub fn answer(java: &Caller, reply: &mut Reply) -> io::Result<()> {
     let [program, words @ ..] = java.words.as_slice() else { return Ok(()) };
@@ -50,8 +49,10 @@ fn takes_agent(java: &Caller) -> bool {
     let variables = ["JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS"].map(std::env::var_os);
     let variables = variables.iter().flatten().flat_map(|it| it.as_encoded_bytes().split_str(" "));
     let mut options = java.words.iter().map(|word: &BString| word.as_slice()).chain(variables);
+    let own = PROCESSOR.java_folder;
+    let folders = ["../lib".into(), format!("../lib/{own}"), format!("../jre/lib/{own}")];
     let has_library =
-        |folder: &&str| java.program.with_file_name(folder).join("libinstrument.so").exists();
+        |folder: &String| java.program.with_file_name(folder).join("libinstrument.so").exists();
     !options.any(|option| name_matches(option, Some(AGAINST_AGENTS)))
-        && INSTRUMENT.iter().any(has_library)
+        && folders.iter().any(has_library)
 }

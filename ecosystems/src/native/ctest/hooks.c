@@ -40,7 +40,7 @@ __attribute__((constructor)) static void start(void) {
 }
 
 static void plan_late(void) {
-    long here = syscall(SYS_open, ".", O_PATH | O_CLOEXEC);
+    long here = syscall(SYS_openat, AT_FDCWD, ".", O_PATH | O_CLOEXEC);
     if (here >= 0 && !syscall(SYS_chdir, first_folder)) {
         restart(ask("ctest", arguments()));
         syscall(SYS_fchdir, here);
@@ -54,14 +54,14 @@ static void plan_late(void) {
 // has by then stored them, and will not run again.
 EXPORTED int access(const char *path, int mode) {
     if (*first_folder && equal(file_name(path), "CTestCostData.txt")) plan_late();
-    return (int)syscall(SYS_access, path, mode);
+    return (int)syscall(SYS_faccessat, AT_FDCWD, path, mode);
 }
 
 // ctest gives its log its name once the last test has ended, wherever the build folder is.
 EXPORTED int rename(const char *from, const char *to) {
     static int (*original)(const char *, const char *);
     if (!original) original = hidden("rename");
-    int result = original ? original(from, to) : (int)syscall(SYS_rename, from, to);
+    int result = original ? original(from, to) : (int)syscall(SYS_renameat, AT_FDCWD, from, AT_FDCWD, to);
     const char *rest = awaits_log && !result ? after(file_name(to), "LastTest") : NULL;
     if (rest && (*rest == '.' || *rest == '_')) {
         char *const words[] = {(char *)to, NULL};

@@ -17,6 +17,7 @@ use crate::native::folders::is_build_of;
 use crate::native::machine::Parts;
 use crate::shared::ecosystem::Runner;
 use crate::shared::injection::{self, Detail, Injection, RunOptions};
+use crate::shared::processor::PROCESSOR;
 use crate::shared::signs::Plugin;
 use crate::shared::wrapper::{self, Wrapper};
 use crate::shared::{preload, selection};
@@ -49,6 +50,7 @@ impl Runner for Functions {
     }
 
     fn inject(&self, injection: &mut Injection, options: RunOptions) -> io::Result<()> {
+        let Some(bytes) = PROCESSOR.breakpoints else { return Ok(()) };
         // A run further out has a library of its own, and two would undo each other.
         let libraries = injection.variable("LD_PRELOAD").unwrap_or_default().as_bytes();
         let effects = injection.folder().join(selection::EFFECTS);
@@ -63,10 +65,7 @@ impl Runner for Functions {
         };
         let readable = PermissionsExt::from_mode(0o755);
         let folder = tempfile::Builder::new().prefix(prefix).permissions(readable).tempdir()?;
-        let (bytes, library) = (
-            include_bytes!(concat!(env!("OUT_DIR"), "/functions.so")),
-            folder.path().join(LIBRARY),
-        );
+        let library = folder.path().join(LIBRARY);
         let Some(library) = preload::write_library(injection, library, bytes)? else {
             return Ok(());
         };

@@ -8,7 +8,7 @@ Graph graph;
 
 typedef VECTOR(Mark) Marks;
 
-static Map nodes, roots_by_dict, listed, expected;
+static Map nodes, roots_by_dict, large_dicts, listed, expected;
 // The nodes whose entries have yet to be found.
 static VECTOR(Node *) unread;
 static VECTOR(Node *) dirty;
@@ -27,7 +27,14 @@ static void list_under(Name *name, Node *root) {
         PUSH(name->homes, (Home){root, root->entries.count});
 }
 
+// For a function that changes, is marked or loses a holder, and for a root that dies.
+static void unsettle(Node *node) {
+    graph.unsettled += node->is_settled;
+    node->is_settled = false;
+}
+
 void set_mark(Node *node, Mark mark) {
+    if (!node->reference) unsettle(node);
     if (node->reference && !node->is_marked) PUSH(graph.marked, node);
     node->is_marked |= node->reference != NULL;
     EACH(it, node->marks) {
@@ -52,7 +59,7 @@ static void drop_entry(Entry *entry) {
 
 static void drop_entries(Node *node) {
     EACH(it, node->entries) drop_entry(it);
-    node->entries.count = 0;
+    node->entries.count = 0, node->has_leads = false;
 }
 
 static bool hold_if_inert(Object *object) {
@@ -81,6 +88,8 @@ static bool is_opaque(const Node *node) {
 static Node *begin_node(Object *object, Kind kind, Node *parent, Name *name, u64 place) {
     Node *node = node_at(object);
     if (!node) map_put(&nodes, (u64)object, node = allocate(sizeof *node));
+    unsettle(node);
+    node->is_untouched = false, node->version = 0;
     node->object = object, node->type = object->type, node->kind = kind;
     node->parent = parent, node->name = name, node->place = place;
     node->owner = parent ? parent->owner : node->owner;
@@ -101,7 +110,8 @@ static void add_expected_marks(Node *node) {
 
 static int on_dict_change(int event, Object *dict, Object *key, Object *value) {
     (void)event, (void)key, (void)value;
-    Node *root = map_get(&roots_by_dict, (u64)dict);
+    Node *root = map_get(&roots_by_dict, (u64)dict), *large = map_get(&large_dicts, (u64)dict);
+    if (large) large->is_untouched = false;
     if (root && !root->is_dirty) PUSH(dirty, root);
     if (root) root->is_dirty = true;
     return 0;
@@ -135,7 +145,7 @@ static void make_class_a_root(Node *node) {
     Py_DecRef(title);
 }
 
-static bool has_same_parts(Node *node) {
+bool has_same_parts(Node *node) {
     static Parts parts;
     find_parts(node->object, node->kind, &parts, false);
     return parts.count == node->entries.count && count_same(node, &parts) == parts.count;
@@ -290,6 +300,7 @@ void let_go(Node *node) {
     while (pending.count) {
         node = pending.items[--pending.count];
         node->is_doubtful = true;
+        unsettle(node);
         EACH(it, node->entries)
             if (it->child && it->child->parent == node && !it->child->is_doubtful &&
                 !it->child->title)
@@ -377,6 +388,7 @@ static void update(Node *node, const Parts *parts, u32 same) {
     static VECTOR(Old) olds;
     static Map by_identity;
     Digest elements = digest_of(node->entries.items, node->entries.count, ELEMENTS);
+    if (!node->reference) unsettle(node);
     olds.count = 0;
     map_clear(&by_identity);
     for (u32 at = same; at < node->entries.count; at++)
@@ -397,11 +409,12 @@ static void update(Node *node, const Parts *parts, u32 same) {
         old->digest = digest_of(&old->entry, 1, old->entry.key);
         old->led_to_marks = graph.on_drop(node, &old->entry);
         Node *child = old->entry.child;
+        if (child) unsettle(child);
         if (child && child->parent == node && !child->title) let_go(child);
         if (old->entry.key == ELEMENTS)
             old_element = &old->entry, elements_led_to_marks |= old->led_to_marks;
     }
-    node->entries.count = same;
+    node->entries.count = same, node->has_leads = false;
     for (u32 at = same; at < parts->count; at++) {
         Old *old = map_get(&by_identity, identity_of(&parts->items[at]));
         // Two parts may have one identity, and an entry is not to be shared.
@@ -441,6 +454,21 @@ static void update(Node *node, const Parts *parts, u32 same) {
         if (!old->is_taken) drop_entry(&old->entry);
 }
 
+// Whether a large dictionary, such as `sys.modules`, is known to be as when this was last asked.
+static bool is_untouched(Node *node) {
+    bool is_large = node->kind == DICT && node->type == &PyDict_Type && node->entries.count >= LARGE;
+    if (!is_large) return false;
+    if (!PyDict_AddWatcher) {
+        u64 before = node->version;
+        node->version = ((Dict *)node->object)->version;
+        return before == node->version;
+    }
+    if (node->is_untouched || watcher < 0) return node->is_untouched;
+    map_put(&large_dicts, (u64)node->object, node);
+    node->is_untouched = !PyDict_Watch(watcher, node->object);
+    return false;
+}
+
 void compare(Node *node) {
     static Parts parts;
     if (node->compared == graph.scan) return;
@@ -448,6 +476,7 @@ void compare(Node *node) {
     // Its class has been set, or another object has come to have its address in the same slot.
     if (node->type != node->object->type && !node->reference) node->kind = kind_of(node->object);
     node->type = node->object->type;
+    if (is_untouched(node)) return;
     find_parts(node->object, node->kind, &parts, false);
     u32 same = count_same(node, &parts);
     if (same < parts.count || same < node->entries.count) update(node, &parts, same);
@@ -461,13 +490,19 @@ void compare(Node *node) {
 void compare_roots(void) {
     for (u32 at = 0; watcher < 0 && at < graph.roots.count; at++) {
         Node *root = graph.roots.items[at];
-        if (is_alive(root) && (watcher == -2 || root->version != ((Dict *)root->dict)->version))
+        if (!is_alive(root)) {
+            unsettle(root);
+        } else if (watcher == -2 || root->version != ((Dict *)root->dict)->version) {
             on_dict_change(0, root->dict, NULL, NULL);
+        }
     }
     while (dirty.count) {
         Node *root = dirty.items[--dirty.count];
         root->is_dirty = false;
-        if (!is_alive(root)) continue;
+        if (!is_alive(root)) {
+            unsettle(root);
+            continue;
+        }
         root->version = ((Dict *)root->dict)->version;
         compare(root);
     }

@@ -61,6 +61,13 @@ struct Node {
     Object *cache;
     u64 version;
     bool is_dirty;
+    // For a large dictionary: it is watched, and has not changed since it was compared.
+    bool is_untouched;
+    // A name counts it among its plain functions, or their homes.
+    bool is_settled;
+    // For a large node, the numbers of the entries that have a child.
+    VECTOR(u32) leads;
+    bool has_leads;
     bool is_marked;
     // It is `builtins`, which any global name may lead to.
     bool is_fallback;
@@ -68,7 +75,7 @@ struct Node {
     bool is_runners;
 };
 
-enum { ELEMENTS = 4, MANY_LINKS = 32 };
+enum { ELEMENTS = 4, MANY_LINKS = 32, LARGE = 256 };
 
 enum {
     IS_ATTRIBUTE = 1,
@@ -103,6 +110,8 @@ typedef struct {
 
 typedef struct {
     u32 scan;
+    // How many nodes have ceased to be settled.
+    u64 unsettled;
     // Classes that are found now stay for good.
     bool is_importing;
     // Gives the `Owner` for the name of a module.
@@ -127,6 +136,7 @@ Node *pin(Object *object, Kind kind, Object *title, Owner owner);
 // Brings a node up to date, once in a scan, and notes its changes.
 void compare(Node *node);
 void compare_roots(void);
+bool has_same_parts(Node *node);
 // Takes a node's contents for new.
 void renew(Node *node);
 // Says that the node's address, and those of all that was found through it, may be reused.

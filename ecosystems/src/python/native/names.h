@@ -9,6 +9,12 @@ typedef struct {
     u32 position;
 } Home;
 
+// A function that leads to nothing mutable, and what it was made of when that was so.
+typedef struct {
+    Object *function, *code, *defaults;
+    u32 home;
+} Plain;
+
 typedef struct Name {
     Object *text;
     u64 key;
@@ -25,6 +31,11 @@ typedef struct Name {
     bool is_special, is_foreign, is_stored_by_project;
     // The modules and classes in which something mutable has this name.
     VECTOR(Home) homes;
+    // The same, divided into those of plain functions and the numbers of the others. That holds for
+    // one value of `graph.unsettled`.
+    VECTOR(Plain) plain_homes;
+    VECTOR(u32) other_homes;
+    u64 divided_at;
     // The code that loads it, and that stores it, in any module.
     VECTOR(struct Code *) spellers[2];
 } Name;

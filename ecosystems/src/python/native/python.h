@@ -129,7 +129,7 @@ enum {
 #define IS_TYPE (1UL << 31)
 
 extern Type PyBaseObject_Type, PyBool_Type, PyBytes_Type, PyCFunction_Type, PyCell_Type,
-    PyContextVar_Type, PyFloat_Type, PyFunction_Type, PyGetSetDescr_Type, PyList_Type, PyLong_Type,
+    PyContextVar_Type, PyFloat_Type, PyDict_Type, PyFunction_Type, PyGetSetDescr_Type, PyList_Type, PyLong_Type,
     PyMemberDescr_Type, PyMethodDescr_Type, PyModule_Type, PySet_Type, PyTuple_Type, PyUnicode_Type,
     _PyWeakref_RefType;
 extern Object _Py_NoneStruct, *PyExc_Exception;

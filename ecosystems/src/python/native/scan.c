@@ -81,6 +81,19 @@ static void follow(Steps *steps, Step from, const Entry *entry, bool open) {
     PUSH(*steps, step);
 }
 
+static void follow_all(Steps *steps, Step from, bool open) {
+    Node *node = from.node;
+    if (node->entries.count < LARGE) {
+        EACH(entry, node->entries) follow(steps, from, entry, open);
+        return;
+    }
+    if (!node->has_leads) node->leads.count = 0;
+    for (u32 at = 0; !node->has_leads && at < node->entries.count; at++)
+        if (node->entries.items[at].child) PUSH(node->leads, at);
+    node->has_leads = true;
+    EACH(at, node->leads) follow(steps, from, &node->entries.items[*at], open);
+}
+
 // A walk through what has been let go touches no object.
 static void walk(Steps *steps, bool is_live) {
     static Map gone;
@@ -99,7 +112,7 @@ static void walk(Steps *steps, bool is_live) {
         see_marks(step, open);
         // A test that lists a module does not thereby use all that lies behind its names.
         open &= is_following_all || !node->reference || node->owner == PROJECT;
-        EACH(entry, node->entries) follow(steps, step, entry, open);
+        follow_all(steps, step, open);
     }
 }
 
@@ -154,14 +167,59 @@ static bool has_name(const Node *root, u32 position, const Name *name) {
            root->entries.items[position].global == name;
 }
 
+static const Entry *entry_at(Home *home, const Name *name) {
+    Node *root = home->root;
+    if (!has_name(root, home->position, name))
+        for (home->position = root->entries.count; home->position--;)
+            if (has_name(root, home->position, name)) break;
+    bool is_there = has_name(root, home->position, name) && is_alive(root);
+    return is_there ? &root->entries.items[home->position] : NULL;
+}
+
+static void add_home(Steps *steps, Name *name, u32 number) {
+    Home *home = &name->homes.items[number];
+    const Entry *entry = entry_at(home, name);
+    if (entry) follow(steps, (Step){home->root, NULL, NULL}, entry, false);
+}
+
+static bool has_attributes(Object *function) {
+    const Dict *attributes = (Dict *)*_PyObject_GetDictPtr(function);
+    return (attributes && attributes->used) || PyFunction_GetKwDefaults(function);
+}
+
+// Whether a visit to it would find nothing.
+static bool is_plain(Node *node) {
+    if (!node || node->kind != FUNCTION || node->marks.count || node->is_doubtful) return false;
+    EACH(it, node->entries)
+        if (it->child) return false;
+    return node->object->type == &PyFunction_Type && !has_attributes(node->object) &&
+           has_same_parts(node);
+}
+
+static void divide_homes(Name *name) {
+    if (name->divided_at != graph.unsettled)
+        name->plain_homes.count = name->other_homes.count = 0;
+    name->divided_at = graph.unsettled;
+    for (u32 at = name->plain_homes.count + name->other_homes.count; at < name->homes.count; at++) {
+        const Entry *entry = entry_at(&name->homes.items[at], name);
+        Object *it = entry && is_plain(entry->child) ? entry->child->object : NULL;
+        if (it) {
+            entry->child->is_settled = name->homes.items[at].root->is_settled = true;
+            PUSH(name->plain_homes, (Plain){it, PyFunction_GetCode(it), PyFunction_GetDefaults(it), at});
+        } else {
+            PUSH(name->other_homes, at);
+        }
+    }
+}
+
+// Thousands of modules or classes may have a function of one name. A glance at each has to do.
 static void add_homes(Steps *steps, Name *name) {
-    EACH(home, name->homes) {
-        Node *root = home->root;
-        if (!has_name(root, home->position, name))
-            for (home->position = root->entries.count; home->position--;)
-                if (has_name(root, home->position, name)) break;
-        if (has_name(root, home->position, name) && is_alive(root))
-            follow(steps, (Step){root, NULL, NULL}, &root->entries.items[home->position], false);
+    divide_homes(name);
+    EACH(it, name->other_homes) add_home(steps, name, *it);
+    EACH(it, name->plain_homes) {
+        bool is_same = PyFunction_GetCode(it->function) == it->code && !has_attributes(it->function) &&
+                       PyFunction_GetDefaults(it->function) == it->defaults;
+        if (!is_same) add_home(steps, name, it->home);
     }
 }
 

@@ -27,6 +27,7 @@ use crate::shared::ecosystem::Runner;
 use crate::shared::injection::{Injection, RunOptions};
 use crate::shared::outcomes;
 use crate::shared::paths::file_name;
+use crate::shared::processor::PROCESSOR;
 use crate::shared::selection::{GivenSelection, Selection};
 use crate::shared::signs::Plugin;
 use crate::shared::wrapper::{self, Call, Wrapper};
@@ -35,10 +36,7 @@ pub struct Cargo;
 
 const TARGET_RUNNER: Wrapper = Wrapper { name: "cargo", serve: run_binary };
 const RUSTDOC: Wrapper = Wrapper { name: "rustdoc", serve: run_rustdoc };
-const RUNNER_VARIABLES: [&str; 2] = [
-    "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER",
-    "CARGO_TARGET_X86_64_UNKNOWN_LINUX_MUSL_RUNNER",
-];
+const RUNNER_VARIABLES: [&str; 2] = PROCESSOR.cargo_runners;
 /// Holds the user's own `RUSTDOC`.
 const DISPLACED_RUSTDOC: &str = "displaced-rustdoc";
 /// Holds the name of the rustdoc that the user would have had.

@@ -62,7 +62,7 @@ void report_variable(const char *name) {
         end = copy(end, *name == '%' ? "%25" : *name == '/' ? "%2F" : plain);
     }
     int saved = errno;
-    syscall(SYS_access, *name ? MARKER "variable/all=1" : path, F_OK);
+    syscall(SYS_faccessat, AT_FDCWD, *name ? MARKER "variable/all=1" : path, F_OK);
     errno = saved;
 }
 
@@ -75,7 +75,7 @@ static void send_piece(const char *prefix) {
     piece_length = 0;
     copy(copy(path, prefix), piece);
     int saved = errno;
-    syscall(SYS_access, path, F_OK);
+    syscall(SYS_faccessat, AT_FDCWD, path, F_OK);
     errno = saved;
 }
 
@@ -103,7 +103,7 @@ static void report(void) {
     if (rtrace_test_ended && after(piece, "end/outcome=")) rtrace_test_ended(after(piece, "end"));
     if (!*outcomes || !(after(piece, "end/outcome=") || after(piece, "verdict/"))) return;
     int saved = errno;
-    long file = syscall(SYS_open, outcomes, O_WRONLY | O_APPEND | O_CLOEXEC);
+    long file = syscall(SYS_openat, AT_FDCWD, outcomes, O_WRONLY | O_APPEND | O_CLOEXEC);
     if (file < 0) *outcomes = '\0';
     syscall(SYS_write, file, piece, piece_length + 1);
     syscall(SYS_close, file);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -146,9 +147,9 @@ char *find(char *from, char tag) {
 static char *run_helper(char *const *command) {
     int ends[2] = {-1, -1};
     if (syscall(SYS_pipe2, ends, O_CLOEXEC)) return NULL;
-    long child = syscall(SYS_fork);
+    long child = syscall(SYS_clone, (long)SIGCHLD, 0L, 0L, 0L, 0L);
     if (child == 0) {
-        syscall(SYS_dup2, ends[1], STDOUT_FILENO);
+        syscall(SYS_dup3, ends[1], STDOUT_FILENO, 0);
         syscall(SYS_execve, helper_path, command, environ);
         syscall(SYS_exit_group, 127);
     }
@@ -164,7 +165,7 @@ static char **command_of(const char *helper, char *const *words) {
     size_t count = 0;
     while (words[count]) count++;
     char **command = allocate((count + 3) * sizeof *command);
-    if (!command || syscall(SYS_readlink, "/proc/self/exe", program, sizeof program - 1) <= 0) {
+    if (!command || syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1) <= 0) {
         return NULL;
     }
     static char name[PATH_MAX];

@@ -12,6 +12,7 @@ use object::{Object, ObjectSection, ReadCache};
 
 use crate::shared::additions::{self, Addition};
 use crate::shared::injection::Injection;
+use crate::shared::processor::PROCESSOR;
 use crate::shared::wrapper;
 
 pub const ADDITION: Addition = Addition::beside("LD_PRELOAD", ":");
@@ -19,11 +20,8 @@ pub const ADDITION: Addition = Addition::beside("LD_PRELOAD", ":");
 /// the first library has `libasan.so` in its name.
 pub const NATIVE_LIBRARY: &str = "not-libasan.so";
 pub const HELPER: &str = "rtrace-helper";
-/// glibc's loader puts the processor's name in the place of this.
+/// glibc's loader puts the processor's name in the place of this. Another leaves it as it is.
 const PLATFORM: &str = "${PLATFORM}";
-/// Another loader leaves it as it is.
-const PLATFORMS_64: [&str; 4] = ["x86_64", "haswell", "xeon_phi", PLATFORM];
-const PLATFORMS_32: [&str; 2] = ["i586", "i686"];
 
 /// Preloads a library that asks a helper. Returns false if no program could load it.
 pub fn add(injection: &mut Injection, name: &str, bytes: &[u8]) -> io::Result<bool> {
@@ -40,12 +38,13 @@ pub fn add(injection: &mut Injection, name: &str, bytes: &[u8]) -> io::Result<bo
 /// A path at which a 32-bit program finds an empty library. Its loader would complain of the real one.
 pub fn for_any_program(library: &Path) -> io::Result<PathBuf> {
     let name = library.file_name().ok_or(io::ErrorKind::InvalidInput)?;
-    for link in PLATFORMS_64.map(|platform| library.with_file_name(platform)) {
+    let [own, foreign] = PROCESSOR.platforms;
+    for link in own.iter().chain([&PLATFORM]).map(|platform| library.with_file_name(platform)) {
         if !link.is_symlink() {
             symlink(".", link)?;
         }
     }
-    for folder in PLATFORMS_32.map(|platform| library.with_file_name(platform)) {
+    for folder in foreign.iter().map(|platform| library.with_file_name(platform)) {
         std::fs::create_dir_all(&folder)?;
         std::fs::write(folder.join(name), include_bytes!(concat!(env!("OUT_DIR"), "/empty.so")))?;
     }

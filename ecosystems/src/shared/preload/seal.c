@@ -19,6 +19,7 @@
 #include <unistd.h>
 
 #include "basics.h"
+#include "processor.h"
 
 #define REFUSED 86
 #define WRITES (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)
@@ -33,16 +34,18 @@
 
 static struct sock_filter rules[] = {
     LOAD(nr),
+#if HAS_OLDER_CALLS
     BY_FLAGS(open, 1, WRITES, SECCOMP_RET_TRAP, SECCOMP_RET_ALLOW),
+    TRAP(fork), TRAP(vfork), TRAP(creat), TRAP(mkdir), TRAP(rmdir), TRAP(unlink), TRAP(mknod),
+    TRAP(rename), TRAP(link), TRAP(symlink), TRAP(chmod), TRAP(utime), TRAP(utimes),
+#endif
     BY_FLAGS(openat, 2, WRITES, SECCOMP_RET_TRAP, SECCOMP_RET_ALLOW),
     BY_FLAGS(clone, 0, CLONE_THREAD, SECCOMP_RET_ALLOW, SECCOMP_RET_TRAP),
     // A filter cannot read their flags. The C library falls back on the older calls.
     ON(clone3, SECCOMP_RET_ERRNO | ENOSYS), ON(openat2, SECCOMP_RET_ERRNO | ENOSYS),
-    TRAP(fork), TRAP(vfork), TRAP(execve), TRAP(execveat), TRAP(creat), TRAP(truncate),
-    TRAP(mkdir), TRAP(mkdirat), TRAP(rmdir), TRAP(unlink), TRAP(unlinkat), TRAP(mknod),
-    TRAP(mknodat), TRAP(rename), TRAP(renameat), TRAP(renameat2), TRAP(link), TRAP(linkat),
-    TRAP(symlink), TRAP(symlinkat), TRAP(chmod), TRAP(fchmod), TRAP(fchmodat), TRAP(utime),
-    TRAP(utimes), TRAP(utimensat),
+    TRAP(execve), TRAP(execveat), TRAP(truncate), TRAP(mkdirat), TRAP(unlinkat), TRAP(mknodat),
+    TRAP(renameat), TRAP(renameat2), TRAP(linkat), TRAP(symlinkat), TRAP(fchmod), TRAP(fchmodat),
+    TRAP(utimensat),
     GIVE(SECCOMP_RET_ALLOW),
 };
 
@@ -66,22 +69,35 @@ static bool is_log(const char *path) {
     return false;
 }
 
-static void on_call(int signal, siginfo_t *about, void *context) {
+// The calls by which the C library makes a log, and which argument of each is the path.
+static const struct Call {
+    int number, path;
+    enum { OPENS, MAKES_FOLDER, OTHER } kind;
+} calls[] = {
+    {SYS_openat, 1, OPENS},
+#if HAS_OLDER_CALLS
+    {SYS_open, 0, OPENS}, {SYS_mkdir, 0, MAKES_FOLDER}, {SYS_unlink, 0, OTHER}, {SYS_rename, 0, OTHER},
+#else
+    {SYS_mkdirat, 1, MAKES_FOLDER}, {SYS_unlinkat, 1, OTHER}, {SYS_renameat, 1, OTHER},
+#endif
+};
+
+static long feign(const struct Call *call, const char *path) {
+    if (!*path) return -ENOENT;
+    if (call->kind == MAKES_FOLDER && syscall(SYS_faccessat, AT_FDCWD, path, F_OK) == 0) return -EEXIST;
+    if (!is_log(path)) stop();
+    return call->kind == OPENS ? syscall(SYS_dup, nowhere) : 0;
+}
+
+static void on_call(int signal, siginfo_t *about, void *stopped) {
     (void)signal;
-    greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
-    int call = about->si_syscall;
-    bool has_path = call == SYS_open || call == SYS_openat || call == SYS_mkdir ||
-                    call == SYS_unlink || call == SYS_rename;
-    const char *path = (const char *)registers[call == SYS_openat ? REG_RSI : REG_RDI];
-    if (has_path && !*path) {
-        registers[REG_RAX] = -ENOENT;
-    } else if (call == SYS_mkdir && syscall(SYS_access, path, F_OK) == 0) {
-        registers[REG_RAX] = -EEXIST;
-    } else if (has_path && is_log(path)) {
-        registers[REG_RAX] = call == SYS_open || call == SYS_openat ? syscall(SYS_dup, nowhere) : 0;
-    } else {
-        stop();
+    ucontext_t *context = stopped;
+    for (const struct Call *call = calls; call < calls + sizeof calls / sizeof *calls; call++) {
+        if (call->number != about->si_syscall) continue;
+        RESULT(context) = feign(call, (const char *)ARGUMENT(context, call->path));
+        return;
     }
+    stop();
 }
 
 // libuv blocks every signal as it forks, and the kernel would then kill the process.
@@ -91,7 +107,7 @@ __attribute__((constructor)) static void start(void) {
     static const struct rlimit no_core;
     static struct sigaction action = {.sa_sigaction = on_call, .sa_flags = SA_SIGINFO};
     struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
-    nowhere = syscall(SYS_open, "/dev/null", O_WRONLY);
+    nowhere = syscall(SYS_openat, AT_FDCWD, "/dev/null", O_WRONLY);
     if (nowhere < 0 || setrlimit(RLIMIT_CORE, &no_core) || sigaction(SIGSYS, &action, NULL) ||
         prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) ||
         prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &filter)) {
