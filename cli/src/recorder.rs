@@ -125,6 +125,10 @@ pub struct Recorded {
 /// Once the command has started, no failure of rtrace's own hides how it ended.
 pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
     let project = &job.workspace.project;
+    // Until the command starts, its process holds a copy of each open descriptor. Were git's pipe
+    // among them, the baseline would wait for the command, and the command for the baseline.
+    let environment = job.injection.environment.clone();
+    let ready = tracer.prepare(&Command { arguments: job.command.into(), environment })?;
     let baseline = Baseline::scan(project);
     let id = history::random()?;
     let open = |index| Ok::<_, IndexError>((Journal::open(index, id)?, Graph::open(&[index])?));
@@ -140,8 +144,6 @@ pub fn record(tracer: Tracer, job: Job) -> Result<Recorded> {
     let (journal, mut previous) = opened;
     previous.outputs.retain(|it| !previous.recordings[it.recording as usize].is_outdated());
     let previous = Arc::new(previous);
-    let environment = job.injection.environment.clone();
-    let ready = tracer.prepare(&Command { arguments: job.command.into(), environment })?;
     if let Some(reason) = &ready.fallback {
         say!("using ptrace, which is slower, because {reason}. {}", cure(reason));
     }

@@ -66,7 +66,7 @@ pub fn warn(findings: &Findings) {
     }
     if !findings.unwatched.is_empty() {
         say!(
-            "these stay at file level, being stripped or static: {}",
+            "these stay at file level, as a stripped or static program does: {}",
             some_of(&findings.unwatched)
         );
     }

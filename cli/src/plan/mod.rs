@@ -147,7 +147,7 @@ impl Plan {
             String::new()
         };
         say!(
-            "selected {selected} of {}{elsewhere}, which saves about {} of {}. New tests run too",
+            "selected {selected} of {}{elsewhere}, which saves about {} of the recorded {}. New tests run too",
             count(all, "test"),
             duration(saved),
             duration(seconds),

@@ -17,7 +17,7 @@ pub fn append(plan: &Plan, file: &Path) -> io::Result<()> {
     let mut page = match plan.verdicts.len() {
         0 => "### rtrace ran every test\n\nIt had no index that it could use.\n\n".into(),
         all => format!(
-            "### rtrace selected {selected} of {}\n\nThat saves about {} of {}. New tests run too.\n\n",
+            "### rtrace selected {selected} of {}\n\nThat saves about {} of the recorded {}. New tests run too.\n\n",
             count(all, "test"),
             duration(saved),
             duration(seconds)

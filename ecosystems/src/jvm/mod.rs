@@ -34,7 +34,7 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
             cache!(".surefire-*|.attach_pid*", |path| is_beside(path, "pom.xml")),
             // A test's output, on its way to the reports.
             cache!("stdout*deferred|stderr*deferred", |path| is_in(path, "surefire-*")),
-            cache!("maven-status", |path| is_in(path, "target")),
+            cache!("maven-status|checkstyle-cachefile", |path| is_in(path, "target")),
             cache!("_remote.repositories", |path| is_beside(path, "*.pom|*.jar")),
             cache!("resolver-status.properties", |path| is_beside(path, "maven-metadata*")),
         ],

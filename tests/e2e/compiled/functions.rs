@@ -91,6 +91,20 @@ def test_a(): assert shop.first() and library.linked(1)\ndef test_b(): assert sh
     }
 
     #[test]
+    fn a_function_with_no_name_makes_its_program_count_whole_only_if_it_is_used() {
+        let build = "sh -c 'sh build.sh; sh test.sh'";
+        let project = program("-g");
+        project.write("spare.c", "__attribute__((weak)) int b(int n) { return n - 7; }\n");
+        project.sh("sed -i 's/main.c/& spare.c/' build.sh");
+        record(&project, "functions", build);
+        assert_eq!(after(&project, &edit("15")), "b");
+
+        let project = program("-g");
+        project.sh("printf '\\nstrip -N folded out/main' >> build.sh");
+        record(&project, "functions", build).says("stay at file level");
+    }
+
+    #[test]
     fn a_stripped_program_or_one_run_without_the_library_stays_at_file_level() {
         let project = program("-g -s");
         record(&project, "functions", "sh -c 'sh build.sh; sh test.sh'")

@@ -13,6 +13,7 @@ fn a_fixture_with_the_name_of_a_cache_counts() {
         "a/__pycache__/m.cpython-311.pyc",
         ".hypothesis/seed",
         "target/maven-status/x",
+        "target/checkstyle-cachefile",
         ".ninja_log",
     ];
     project.files(&tracked).files(&["build.ninja", "cases/one"]).commit();

@@ -50,7 +50,8 @@ impl Probes {
         }
         let mut loader = loader_without_types().during("set a limit of its own")?;
         let (_, layout) = both(aya::features, || {
-            let types = std::fs::read(BTF_PATH).map_err(|error| Error::NoBtf(error.to_string()))?;
+            let types =
+                sys::kernel_file(BTF_PATH).map_err(|error| Error::NoBtf(error.to_string()))?;
             let btf =
                 btf::Btf::parse(&types).ok_or_else(|| Error::NoBtf("it is not BTF".into()))?;
             Ok((offsets::find(&btf)?, offsets::io_uring_tracepoint(&btf)?))

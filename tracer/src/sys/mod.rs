@@ -9,6 +9,7 @@ pub mod tracee;
 
 use std::fs::File;
 use std::io;
+use std::ops::Deref;
 use std::os::fd::{BorrowedFd, OwnedFd, RawFd};
 
 use nix::sys::signal::{SigSet, Signal};
@@ -18,6 +19,16 @@ use nix::unistd::{ForkResult, dup2_stderr, dup2_stdin, dup2_stdout, fork, setsid
 pub fn handshake(token: u64) {
     // SAFETY: `getsid` takes an integer and changes nothing.
     unsafe { libc::syscall(crate::syscalls::HANDSHAKE, token) };
+}
+
+/// A file of the kernel's that never changes. A read gives a page at a time, and Linux 6.16 can map it.
+pub fn kernel_file(path: &str) -> io::Result<Box<dyn Deref<Target = [u8]>>> {
+    let file = File::open(path)?;
+    // SAFETY: nothing can write to the file.
+    match unsafe { memmap2::MmapOptions::new().map_copy_read_only(&file) } {
+        Ok(mapped) => Ok(Box::new(mapped)),
+        Err(_) => Ok(Box::new(std::fs::read(path)?)),
+    }
 }
 
 /// A copy of this process's uprobe link, whose descriptor aya keeps to itself.

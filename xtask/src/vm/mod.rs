@@ -21,8 +21,8 @@ use self::processor::{ARM64, Processor, X86_64};
 use crate::shell::{Run, WITH_TESTS, command};
 use crate::tools;
 
-/// The arm64 guest takes longest, so it starts first.
-const GUESTS: [&str; 2] = ["6.12-arm64", "6.1"];
+/// The first runs while rtrace is built for the second.
+const GUESTS: [&str; 2] = ["6.1", "6.12-arm64"];
 /// Parts of the names of the eBPF tests to run. Together they use every probe, and every kernel struct
 /// that the probes read. Emulation is too slow for the tests of what user space does with the events.
 const TESTS: &[&str] = &[
@@ -45,15 +45,17 @@ const TESTS: &[&str] = &[
     "each_call_that_",
     "rtrace_in_a_pid_namespace_with_its_own_proc",
 ];
-/// Those of the ptrace tests that use what differs by processor. The host runs them for x86-64.
-const PTRACE_TESTS: &[&str] = &[
-    "a_child_that_asks_not_to_be_traced",
-    "a_kernel_that_does_not_describe_a_stop",
-    "an_ignored_signal_interrupts_nothing",
-    "each_call_that_succeeds",
+/// For arm64, those that use what differs by processor, with their backends.
+const ARM64_TESTS: &[(&str, &str)] = &[
+    ("a_child_that_asks_not_to_be_traced", "ptrace"),
+    ("a_datagram_names_its_server", "ebpf"),
+    ("a_kernel_that_does_not_describe_a_stop", "ptrace"),
+    ("a_library_that_is_already_loaded_counts", "ebpf"),
+    ("a_script_its_interpreter_and_the_loader_are_all_run", "ebpf"),
+    ("an_ignored_signal_interrupts_nothing", "ptrace"),
+    ("each_call_that_succeeds", "ebpf"),
+    ("each_call_that_succeeds", "ptrace"),
 ];
-/// They make calls that only x86 has.
-const X86_TESTS: &[&str] = &["a_32_bit_"];
 
 /// Boot Debian's kernels in QEMU, without KVM, and run the tracer's end-to-end tests in each.
 #[derive(clap::Args)]
@@ -106,13 +108,15 @@ impl Vm {
     }
 
     fn choose(&self, guest: &Guest, listing: &str) -> Result<Vec<String>> {
-        let is_arm = *guest.processor == ARM64;
-        let mut wanted = Vec::from_iter(self.filters.iter().map(|part| (part.as_str(), None)));
-        if wanted.is_empty() {
-            wanted.extend(TESTS.iter().map(|part| (*part, Some("ebpf"))));
-            wanted
-                .extend(PTRACE_TESTS.iter().filter(|_| is_arm).map(|part| (*part, Some("ptrace"))));
-        }
+        let wanted = match *guest.processor == ARM64 {
+            _ if !self.filters.is_empty() => {
+                Vec::from_iter(self.filters.iter().map(|part| (part.as_str(), None)))
+            }
+            true => {
+                Vec::from_iter(ARM64_TESTS.iter().map(|(part, backend)| (*part, Some(*backend))))
+            }
+            false => Vec::from_iter(TESTS.iter().map(|part| (*part, Some("ebpf")))),
+        };
         let mut chosen = BTreeSet::new();
         for (part, backend) in wanted {
             let all = listing.lines().filter_map(|line| line.strip_suffix(": test"));
@@ -123,7 +127,6 @@ impl Vm {
             ensure!(!found.is_empty(), "no test has {part:?} in its name");
             chosen.extend(found);
         }
-        chosen.retain(|name| !is_arm || !X86_TESTS.iter().any(|part| name.contains(part)));
         Ok(chosen.into_iter().map(String::from).collect())
     }
 }

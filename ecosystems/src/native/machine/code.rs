@@ -69,7 +69,8 @@ fn each_instruction(
     }
 }
 
-/// `None` for code of the large model, which reckons its addresses from its own.
+/// `None` for code of the large model, which reckons its addresses from its own, and for a program
+/// that uses a function with no name.
 pub fn bounds(image: &Image) -> Option<Bounds> {
     let (mut bounds, mut is_plain) = (Bounds::default(), true);
     for function in image.symbols.iter().filter(|it| it.is_code) {
@@ -79,7 +80,7 @@ pub fn bounds(image: &Image) -> Option<Bounds> {
                     Operand::Address(address, _) if address == instruction.ip() => is_plain = false,
                     Operand::Address(address, _) => bounds.taken.push(address),
                     Operand::Load(range) => bounds.loaded.push(range),
-                    Operand::Jump(_) => {}
+                    Operand::Jump(to) => is_plain &= !image.is_nameless_code(to),
                 }
             }
         });
@@ -89,6 +90,7 @@ pub fn bounds(image: &Image) -> Option<Bounds> {
         .values()
         .filter_map(|it| if let Pointer::To(to) = it { Some(*to) } else { None });
     bounds.taken.extend(targets);
+    is_plain &= !bounds.taken.iter().any(|it| image.is_nameless_code(*it));
     bounds.taken.sort_unstable();
     bounds.taken.dedup();
     bounds.loaded.sort_unstable_by_key(|it| (it.start, it.end));

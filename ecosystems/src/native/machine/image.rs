@@ -80,6 +80,8 @@ pub struct Image {
     /// It is loaded at one address, so any number may be a pointer.
     pub is_fixed: bool,
     pub is_from_clang: bool,
+    /// Their symbols were stripped, or they are weak ones that the linker replaced and left in.
+    has_nameless_functions: bool,
 }
 
 fn text(name: &[u8]) -> String {
@@ -119,11 +121,13 @@ impl Image {
         image.read_dynamic(&elf)?;
         let frames = image.section(".eh_frame")?.range.clone();
         image.frames = exceptions::frames(frames.start, image.bytes(frames))?;
-        // Its local symbols may have been stripped.
         let is_known = |at: &u64| {
             image.symbol_at(*at).is_some() || image.is_stub(*at) || image.section_at(*at).is_none()
         };
-        image.frames.keys().all(is_known).then_some(image)
+        image.has_nameless_functions = !image.frames.keys().all(is_known);
+        let exported = elf.dynamic_symbols().filter(|it| !it.is_undefined());
+        let has_names = exported.map(|it| it.address()).all(|at| !image.is_nameless_code(at));
+        (has_names && !image.is_nameless_code(image.entry)).then_some(image)
     }
 
     fn read_sections(&mut self, elf: &Elf) -> Option<()> {
@@ -334,6 +338,14 @@ impl Image {
     /// Whether the linker has put a jump to another function there.
     pub fn is_stub(&self, address: u64) -> bool {
         self.section_at(address).is_some_and(|it| it.name.starts_with(".plt") || it.name == ".iplt")
+    }
+
+    /// Whether this may lie in a function that has lost its symbol.
+    pub fn is_nameless_code(&self, address: u64) -> bool {
+        self.has_nameless_functions
+            && self.section_at(address).is_some_and(|it| it.is_code)
+            && !self.is_stub(address)
+            && self.symbol_at(address).is_none()
     }
 
     /// As many of these bytes as the file has in one section.
