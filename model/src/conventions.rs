@@ -215,12 +215,13 @@ impl AllConventions {
 
     /// For the name of a folder that holds a version, the rest of it.
     pub fn unversioned(self, name: &[u8]) -> Option<&[u8]> {
-        let is_versioned = self.each().any(|it| is_named(name, it.versioned_folders));
-        Some(name.split_once_str("-").filter(|_| is_versioned)?.0)
+        let dash = name.find_byte(b'-')?;
+        self.each().any(|it| is_named(name, it.versioned_folders)).then(|| &name[..dash])
     }
 
     /// Where a path is now, if a folder on its way has only changed the version in its name.
     pub fn in_other_version(self, path: &Path) -> Option<PathBuf> {
+        path.as_os_str().as_bytes().find_byte(b'-')?;
         let folder = path.ancestors().find(|it| self.unversioned(name_of(it)).is_some())?;
         let wanted = self.unversioned(name_of(folder)).filter(|_| !folder.exists())?;
         let mut others = folder.parent()?.read_dir().ok()?.flatten().map(|it| it.path());

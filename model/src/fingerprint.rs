@@ -8,7 +8,6 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
 /// A larger file has no fingerprint, so its users always run.
@@ -178,11 +177,13 @@ pub fn member_matches(name: &[u8], is_folder: bool, pattern: Option<&[u8]>) -> b
 /// Indexes store these patterns, so no glob library can stand in: a second `*`, like `?`, `[` and
 /// `\`, is part of the name.
 pub fn name_matches(name: &[u8], pattern: Option<&[u8]>) -> bool {
-    let matches = |alternative: &[u8]| match alternative.split_once_str("*") {
-        Some((start, end)) => name.strip_prefix(start).is_some_and(|rest| rest.ends_with(end)),
+    // This runs for each path, and a substring search takes longer to set up than these take to run.
+    let matches = |alternative: &[u8]| match alternative.iter().position(|byte| *byte == b'*') {
+        Some(at) => (name.strip_prefix(&alternative[..at]))
+            .is_some_and(|rest| rest.ends_with(&alternative[at + 1..])),
         None => name == alternative,
     };
-    pattern.is_none_or(|pattern| pattern.split_str("|").any(matches))
+    pattern.is_none_or(|pattern| pattern.split(|byte| *byte == b'|').any(matches))
 }
 
 /// As [`name_matches`], for a pattern in the code. An empty one matches nothing.

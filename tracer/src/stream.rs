@@ -4,7 +4,7 @@ use std::fs::Metadata;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 use rtrace_tracer_ebpf::{FIELDS, Field, Header, Inode, flag};
 use zerocopy::{FromBytes, IntoBytes};
 
@@ -110,7 +110,7 @@ impl<'a> Record<'a> {
             [b'/', ..] => bytes.into(),
             _ => {
                 let mut path = Vec::with_capacity(bytes.len());
-                for component in bytes.rsplit_str(b"\0").skip(1) {
+                for component in bytes.rsplit(|byte| *byte == 0).skip(1) {
                     path.push(b'/');
                     path.extend(component);
                 }

@@ -91,7 +91,7 @@ impl Files {
             if left == 0 {
                 return cursor.node;
             }
-            let name = rest[position..].split_str("/").next().unwrap_or_default();
+            let name = rest[position..].split(|byte| *byte == b'/').next().unwrap_or_default();
             position += name.len() + 1;
             let is_last = position > rest.len();
             // The way back out of a folder needs that folder, though the true path does not show it.

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
-use bstr::{BString, ByteSlice};
+use bstr::BString;
 use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use rtrace_model::AllConventions;
 
@@ -212,7 +212,7 @@ impl Tree {
 
     /// For a path with no symlink, `.` or `..` in it.
     pub fn below(&mut self, start: NodeId, path: &[u8]) -> NodeId {
-        let names = path.split_str("/").filter(|name| !name.is_empty());
+        let names = path.split(|byte| *byte == b'/').filter(|name| !name.is_empty());
         names.fold(start, |node, name| self.child(node, name))
     }
 

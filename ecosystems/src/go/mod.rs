@@ -24,7 +24,7 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
     conventions: Conventions {
         other_sources: "*.go",
         code: "*.go",
-        variables: "CGO_*|GOFLAGS|GODEBUG|GOEXPERIMENT|GOARCH|GOOS|GOAMD64|GOWORK|GOTOOLCHAIN|GOROOT|\
+        variables: "CGO_*|GOFLAGS|GODEBUG|GOEXPERIMENT|GOARCH|GOOS|GOAMD64|GOARM64|GOWORK|GOTOOLCHAIN|GOROOT|\
             GOPATH|GOENV|GO111MODULE|GOMAXPROCS|GOGC|GOMEMLIMIT|GOTRACEBACK|GORACE|GOFIPS140",
         computed_variables: concat!(
             computed_call!("Getenv|LookupEnv"),

@@ -1,12 +1,13 @@
 //! What `rtrace doctor -- CMD` says of these runners.
 
 use crate::shared::outlook::Outlook;
+use crate::shared::processor::NATIVE_DETAIL;
 
 const CTEST: Outlook = Outlook {
     runner: "CTest",
     programs: "ctest",
     test: "a test that the build declares",
-    narrowest: "the compiled functions that it ran",
+    narrowest: NATIVE_DETAIL,
     step: |it| {
         (!it.has_word("--build|make|ninja")).then_some(
             "Build before you select, so that a change is judged by the code that it compiles to",

@@ -11,6 +11,12 @@ pub struct Processor {
     pub breakpoints: Option<&'static [u8]>,
 }
 
+/// What a test in native code depends on, for `rtrace doctor`.
+pub const NATIVE_DETAIL: &str = match PROCESSOR.breakpoints {
+    Some(_) => "the compiled functions that it ran",
+    None => "the programs and libraries that it ran",
+};
+
 #[cfg(target_arch = "x86_64")]
 pub const PROCESSOR: Processor = Processor {
     platforms: [&["x86_64", "haswell", "xeon_phi"], &["i586", "i686"]],

@@ -144,11 +144,6 @@ impl Typed {
     }
 
     #[inline(always)]
-    pub fn address(self) -> u64 {
-        self.0
-    }
-
-    #[inline(always)]
     fn follow(self, offset: u64) -> Option<Self> {
         Some(Self(self.get(offset))).filter(|pointer| pointer.0 != 0)
     }

@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 
 use aya::maps::{MapData, RingBuf};
 use aya::programs::uprobe::UProbeScope;
@@ -228,8 +229,8 @@ fn verify(programs: &mut Ebpf, has_io_uring: bool) -> Result<(), Error> {
 fn attach_dlopen(programs: &mut Ebpf) -> Result<(), Error> {
     // rtrace may have no C library of its own. Before glibc 2.34, `dlopen` has a library to itself.
     let [glibc, musl] = processor::LOADERS.map(|loader| std::fs::canonicalize(loader).ok());
-    let of_glibc =
-        glibc.iter().flat_map(|it| ["libc.so.6", "libdl.so.2"].map(|name| it.with_file_name(name)));
+    let folders = glibc.iter().filter_map(|it| it.parent()).chain([Path::new("/usr/lib64")]);
+    let of_glibc = folders.flat_map(|it| ["libc.so.6", "libdl.so.2"].map(|name| it.join(name)));
     let probe: &mut UProbe = program(programs, "library_open")?;
     probe.load().map_err(refused)?;
     // The kernel cannot limit a uprobe to a process tree, so the probe itself does.

@@ -1,6 +1,6 @@
 //! Becoming the user who asked for the run.
 
-use std::ffi::{OsStr, c_char, c_int};
+use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 
@@ -17,6 +17,7 @@ use crate::error::{During, Error};
 ///
 /// Call this before any thread starts: capabilities belong to a thread, and the environment changes.
 pub fn drop_privileges() -> Result<(), Error> {
+    #[cfg(target_env = "gnu")]
     look_up_users_in_files();
     // SAFETY: reads the auxiliary vector.
     if unsafe { libc::getauxval(libc::AT_SECURE) } != 0 {
@@ -70,10 +71,11 @@ fn become_user(user: Uid, group: Gid) -> io::Result<()> {
         Err(Errno::EINVAL) => return Ok(()),
         other => other?,
     }
-    let account = Account::of(user)?;
-    setgroups(&Vec::from_iter(
-        account.iter().flat_map(|it| &it.groups).copied().filter(|it| *it != group).chain([group]),
-    ))?;
+    let account = match is_static().then(|| Account::from_programs(user, group)).flatten() {
+        None => Account::from_library(user, group)?,
+        found => found,
+    };
+    setgroups(account.as_ref().map_or(&[group], |it| &it.groups))?;
     setresuid(user, user, user)?;
     nix::sys::prctl::set_dumpable(false)?;
     if let Some(account) = account {
@@ -84,14 +86,22 @@ fn become_user(user: Uid, group: Gid) -> io::Result<()> {
     Ok(())
 }
 
-/// Where `HOME` is not set, the standard library looks the user up. In a static binary, glibc would
-/// then load the system's modules, which belong to another glibc.
+fn is_static() -> bool {
+    // SAFETY: reads the auxiliary vector, which says where the loader is.
+    unsafe { libc::getauxval(libc::AT_BASE) == 0 }
+}
+
+/// In a static binary, glibc would otherwise load the system's modules, which belong to another glibc.
+#[cfg(target_env = "gnu")]
 fn look_up_users_in_files() {
+    use std::ffi::{c_char, c_int};
     unsafe extern "C" {
         fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
     }
-    // SAFETY: takes two strings, and the process has one thread.
-    unsafe { __nss_configure_lookup(c"passwd".as_ptr(), c"files".as_ptr()) };
+    for database in [c"passwd", c"group", c"initgroups"].into_iter().filter(|_| is_static()) {
+        // SAFETY: takes two strings, and the process has one thread.
+        unsafe { __nss_configure_lookup(database.as_ptr(), c"files".as_ptr()) };
+    }
 }
 
 fn set_variable(name: &OsStr, value: &OsStr) {

@@ -9,12 +9,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use self::packages::{LICENCES, Packages};
+use self::packages::{LIBC, LICENCES, Packages};
 use crate::shell::{Run, build_release, command, empty_folder, repository, target};
 use crate::tools;
-
-const LIBC: &str = "The binary contains the GNU C Library, under the LGPL, version 2.1 or later. \
-    To link it with another, build rtrace from its source.\n";
 
 /// Make a static binary, a tarball, a .deb, a wheel and an npm package in target/dist.
 #[derive(clap::Args)]

@@ -14,6 +14,8 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 const LICENCE: &str = env!("CARGO_PKG_LICENSE");
 const SUMMARY: &str = "record the files that each test touches";
 pub const LICENCES: [&str; 3] = ["LICENSE-APACHE", "LICENSE-MIT", "LICENSE-ASM"];
+pub const LIBC: &str = "The binary contains the GNU C Library, under the LGPL, version 2.1 or later. \
+    To link it with another, build rtrace from its source.\n";
 
 pub struct Packages {
     pub binary: PathBuf,
@@ -85,13 +87,18 @@ Description: {SUMMARY}
     Ok(deb)
 }
 
+fn add_licences(folder: &Path) -> Result<()> {
+    command("cp").args(LICENCES).arg(folder).run()?;
+    Ok(fs::write(folder.join("NOTICE"), LIBC)?)
+}
+
 /// It holds no Python. pip puts the binary beside the environment's other programs.
 fn wheel(binary: &Path, folder: &Path) -> Result<PathBuf> {
     let (name, tree) = (format!("rtrace-{VERSION}"), tempfile::tempdir()?);
     let scripts = empty_folder(tree.path().join(format!("{name}.data/scripts")))?;
     let about = empty_folder(tree.path().join(format!("{name}.dist-info")))?;
     fs::copy(binary, scripts.join("rtrace"))?;
-    command("cp").args(LICENCES).arg(&about).run()?;
+    add_licences(&about)?;
     let metadata = format!(
         "Metadata-Version: 2.4\nName: rtrace\nVersion: {VERSION}\nSummary: {SUMMARY}\n\
          License-Expression: {LICENCE}\n"
@@ -111,7 +118,7 @@ fn npm(binary: &Path, folder: &Path) -> Result<PathBuf> {
     tools::npm()?;
     let (cpu, tree) = (if ARCH == "x86_64" { "x64" } else { "arm64" }, tempfile::tempdir()?);
     fs::copy(binary, empty_folder(tree.path().join("bin"))?.join("rtrace"))?;
-    command("cp").args(LICENCES).arg(tree.path()).run()?;
+    add_licences(tree.path())?;
     let manifest = json!({
         "name": "rtrace",
         "version": VERSION,

@@ -90,12 +90,27 @@ pub fn bounds(image: &Image) -> Option<Bounds> {
         .values()
         .filter_map(|it| if let Pointer::To(to) = it { Some(*to) } else { None });
     bounds.taken.extend(targets);
-    is_plain &= !bounds.taken.iter().any(|it| image.is_nameless_code(*it));
     bounds.taken.sort_unstable();
     bounds.taken.dedup();
     bounds.loaded.sort_unstable_by_key(|it| (it.start, it.end));
     bounds.loaded.dedup();
-    is_plain.then_some(bounds)
+    (is_plain && !leads_to_nameless_code(image, &bounds.taken)).then_some(bounds)
+}
+
+/// Whether one of these sorted addresses does, itself or as the table of a `switch`.
+fn leads_to_nameless_code(image: &Image, taken: &[u64]) -> bool {
+    let ends = taken.iter().copied().skip(1).chain([u64::MAX]);
+    taken.iter().copied().zip(ends).any(|(start, end)| {
+        let cases = targets_of(image, start..end);
+        let cases = cases.take_while(|to| image.section_at(*to).is_some_and(|it| it.is_code));
+        cases.chain([start]).any(|it| image.is_nameless_code(it))
+    })
+}
+
+/// Where data leads, if it is a table of distances from its start.
+fn targets_of(image: &Image, table: Range<u64>) -> impl Iterator<Item = u64> + Clone {
+    let distances = image.bytes(table.clone()).as_chunks().0.iter();
+    distances.map(move |it| table.start.wrapping_add_signed(i32::from_le_bytes(*it).into()))
 }
 
 impl Writer<'_> {
@@ -188,9 +203,7 @@ impl Writer<'_> {
         let image = self.image;
         let symbol = image.symbol_at(address).map(|it| &image.symbols[it]);
         let end = symbol.map_or_else(|| self.end_of(address, false), |it| it.range.end);
-        let distances = image.bytes(address..end.next_multiple_of(4)).as_chunks().0.iter();
-        let targets =
-            distances.map(|it| address.wrapping_add_signed(i32::from_le_bytes(*it).into()));
+        let targets = targets_of(image, address..end.next_multiple_of(4));
         let name_of = |at: usize| names::without_suffix(&image.symbols[at].key);
         let is_case = |to: &u64| {
             symbol.is_none()

@@ -217,7 +217,9 @@ static void add_homes(Steps *steps, Name *name) {
     divide_homes(name);
     EACH(it, name->other_homes) add_home(steps, name, *it);
     EACH(it, name->plain_homes) {
-        bool is_same = PyFunction_GetCode(it->function) == it->code && !has_attributes(it->function) &&
+        // Another object may have come to have its address in the same slot.
+        bool is_same = it->function->type == &PyFunction_Type && !has_attributes(it->function) &&
+                       PyFunction_GetCode(it->function) == it->code &&
                        PyFunction_GetDefaults(it->function) == it->defaults;
         if (!is_same) add_home(steps, name, it->home);
     }
