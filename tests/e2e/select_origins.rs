@@ -228,6 +228,30 @@ mod with_tools {
         project.selects_nothing();
         assert_eq!(project.selected(&["--skipped"]).len(), 4);
     }
+
+    #[test]
+    fn nextest_tells_apart_the_namesakes_in_each_kind_of_target() {
+        let project = Sandbox::new();
+        project.write("Cargo.toml", "[package]\nname = 'a-b'\nedition = '2021'\n");
+        let targets = [
+            ("src/lib.rs", "a-b t"),
+            ("src/main.rs", "a-b::bin/a-b t"),
+            ("tests/a-b.rs", "a-b::a-b t"),
+            ("benches/a-b.rs", "a-b::bench/a-b t"),
+            ("examples/a-b.rs", "a-b::example/a-b t"),
+        ];
+        for (source, _) in targets {
+            let test = format!("#[test] fn t() {{ std::fs::read(\"{source}.txt\").unwrap(); }}");
+            project.write(source, test + "\nfn main() {}").write(format!("{source}.txt"), "");
+        }
+        project.write(".gitignore", "target/\n").sh("cargo generate-lockfile --offline");
+        project.commit().sh(&format!("rtrace run {NEXTEST} --all-targets"));
+        for (source, id) in targets {
+            project.sh(&format!("git checkout -q .; echo >> {source}.txt"));
+            let ran = project.sh(&format!("rtrace select {NEXTEST} --all-targets"));
+            ran.says("1 test run").says(&format!(" {id}\n"));
+        }
+    }
 }
 
 #[test]

@@ -99,9 +99,13 @@ def test_a(): assert shop.first() and library.linked(1)\ndef test_b(): assert sh
         record(&project, "functions", build);
         assert_eq!(after(&project, &edit("15")), "b");
 
-        let project = program("-g");
-        project.sh("printf '\\nstrip -N folded out/main' >> build.sh");
-        record(&project, "functions", build).says("stay at file level");
+        // `folded` comes straight after the C runtime's functions, and `b` between two of its own kind.
+        for (name, number) in [("folded", "11"), ("b", "15")] {
+            let project = program("-g");
+            project.sh(&format!("printf '\\nstrip -N {name} out/main' >> build.sh"));
+            record(&project, "functions", build).says("stay at file level");
+            assert_eq!(after(&project, &edit(number)), "a b c d");
+        }
     }
 
     #[test]

@@ -80,6 +80,7 @@ pub fn bounds(image: &Image) -> Option<Bounds> {
                     Operand::Address(address, _) if address == instruction.ip() => is_plain = false,
                     Operand::Address(address, _) => bounds.taken.push(address),
                     Operand::Load(range) => bounds.loaded.push(range),
+                    Operand::Jump(to) if function.range.contains(&to) => {}
                     Operand::Jump(to) => is_plain &= !image.is_nameless_code(to),
                 }
             }

@@ -15,6 +15,7 @@ use object::{
 use rtrace_model::is_named;
 
 use super::exceptions::{self, Frame};
+use super::names;
 
 pub type Elf<'a> = ElfFile64<'a, LittleEndian, &'a ReadCache<File>>;
 
@@ -342,10 +343,15 @@ impl Image {
 
     /// Whether this may lie in a function that has lost its symbol.
     pub fn is_nameless_code(&self, address: u64) -> bool {
-        self.has_nameless_functions
-            && self.section_at(address).is_some_and(|it| it.is_code)
-            && !self.is_stub(address)
-            && self.symbol_at(address).is_none()
+        match self.symbol_at(address).map(|at| &self.symbols[at]) {
+            // These are never compared. They have no sizes, so they take in the code that follows them.
+            Some(symbol) => address > symbol.range.start && names::is_idle(&symbol.key),
+            None => {
+                self.has_nameless_functions
+                    && self.section_at(address).is_some_and(|it| it.is_code)
+                    && !self.is_stub(address)
+            }
+        }
     }
 
     /// As many of these bytes as the file has in one section.

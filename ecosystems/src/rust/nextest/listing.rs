@@ -6,11 +6,13 @@
 
 use std::io::{self, Write};
 use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use bstr::ByteSlice;
 use rtrace_model::TestName;
 
+use crate::rust::layout;
 use crate::shared::selection::GivenSelection;
 use crate::shared::{outcomes, wrapper};
 
@@ -18,8 +20,8 @@ use crate::shared::{outcomes, wrapper};
 pub fn serve(mut command: Command) -> i32 {
     let lists =
         ["--list", "terse"].iter().all(|word| command.get_args().any(|given| given == *word));
-    match std::env::var_os("NEXTEST_BINARY_ID").filter(|_| lists) {
-        Some(unit) => list(&mut command, unit.into_vec())
+    match lists.then(|| binary_id(&command)).flatten() {
+        Some(unit) => list(&mut command, unit)
             .unwrap_or_else(|error| wrapper::cannot_run(command.get_program(), &error)),
         None => match ["NEXTEST_BINARY_ID", "NEXTEST_TEST_NAME"].map(std::env::var_os) {
             [Some(unit), Some(id)] => {
@@ -29,6 +31,28 @@ pub fn serve(mut command: Command) -> i32 {
             _ => wrapper::exec(&mut command),
         },
     }
+}
+
+/// Before 0.9.138, nextest does not name the binary that it lists. Cargo's records of the build do.
+fn binary_id(command: &Command) -> Option<Vec<u8>> {
+    if let Some(id) = std::env::var_os("NEXTEST_BINARY_ID") {
+        return Some(id.into_vec());
+    }
+    // A runner of the user's own may come first.
+    let words = [command.get_program()].into_iter().chain(command.get_args());
+    let program = Path::new(words.take_while(|word| *word != "--list").last()?);
+    let hash = layout::hash_in(program.file_name()?.to_str()?)?;
+    let unit =
+        layout::units(layout::profile_of(program)?).into_iter().find(|it| it.hash == hash)?;
+    let package = std::env::var("CARGO_PKG_NAME").ok()?;
+    layout::entries(&unit.fingerprint).find_map(|(name, _)| {
+        let id = match name.strip_prefix("test-")?.strip_suffix(".json")?.split_once('-')? {
+            ("lib", _) => package.clone(),
+            ("integration", rest) => format!("{package}::{}", rest.strip_prefix("test-")?),
+            (kind, target) => format!("{package}::{kind}/{target}"),
+        };
+        Some(id.into_bytes())
+    })
 }
 
 fn list(command: &mut Command, unit: Vec<u8>) -> io::Result<i32> {
