@@ -21,7 +21,7 @@ for backend in $0; do
     echo >a.txt; echo >b.txt
     rtrace run --backend "$backend" --strict -- sh suite.sh
     echo changed >b.txt
-    echo "$backend $(rtrace select)"
+    echo "$backend $(rtrace select --built)"
 done
 "#;
 
