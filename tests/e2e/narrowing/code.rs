@@ -147,3 +147,23 @@ on_each_python! {
         assert_eq!(suite.record("functions").after(edit), "a b");
     }
 }
+
+on_both_backends! {
+    /// The kernel matrix runs this, since the watcher is native code.
+    fn the_python_at_hand_is_watched_by_function_and_for_state(project) {
+        project.write(".gitignore", "__pycache__/\n").write(
+            "lib.py",
+            "MEMO = {}\ndef one(): return 1\ndef two(): return 2
+def kept(): return MEMO.get(0) or MEMO.setdefault(0, two())\n",
+        );
+        project.write(
+            "test_it.py",
+            "import lib, unittest\nclass It(unittest.TestCase):
+    def test_a(self): lib.one()\n    def test_b(self): lib.kept()
+    def test_c(self): lib.kept()\n    def test_d(self): pass\n",
+        );
+        project.commit().sh("rtrace run --strict -- python3 -m unittest");
+        assert_eq!(short(project.selected_after("sed -i s/1/11/ lib.py")), "a");
+        assert_eq!(short(project.selected_after("sed -i s/2/22/ lib.py")), "b c");
+    }
+}

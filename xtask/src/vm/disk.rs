@@ -23,6 +23,7 @@ const PACKAGES: &[&str] = &[
     "libc6-dev",
     "mawk",
     "mount",
+    "python3",
     "sed",
     "util-linux",
 ];

@@ -55,6 +55,7 @@ const ARM64_TESTS: &[(&str, &str)] = &[
     ("an_ignored_signal_interrupts_nothing", "ptrace"),
     ("each_call_that_succeeds", "ebpf"),
     ("each_call_that_succeeds", "ptrace"),
+    ("the_python_at_hand", "ebpf"),
 ];
 
 /// Boot Debian's kernels in QEMU, without KVM, and run the tracer's end-to-end tests in each.
