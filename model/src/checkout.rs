@@ -31,6 +31,7 @@ impl Project {
         let mut command = Command::new(control.name());
         // These keep a user's settings and language out of the answer.
         command.args(arguments).env("HGPLAIN", "1").env("LC_ALL", "C.UTF-8");
+        command.current_dir(&self.root);
         self.output(command, b"")
     }
 

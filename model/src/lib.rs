@@ -46,7 +46,7 @@ pub use crate::launch::{Answer, BuiltCode, Launch, OpenBuiltCode};
 pub use crate::loaded::{Loaded, Value, Values};
 pub use crate::names::Names;
 pub use crate::outline::{Function, Import, Outline, Piece, short_digest};
-pub use crate::parallel::{each_in_parallel, in_parallel};
+pub use crate::parallel::{both, each_in_parallel, in_parallel};
 pub use crate::project::{Project, join_path, split_path};
 pub use crate::prose::is_prose;
 pub use crate::records::*;

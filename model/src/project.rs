@@ -85,7 +85,8 @@ impl Project {
     /// Runs git in the root, without taking its locks. The error holds what git said.
     pub fn git<S: AsRef<OsStr>>(&self, arguments: &[S], input: &[u8]) -> io::Result<Vec<u8>> {
         let mut git = Command::new("git");
-        git.args(arguments).env("GIT_OPTIONAL_LOCKS", "0");
+        // A static binary would have to fork to start a program in another folder, which is slow.
+        git.arg("-C").arg(&self.root).args(arguments).env("GIT_OPTIONAL_LOCKS", "0");
         self.output(git, input)
     }
 
@@ -93,7 +94,7 @@ impl Project {
         // Ctrl-C is for the tests.
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.current_dir(&self.root).spawn()?;
+        let mut child = command.spawn()?;
         let stdin = child.stdin.take().filter(|_| !input.is_empty());
         let output = match stdin {
             Some(mut stdin) => both(move || stdin.write_all(input), || child.wait_with_output()).1,

@@ -9,7 +9,7 @@ use bstr::{BString, ByteSlice};
 use serde::{Deserialize, Serialize};
 
 use crate::fingerprint::hash_file;
-use crate::parallel::in_parallel;
+use crate::parallel::{both, in_parallel};
 use crate::project::Project;
 
 /// Each tracked file, with a digest of its mode and content in the working tree.
@@ -42,14 +42,14 @@ impl Snapshot {
 
     fn from_git(project: &Project) -> Option<Self> {
         let staged = ["ls-files", "-z", "--stage", "--recurse-submodules"];
-        let staged = project.git(&staged, b"").ok()?;
+        let unstaged = ["diff", "--raw", "-z", "--no-renames", "--relative"];
+        let (staged, unstaged) = both(|| project.git(&staged, b""), || project.git(&unstaged, b""));
+        let (staged, unstaged) = (staged.ok()?, unstaged.ok()?);
         let entry = |line: &[u8]| {
             let (details, path) = line.split_once_str("\t")?;
             Some((project.stored(path), short(&[details.rsplit_once_str(" ")?.0])))
         };
         let mut files = BTreeMap::from_iter(staged.split_str("\0").filter_map(entry));
-        let unstaged = ["diff", "--raw", "-z", "--no-renames", "--relative"];
-        let unstaged = project.git(&unstaged, b"").ok()?;
         let mut edited = Vec::new();
         for [details, path] in Vec::from_iter(unstaged.split_str("\0")).as_chunks().0 {
             match details.split_str(" ").nth(1)? {

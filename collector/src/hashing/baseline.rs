@@ -10,7 +10,7 @@ use std::time::Duration;
 use bstr::{BString, ByteSlice};
 use hashbrown::{HashMap, HashSet};
 use nix::time::ClockId;
-use rtrace_model::{Fingerprint, Project, Snapshot, hash_file};
+use rtrace_model::{Fingerprint, Project, Snapshot, both, hash_file};
 use rtrace_tracer::Inode;
 
 /// How much to hash in advance. Past this, a file that loses the race has no fingerprint.
@@ -57,8 +57,9 @@ impl Baseline {
         let started = nanoseconds(ClockId::CLOCK_REALTIME);
         let (shared, root) = (scan.clone(), project.clone());
         let scanner = std::thread::Builder::new().name("baseline".into()).spawn(move || {
-            let tracked = shared.tracked.get_or_init(|| read_tracked(&root));
-            shared.others.get_or_init(|| hash_others(&root, tracked.as_ref(), started));
+            let tracked = || shared.tracked.get_or_init(|| read_tracked(&root)).as_ref();
+            let (untracked, tracked) = both(|| root.untracked().unwrap_or_default(), tracked);
+            shared.others.get_or_init(|| hash_others(&root, tracked, untracked, started));
             drop(done);
             shared.snapshot.get_or_init(|| Snapshot::of(&root));
         });
@@ -200,6 +201,7 @@ fn parse_details(details: &[u8]) -> Option<(i64, u64)> {
 fn hash_others(
     project: &Project,
     tracked: Option<&HashMap<BString, Tracked>>,
+    untracked: Vec<BString>,
     started: i64,
 ) -> HashMap<BString, Option<Hashed>> {
     let paths: Vec<BString> = match tracked {
@@ -211,7 +213,7 @@ fn hash_others(
             };
             let dirty = tracked.iter().filter(|(path, file)| !is_clean(path, file));
             let dirty: Vec<BString> = dirty.map(|(path, _)| path.clone()).collect();
-            [dirty, project.untracked().unwrap_or_default()].concat()
+            [dirty, untracked].concat()
         }
         None => {
             let walk = walkdir::WalkDir::new(&project.root)
@@ -245,8 +247,9 @@ mod tests {
     #[test]
     fn a_file_that_changed_after_the_start_is_not_part_of_it() {
         let project = Project::at(env!("CARGO_MANIFEST_DIR").as_ref()).unwrap();
-        let is_known =
-            |started| hash_others(&project, None, started)[b"Cargo.toml".as_bstr()].is_some();
+        let is_known = |started| {
+            hash_others(&project, None, Vec::new(), started)[b"Cargo.toml".as_bstr()].is_some()
+        };
         assert_eq!([i64::MAX, 0].map(is_known), [true, false]);
     }
 }

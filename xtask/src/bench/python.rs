@@ -9,7 +9,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result};
 
 use super::memory::watch_memory;
-use super::rig::{Rig, median, time};
+use super::rig::{Rig, make_own_folder, median, time};
 use super::table::{heading, three_digits};
 use crate::shell::{self, Run};
 use crate::suites::git;
@@ -43,6 +43,7 @@ fn generate(modules: usize) -> Result<PathBuf> {
     git(&root, &["init", "-q"])?;
     git(&root, &["add", "."])?;
     git(&root, &["commit", "-qm", "Generate"])?;
+    make_own_folder(&root)?;
     Ok(root)
 }
 

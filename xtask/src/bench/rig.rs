@@ -1,5 +1,6 @@
 //! What every part of the benchmark measures with.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
@@ -46,6 +47,12 @@ impl Rig {
         }
         Ok(samples.into_iter().map(median).collect())
     }
+}
+
+/// rtrace remembers there what it has hashed. It makes the folder itself only for the default index.
+pub fn make_own_folder(project: &Path) -> Result<()> {
+    fs::create_dir_all(project.join(".rtrace"))?;
+    Ok(fs::write(project.join(".rtrace/.gitignore"), "*\n")?)
 }
 
 pub fn median(mut samples: Vec<f64>) -> f64 {

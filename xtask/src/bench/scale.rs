@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::memory::watch_memory;
-use super::rig::{Rig, time};
+use super::rig::{Rig, make_own_folder, time};
 use super::table::{heading, three_digits};
 use crate::shell;
 use crate::suites::{git, quietly};
@@ -109,9 +109,7 @@ fn measure_at(rig: &Rig, tenths: usize) -> Result<Vec<(&'static str, String)>> {
         ),
         ("`select` on the working tree, warm", "index", vec!["select"]),
     ];
-    // `select` remembers what it has hashed here, beside the default index.
-    fs::create_dir_all(root.join(".rtrace"))?;
-    fs::write(root.join(".rtrace/.gitignore"), "*\n")?;
+    make_own_folder(&root)?;
     quietly(rtrace("index").arg("select"))?;
     let times = rig.medians(questions.len() + 1, rig.rounds, |way| match questions.get(way) {
         Some((_, index, words)) => time(rtrace(index).args(words)),
