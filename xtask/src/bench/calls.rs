@@ -1,18 +1,16 @@
 //! What tracing costs at its worst, beside the least it could cost and beside strace.
 
 use std::fs;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use super::rig::Rig;
+use super::rig::{PAUSE, Rig};
 use super::table::{heading, three_digits};
 use crate::suites::{git, quietly};
 use crate::{shell, tools};
 
 const DISTINCT_PATHS: &str = "1000000";
-/// Long enough for the last run's probes to be gone.
-const PAUSE: Duration = Duration::from_millis(150);
 
 /// Each with the workload's words, and its unit with how many make a second.
 const ROWS: [(&str, &[&str], &str, f64); 4] = [

@@ -9,7 +9,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use anyhow::{Context, Result};
 
 use super::memory::watch_memory;
-use super::rig::{Rig, make_own_folder, median, time};
+use super::rig::{PAUSE, Rig, make_own_folder, median, time};
 use super::table::{heading, three_digits};
 use crate::shell::{self, Run};
 use crate::suites::git;
@@ -99,6 +99,7 @@ fn delay_of_watch(rig: &Rig, python: &Path) -> Result<f64> {
     };
     let delays = next_start().and_then(|_| {
         let delay = |round| {
+            std::thread::sleep(PAUSE);
             let saved = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs_f64();
             edit(&root, round)?;
             Ok(next_start()? - saved)

@@ -3,12 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
 use crate::shell;
 use crate::suites::quietly;
+
+/// Long enough for the last run's probes to be gone.
+pub const PAUSE: Duration = Duration::from_millis(150);
 
 pub struct Rig {
     /// Only the rows whose titles contain this are measured.

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::rig::{Rig, time};
 use super::table::{heading, three_digits};
-use crate::safety::own;
+use crate::safety::{own, zod};
 use crate::shell::{self, Run};
 use crate::suites::{self, CJSON, COMMONS_CSV, TOMLKIT, git};
 
@@ -27,7 +27,7 @@ struct Work {
 
 type Row = (&'static str, fn() -> Result<Work>);
 
-const ROWS: [Row; 8] = [
+const ROWS: [Row; 9] = [
     ("tomlkit, pytest, Python 3.13", || tomlkit("3.13")),
     ("tomlkit, pytest, Python 3.11", || tomlkit("3.11")),
     ("Commons CSV, JUnit", || built(&COMMONS_CSV, &["build"])),
@@ -35,6 +35,12 @@ const ROWS: [Row; 8] = [
     ("Three of rtrace's crates, nextest", || {
         let subject = own::fetch("HEAD", &shell::target("bench"))?;
         Ok(Work { root: subject.root, command: subject.command, ..Work::default() })
+    }),
+    ("zod, Vitest", || {
+        let subject = zod::fetch(&shell::target("bench"))?;
+        // Vitest's usual pool gives each file a process.
+        let command = ["node_modules/.bin/vitest", "run"].map(String::from).into();
+        Ok(Work { root: subject.root, command, ..Work::default() })
     }),
     ("cJSON's build, under `rtrace build`", || {
         let (root, command) =

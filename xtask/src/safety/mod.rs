@@ -11,7 +11,7 @@ mod python;
 mod shapes;
 mod subject;
 mod trial;
-mod zod;
+pub mod zod;
 
 use std::path::{Path, PathBuf};
 
