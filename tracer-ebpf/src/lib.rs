@@ -13,7 +13,7 @@ pub const NAME_MAX: usize = 4096;
 /// Syscall numbers from here on have no entry in the capture table.
 pub const SYSCALL_LIMIT: usize = 640;
 
-/// How much of a `struct file` or `struct inode` the probes can copy at once. A power of two.
+/// How much of a file, an inode or a dentry the probes can copy at once. A power of two.
 pub const WINDOW_BYTES: usize = 2048;
 
 /// Declares a plain struct that both sides may view as bytes. The derive refuses padding.
@@ -100,6 +100,8 @@ pub mod flag {
     pub const NAMELESS: u16 = 2;
     /// The open made the file.
     pub const CREATED: u16 = 4;
+    /// `File` holds only the part of its path that is below `Base`.
+    pub const BELOW_BASE: u16 = 8;
 }
 
 /// The variable parts of a record.
@@ -255,6 +257,8 @@ shared! {
         pub file_private: u32,
         pub dentry_parent: u32,
         pub dentry_name: u32,
+        /// Where the last of those two ends.
+        pub dentry_window: u32,
         pub dentry_inode: u32,
         pub inode_number: u32,
         pub inode_size: u32,

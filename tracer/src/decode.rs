@@ -210,14 +210,22 @@ mod tests {
         #[test]
         fn components_from_the_probes_join_into_the_path(
             components in prop::collection::vec(prop::collection::vec(48..=255u8, 1..9), 0..9),
+            in_base in 0..9usize,
         ) {
-            let reversed: Vec<u8> =
-                components.iter().rev().flat_map(|name| [name.as_slice(), b"\0"].concat()).collect();
+            let reversed = |names: &[Vec<u8>]| -> Vec<u8> {
+                names.iter().rev().flat_map(|name| [name.as_slice(), b"\0"].concat()).collect()
+            };
             let plain: Vec<u8> =
                 components.iter().flat_map(|name| [b"/", name.as_slice()].concat()).collect();
+            let (base, rest) = components.split_at(in_base.min(components.len()));
             let mut chunk = Chunk::default();
-            chunk.push(Header::default(), &[(Field::File, &reversed)]);
-            prop_assert_eq!(chunk.records().next().unwrap().unwrap().path(Field::File), plain);
+            for (flags, file) in [(0, &components[..]), (flag::BELOW_BASE, rest)] {
+                let fields = [(Field::Base, &reversed(base)[..]), (Field::File, &reversed(file))];
+                chunk.push(Header { flags, ..Header::default() }, &fields);
+            }
+            for record in chunk.records() {
+                prop_assert_eq!(record.unwrap().path(Field::File), &plain[..]);
+            }
         }
     }
 }

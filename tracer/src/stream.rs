@@ -105,14 +105,18 @@ impl<'a> Record<'a> {
     /// A path field in plain form. The top of the namespace is the empty path.
     pub fn path(&self, field: Field) -> BString {
         let bytes = self.bytes(field);
+        let is_below_base = matches!(field, Field::File) && self.has(flag::BELOW_BASE);
+        let above = if is_below_base { self.bytes(Field::Base) } else { b"" };
         match bytes {
-            b"" | b"/" => BString::default(),
+            b"/" => BString::default(),
             [b'/', ..] => bytes.into(),
             _ => {
-                let mut path = Vec::with_capacity(bytes.len());
-                for component in bytes.rsplit(|byte| *byte == 0).skip(1) {
-                    path.push(b'/');
-                    path.extend(component);
+                let mut path = Vec::with_capacity(above.len() + bytes.len());
+                for part in [above, bytes] {
+                    for component in part.rsplit(|byte| *byte == 0).skip(1) {
+                        path.push(b'/');
+                        path.extend(component);
+                    }
                 }
                 path.into()
             }

@@ -34,6 +34,10 @@ pub struct Record {
     pub registers: [u64; slot::COUNT],
     pub walk_mount: u64,
     pub walk_dentry: u64,
+    /// The top dentry of `walk_mount`.
+    pub walk_top: u64,
+    /// The mount and the dentry that `Base` names, if the record has one.
+    pub base: [u64; 2],
     pub next_mount: u64,
     pub used: u64,
     window: Window,
@@ -107,6 +111,13 @@ impl Record {
         } else if copied < 0 {
             self.incomplete();
         }
+    }
+
+    /// The addresses of a dentry's parent and of its name.
+    #[inline(always)]
+    pub fn read_dentry(&mut self, dentry: u64) -> (u64, u64) {
+        self.window.fill(dentry, offset!(dentry_window));
+        (self.window.get(offset!(dentry_parent)), self.window.get(offset!(dentry_name)))
     }
 
     /// Returns the file's dentry.

@@ -20,8 +20,10 @@ pub fn append_path(buffer: u32, field: Field, path: u64) {
 #[inline(never)]
 pub fn append_dentry(buffer: u32, field: u32, mount: u64, dentry: u64) -> u32 {
     let Some(record) = Record::get(buffer) else { return 0 };
-    record.walk_mount = mount;
-    record.walk_dentry = dentry;
+    enter(record, mount, dentry);
+    if field == Field::Base as u32 {
+        record.base = [mount, dentry];
+    }
     for _ in kernel::rounds(64) {
         if climb_some(buffer, field) == 0 {
             return 1;
@@ -31,6 +33,13 @@ pub fn append_dentry(buffer: u32, field: u32, mount: u64, dentry: u64) -> u32 {
         record.incomplete();
     }
     0
+}
+
+#[inline(always)]
+fn enter(record: &mut Record, mount: u64, dentry: u64) {
+    record.walk_mount = mount;
+    record.walk_dentry = dentry;
+    record.walk_top = if mount == 0 { 0 } else { kernel::read(mount + offset!(mount_root)) };
 }
 
 #[unsafe(no_mangle)]
@@ -50,20 +59,30 @@ pub fn climb_some(buffer: u32, field: u32) -> u32 {
 pub fn climb(buffer: u32, field: u32) -> u32 {
     let Some(record) = Record::get(buffer) else { return 0 };
     let (mount, dentry) = (record.walk_mount, record.walk_dentry);
-    if mount != 0 && dentry == kernel::read(mount + offset!(mount_root)) {
-        let parent: u64 = kernel::read(mount + offset!(mount_parent));
-        record.walk_dentry = kernel::read(mount + offset!(mount_point));
-        record.walk_mount = parent;
-        return u32::from(parent != mount);
-    }
-    let parent: u64 = kernel::read(dentry + offset!(dentry_parent));
-    if parent == dentry {
-        if mount != 0 && field == Field::File as u32 {
-            record.header.flags |= flag::NAMELESS;
-        }
+    let is_file = field == Field::File as u32;
+    // A relative name usually leads to a file below its base, whose path is in the record already.
+    let is_base = dentry == record.base[1] && mount == record.base[0];
+    if is_file && is_base && record.header.lengths[Field::Base as usize] != 0 {
+        record.header.flags |= flag::BELOW_BASE;
         return 0;
     }
-    let name: u64 = kernel::read(dentry + offset!(dentry_name));
+    if mount != 0 && dentry == record.walk_top {
+        let parent: u64 = kernel::read(mount + offset!(mount_parent));
+        if parent == mount {
+            return 0;
+        }
+        enter(record, parent, kernel::read(mount + offset!(mount_point)));
+        return 1;
+    }
+    let (parent, name) = record.read_dentry(dentry);
+    if parent == dentry {
+        if mount != 0 && is_file {
+            record.header.flags |= flag::NAMELESS;
+        }
+        // A file below a base that is cut off from its mount has no name either.
+        record.base[1] = 0;
+        return 0;
+    }
     let Some(free) = record.free(COMPONENT_MAX) else { return 0 };
     let copied = kernel::read_string(free, name);
     if copied <= 0 {

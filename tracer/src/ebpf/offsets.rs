@@ -89,6 +89,7 @@ pub fn find(btf: &Btf) -> Result<Offsets, Error> {
     // The dentry is the second half of a path.
     found.file_window =
         window(&[found.file_path + 8, found.file_inode, found.file_flags, found.file_mode])?;
+    found.dentry_window = window(&[found.dentry_parent, found.dentry_name])?;
     found.inode_window = window(&[
         found.inode_number,
         found.inode_size,
