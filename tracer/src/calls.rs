@@ -132,8 +132,8 @@ impl Call<'_> {
             // With a slash at the end of the name, this needs only the folder.
             (_, EISDIR) if creates => Found::NoFolderForIt,
             (ReadLink, EINVAL) | (_, EEXIST | EISDIR | EADDRINUSE) => Found::Something,
-            (Access, EACCES) => self.existence(),
-            (Exec | AccessWithFlags, EACCES | ENOEXEC) => Found::Permissions,
+            (Access | AccessWithFlags | Exec, EACCES) => Found::Forbidden,
+            (Exec, ENOEXEC) => Found::Permissions,
             _ => Found::Unclear,
         };
         emit(Action::Look { lookup, found });

@@ -126,6 +126,8 @@ pub enum Found {
     Something,
     /// The call asked whether it may be run.
     Permissions,
+    /// Its permissions forbid the call, or those of a folder on the way to it do.
+    Forbidden,
     Inode(Inode),
     /// The call failed without telling what is there.
     Unclear,

@@ -1,5 +1,7 @@
 //! Calls that only look at a path, or that fail. `docs/recording.md` lists what each depends on.
 
+use std::io::ErrorKind;
+
 use rtrace_model::{AccessKind, Need};
 use rtrace_tracer::{Found, Inode, Lookup, View};
 
@@ -11,13 +13,23 @@ impl Files {
     pub(super) fn look(&mut self, lookup: &Lookup, found: Found, view: Option<&View>) {
         let is_there = matches!(
             found,
-            Found::Inode(_) | Found::Something | Found::Permissions | Found::Members
+            Found::Inode(_)
+                | Found::Something
+                | Found::Permissions
+                | Found::Forbidden
+                | Found::Members
         );
         let node = self.named(lookup, view, !is_there);
         match found {
             Found::Inode(inode) => self.look_at(node, entry(inode)),
             Found::Something => self.look_at(node, Seen::Exists { permissions: false }),
-            Found::Permissions => self.look_at(node, Seen::Exists { permissions: true }),
+            // Behind a closed folder, as of another user's on the `PATH`, nothing need be there.
+            Found::Forbidden if self.look_fails_with(node, ErrorKind::PermissionDenied) => {
+                self.look_in_vain(node, Found::Unclear, view)
+            }
+            Found::Permissions | Found::Forbidden => {
+                self.look_at(node, Seen::Exists { permissions: true })
+            }
             Found::Members => self.depend(node, AccessKind::List, Seen::Needed(Need::EveryMember)),
             Found::NoFolderForIt => {
                 self.look_in_vain(self.tree[node].parent, Found::Unclear, view);
@@ -67,7 +79,8 @@ impl Files {
                 self.depend(node, AccessKind::Stat, seen)
             }
             _ if found == Found::NotAFolder
-                || found == Found::Unclear && self.is_below_file(node) =>
+                || found == Found::Unclear
+                    && self.look_fails_with(node, ErrorKind::NotADirectory) =>
             {
                 self.depend(node, AccessKind::Absent, Seen::Needed(Need::BelowFile))
             }
@@ -75,9 +88,9 @@ impl Files {
         }
     }
 
-    fn is_below_file(&self, node: NodeId) -> bool {
+    fn look_fails_with(&self, node: NodeId, kind: ErrorKind) -> bool {
         let error =
             self.counts_fully(node).then(|| self.tree.os_path(node).symlink_metadata().err());
-        error.flatten().is_some_and(|error| error.kind() == std::io::ErrorKind::NotADirectory)
+        error.flatten().is_some_and(|error| error.kind() == kind)
     }
 }

@@ -45,6 +45,20 @@ mod as_root {
     }
 
     #[test]
+    fn a_closed_folder_on_the_path_selects_nothing_until_it_shows_the_program() {
+        let project = project();
+        project.script("closed/cat", "true");
+        let ran = project.on_own_host(
+            r#"chown -R root closed; chmod 700 closed
+               echo 'PATH=$PWD/closed:$PATH; RTRACE_TEST=A env cat a; RTRACE_TEST=B env test ! -x closed/cat' >suite.sh
+               as_user rtrace run --strict -- sh suite.sh >/dev/null
+               as_user rtrace select; echo opened
+               chmod 755 closed; as_user rtrace select"#,
+        );
+        assert_eq!(ran.exits(0).lines(), ["opened", "A", "B"]);
+    }
+
+    #[test]
     fn root_in_a_plain_container_falls_back_to_ptrace() {
         let launcher = "setpriv --bounding-set=-all,+dac_override rtrace run";
         falls_back(launcher, "needs privileges", "container needs CAP_BPF");

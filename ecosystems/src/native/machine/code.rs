@@ -102,8 +102,9 @@ pub fn bounds(image: &Image) -> Option<Bounds> {
 fn leads_to_nameless_code(image: &Image, taken: &[u64]) -> bool {
     let ends = taken.iter().copied().skip(1).chain([u64::MAX]);
     taken.iter().copied().zip(ends).any(|(start, end)| {
-        let cases = targets_of(image, start..end);
-        let cases = cases.take_while(|to| image.section_at(*to).is_some_and(|it| it.is_code));
+        let is_code = |at: &u64| image.section_at(*at).is_some_and(|it| it.is_code);
+        let cases = targets_of(image, start..if is_code(&start) { start } else { end });
+        let cases = cases.take_while(is_code);
         cases.chain([start]).any(|it| image.is_nameless_code(it))
     })
 }
