@@ -4,6 +4,19 @@ use crate::sandbox::Sandbox;
 use crate::selecting::NONE;
 
 #[test]
+fn the_callers_log_is_no_input_but_what_it_feeds_the_command_is() {
+    let project = Sandbox::new();
+    project.files(&["a.txt", "fed.txt"]).commit();
+    for log in [">../log 2>&1", ">>../log", "1<>../log", "2<>../log", "3>../log"] {
+        project.sh(&format!(
+            "rtrace run --replace -- rtrace case a -- cat a.txt - <fed.txt {log}; rm ../log"
+        ));
+        project.selects_nothing();
+        assert_eq!(project.selected_after("echo 1 >> fed.txt"), ["a"], "{log}");
+    }
+}
+
+#[test]
 fn a_cached_module_and_a_memoised_file_select_their_later_users() {
     let project = Sandbox::new();
     project.files(&["rates.csv"]).write("test_0.py", "def test_0(): pass\n");

@@ -225,12 +225,15 @@ fn inherited_descriptors(process: u32) -> impl Iterator<Item = Event> {
     let entries = std::fs::read_dir("/proc/self/fd").into_iter().flatten();
     entries.filter_map(move |entry| {
         let link = entry.ok()?.path();
-        let flags = sys::inheritable_flags(link.file_name()?.to_str()?.parse().ok()?)?;
+        let number = link.file_name()?.to_str()?.parse().ok()?;
+        let flags = sys::inheritable_flags(number)?;
         let path = std::fs::read_link(&link).ok()?.into_os_string().into_vec();
         let inode = (&std::fs::metadata(&link).ok()?).into();
         let file = File { path: path.starts_with(b"/").then(|| path.into()), inode };
-        let action = Action::Inherit(descriptor(file, flags));
-        Some(Event { process, thread: process, view: None, action })
+        let mut given = descriptor(file, flags);
+        // A caller that reads the output back opens its file for both.
+        given.readable &= !(given.writable && matches!(number, 1 | 2));
+        Some(Event { process, thread: process, view: None, action: Action::Inherit(given) })
     })
 }
 

@@ -31,7 +31,7 @@ impl Attribution {
             Action::Marker { text, time } => self.marker(by, text, time),
             Action::Inherit(descriptor) => {
                 self.command.inherited.insert(descriptor.file.inode.number);
-                run.files.inherit(&descriptor, None, &|| run.processes.maker(process));
+                run.files.inherit_from_caller(&descriptor, &|| run.processes.maker(process));
             }
             Action::Dlopen(name) => self.libraries.open_again(run, process, &name),
             Action::Listen(address) => {

@@ -105,6 +105,16 @@ impl Files {
         }
     }
 
+    /// The command only writes to the caller's log, so it does not matter where that lies.
+    pub(crate) fn inherit_from_caller(&mut self, descriptor: &Descriptor, by: &dyn Fn() -> Maker) {
+        let inode = descriptor.file.inode;
+        if descriptor.readable || !descriptor.writable || !inode.is_file() {
+            self.inherit(descriptor, None, by);
+        } else if let Some(node) = self.opened(None, &descriptor.file, None) {
+            self.update(node, Some(inode), &by());
+        }
+    }
+
     /// A descriptor that a process was started with.
     pub(crate) fn inherit(
         &mut self,
