@@ -8,6 +8,7 @@ mod launchers;
 mod outline;
 mod outlooks;
 pub mod pytest;
+mod start_up;
 pub mod unittest;
 
 use std::path::Path;
@@ -29,7 +30,13 @@ pub const ECOSYSTEM: Ecosystem = Ecosystem {
         downloads: installers::is_pip(exec) || runs_one_of(exec, "uv|poetry|pdm|conda|micromamba"),
         ..Tool::default()
     },
-    observers: || vec![Box::new(bytecode::Bytecode), Box::<installers::Installers>::default()],
+    observers: || {
+        vec![
+            Box::new(bytecode::Bytecode),
+            Box::<installers::Installers>::default(),
+            Box::<start_up::StartUp>::default(),
+        ]
+    },
     conventions: Conventions {
         languages: &[&outline::Python, &pytest::settings::Settings, &pytest::settings::IniSettings],
         code: "*.py|*.pyi",

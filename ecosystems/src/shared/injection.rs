@@ -21,6 +21,8 @@ use super::thresholds;
 /// Files that tell the plugins where rtrace started, and where the project's root is.
 pub const START: &str = "start";
 pub const ROOT: &str = "root";
+/// How the name of the folder starts.
+pub const PREFIX: &str = ".rtrace-";
 /// Variables are split at spaces and colons, and a JVM in the C locale knows only ASCII.
 fn is_plain(folder: &Path) -> bool {
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-+@".contains(byte);
@@ -63,7 +65,7 @@ impl Injection {
     pub(crate) fn new(options: RunOptions, additions: Additions) -> io::Result<Self> {
         // A test may switch to another user, who must still be able to load the plugins.
         let readable = PermissionsExt::from_mode(0o755);
-        let folder = tempfile::Builder::new().prefix(".rtrace-").permissions(readable).tempdir()?;
+        let folder = tempfile::Builder::new().prefix(PREFIX).permissions(readable).tempdir()?;
         let mut injection = Self {
             folder,
             other_folders: Vec::new(),

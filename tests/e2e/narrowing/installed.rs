@@ -149,4 +149,32 @@ class Prices(SimpleTestCase):\n    def test_{app}(self): double(2)"
         suite.record_with("functions", "django test --settings settings");
         assert_eq!(suite.after("sed -i s/2/3/ b/models.py"), "b");
     }
+
+    #[test]
+    fn python_3_django_models_are_the_same_in_whatever_order_they_get_their_managers() {
+        let suite = suite();
+        suite.module("settings.py", "INSTALLED_APPS = ['a']").module("a/__init__.py", "");
+        // In a real project the order is that of a set. Here a file that is no dependency turns it.
+        suite.module(
+            "a/models.py",
+            "import os\nfrom django.db.models import Model\nclass One(Model): pass\nclass Two(Model): pass
+len([it._base_manager for it in ((One, Two) if os.path.exists('.rtrace/turn') else (Two, One))])",
+        );
+        suite.module("a/about.py", "RATE = int('11')\nVERSION = int('12')");
+        suite.module(
+            "a/tests.py",
+            "from django.test import SimpleTestCase\nfrom a.about import RATE\nfrom a.models import One
+class Models(SimpleTestCase):\n    def test_a(self): print('ran', One.__name__, RATE)",
+        );
+        let command = "django test --settings settings";
+        suite.record_with("functions", command);
+        for (old, runs) in [("12", false), ("11", true)] {
+            let line = format!(
+                "git checkout -q .; touch .rtrace/turn; sed -i s/{old}/99/ a/about.py
+                 rtrace select -- {} -m {command}",
+                suite.python
+            );
+            assert_eq!(suite.project.sh(&line).stdout.contains("ran One"), runs, "{old}");
+        }
+    }
 }

@@ -17,6 +17,17 @@ fn assert_split(project: &Sandbox) {
 }
 
 on_both_backends! {
+    fn a_new_file_on_pythonpath_counts_only_if_it_could_be_imported(project) {
+        suite(project).commit().sh("PYTHONPATH=. rtrace run -- pytest");
+        let after = |change: &str| {
+            let line = format!("{change}; PYTHONPATH=. rtrace select; git clean -qfd -e .rtrace");
+            project.sh(&line).lines().len()
+        };
+        assert_eq!(after("touch NOTES.md"), 0);
+        assert_eq!(after("touch encodings.py"), 2);
+        assert_eq!(after("mkdir encodings; touch encodings/__init__.py"), 2);
+    }
+
     fn a_script_that_adds_to_pythonpath(project) {
         suite(project).script("check", "PYTHONPATH=src:$PYTHONPATH python3 -m pytest");
         project.sh("rtrace run -- ./check");

@@ -187,6 +187,9 @@ class Values:
         names = layout.attributes(value)
         if class_name(kind) == "Logger" and kind.__module__ == "logging":
             return "logger", [names.get("name")]
+        if _is_base_manager(kind, names):
+            # Django makes these as it goes through a set, and never sorts them by their numbers.
+            names = {name: it for name, it in names.items() if name != "creation_counter"}
         parts = layout.way(layout.base, value) if layout.way else None
         if parts is None:
             return None
@@ -225,6 +228,11 @@ class Values:
         else:
             parts.append(code)
         return f"{function.__name__} {name}", parts + self._attributes(function.__dict__)
+
+
+def _is_base_manager(kind: type, names: Any) -> bool:
+    is_manager = class_name(kind) == "Manager" and kind.__module__ == "django.db.models.manager"
+    return is_manager and names.get("name") == "_base_manager"
 
 
 def _has_own_members(kind: Any) -> bool:
