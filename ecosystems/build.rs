@@ -47,6 +47,8 @@ const LIBRARIES: [(&str, &[&str]); 6] = [
 ];
 /// For code that runs before the C library has started, and between any two functions.
 const SELF_CONTAINED: [&str; 3] = ["-mgeneral-regs-only", "-fno-builtin", "-Wl,-z,initfirst"];
+/// Otherwise an atomic operation calls the compiler's library, and a jump needs a place to land.
+const FOR_ARM64: [&str; 2] = ["-mno-outline-atomics", "-mbranch-protection=none"];
 /// The machine and the flags in the header of a 32-bit library.
 const I386: [u32; 2] = [3, 0];
 const ARM: [u32; 2] = [40, 0x500_0000];
@@ -73,16 +75,21 @@ fn empty_library([machine, flags]: [u32; 2]) -> Vec<u8> {
 
 fn main() {
     let output = PathBuf::from(std::env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    let is_x86 = std::env::var("CARGO_CFG_TARGET_ARCH").is_ok_and(|it| it == "x86_64");
+    let processor = std::env::var("CARGO_CFG_TARGET_ARCH").expect("cargo names the processor");
+    let is_x86 = processor == "x86_64";
     let empty = if is_x86 { empty_library(I386) } else { empty_library(ARM) };
     std::fs::write(output.join("empty.so"), empty).expect("OUT_DIR can be written");
-    for (library, sources) in LIBRARIES.into_iter().filter(|it| is_x86 || it.0 != "functions.so") {
+    for (library, sources) in LIBRARIES {
+        let sets_breakpoints = library == "functions.so";
+        let own =
+            sets_breakpoints.then(|| format!("src/native/functions/processors/{processor}.c"));
         let files = sources.iter().filter(|word| word.starts_with("src/"));
         for source in files.chain(&[
             "src/shared/preload/basics.h",
             "src/shared/preload/core.h",
             "src/shared/preload/processor.h",
             "src/native/functions/objects.h",
+            "src/native/functions/processors",
             "src/python/native",
         ]) {
             println!("cargo::rerun-if-changed={source}");
@@ -91,10 +98,10 @@ fn main() {
         let status = std::process::Command::new(cc::Build::new().get_compiler().path())
             .args(["-std=gnu11", "-O2", "-s", "-shared", "-fPIC", "-nostdlib", "-ffreestanding"])
             .args(["-fno-stack-protector", "-U_FORTIFY_SOURCE", "-fvisibility=hidden"])
-            .args(SELF_CONTAINED.iter().filter(|_| library == "functions.so"))
-            // Otherwise an atomic operation calls the compiler's library.
-            .args((!is_x86).then_some("-mno-outline-atomics"))
+            .args(SELF_CONTAINED.iter().filter(|_| sets_breakpoints))
+            .args(FOR_ARM64.iter().filter(|_| !is_x86))
             .args(sources)
+            .args(own)
             .arg("-o")
             .arg(output.join(library))
             .status();

@@ -18,6 +18,7 @@ pub const TEST_PACKAGES: &[&str] = &[
     "cmake",
     "doctest-dev",
     "g++",
+    "g++-aarch64-linux-gnu",
     "gcc",
     "git",
     "junit4",

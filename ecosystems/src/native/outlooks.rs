@@ -1,13 +1,12 @@
 //! What `rtrace doctor -- CMD` says of these runners.
 
 use crate::shared::outlook::Outlook;
-use crate::shared::processor::NATIVE_DETAIL;
 
 const CTEST: Outlook = Outlook {
     runner: "CTest",
     programs: "ctest",
     test: "a test that the build declares",
-    narrowest: NATIVE_DETAIL,
+    narrowest: "the compiled functions that it ran",
     step: |it| {
         (!it.has_word("--build|make|ninja")).then_some(
             "Build before you select, so that a change is judged by the code that it compiles to",

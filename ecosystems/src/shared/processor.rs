@@ -1,4 +1,5 @@
-//! All that the ecosystems do differently on each processor. `preload/processor.h` has the part in C.
+//! What the ecosystems do differently on each processor. `preload/processor.h` has the part in C, and
+//! `native/` all that concerns machine code.
 
 pub struct Processor {
     /// What glibc's loader may call it, in a 64-bit program and in a 32-bit one.
@@ -7,15 +8,7 @@ pub struct Processor {
     pub cargo_runners: [&'static str; 2],
     /// Its folder in the `lib` of Java 8.
     pub java_folder: &'static str,
-    /// The library that sets breakpoints. Without one, a native program counts as a whole.
-    pub breakpoints: Option<&'static [u8]>,
 }
-
-/// What a test in native code depends on, for `rtrace doctor`.
-pub const NATIVE_DETAIL: &str = match PROCESSOR.breakpoints {
-    Some(_) => "the compiled functions that it ran",
-    None => "the programs and libraries that it ran",
-};
 
 #[cfg(target_arch = "x86_64")]
 pub const PROCESSOR: Processor = Processor {
@@ -25,7 +18,6 @@ pub const PROCESSOR: Processor = Processor {
         "CARGO_TARGET_X86_64_UNKNOWN_LINUX_MUSL_RUNNER",
     ],
     java_folder: "amd64",
-    breakpoints: Some(include_bytes!(concat!(env!("OUT_DIR"), "/functions.so"))),
 };
 
 #[cfg(target_arch = "aarch64")]
@@ -36,5 +28,4 @@ pub const PROCESSOR: Processor = Processor {
         "CARGO_TARGET_AARCH64_UNKNOWN_LINUX_MUSL_RUNNER",
     ],
     java_folder: "aarch64",
-    breakpoints: None,
 };

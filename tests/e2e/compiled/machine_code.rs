@@ -1,5 +1,6 @@
 //! A built program is judged by its functions and data, wherever the linker has put them.
 
+use super::BRANCH_PROTECTION;
 use crate::sandbox::Sandbox;
 
 const HEADER: &str = "
@@ -114,7 +115,9 @@ mod with_tools {
 
     #[test]
     fn optimised_and_with_packed_relocations() {
-        each_change_selects_its_users("-O2 -fcf-protection -Wl,-z,pack-relative-relocs");
+        each_change_selects_its_users(&format!(
+            "-O2 {BRANCH_PROTECTION} -Wl,-z,pack-relative-relocs"
+        ));
     }
 
     #[test]
@@ -166,7 +169,7 @@ mod with_tools {
         let project = Sandbox::new();
         project.write(
             "main.c",
-            "#include <sys/prctl.h>\n#include <unistd.h>\nvoid leave(void) { syscall(60, 0); }
+            "#include <sys/prctl.h>\n#include <sys/syscall.h>\n#include <unistd.h>\nvoid leave(void) { syscall(SYS_exit, 0); }
              int main(void) { prctl(PR_SET_SECCOMP, 1); leave(); }\n",
         );
         project.sh("gcc main.c -o out -Wl,-z,now; ./out; rtrace run -- ./out").says("file level");

@@ -10,6 +10,11 @@ mod transparency;
 
 use crate::sandbox::Sandbox;
 
+const IS_X86: bool = cfg!(target_arch = "x86_64");
+/// With it, a function starts with an instruction that a call through a pointer must land on.
+const BRANCH_PROTECTION: &str =
+    if IS_X86 { "-fcf-protection" } else { "-mbranch-protection=standard" };
+
 /// What a shell line selects, by the last words of the tests' IDs.
 #[track_caller]
 fn after(project: &Sandbox, change: &str) -> String {

@@ -1,6 +1,6 @@
 //! What the cases of one GoogleTest program hand on in memory.
 
-use super::names_run;
+use super::{IS_X86, names_run};
 use crate::sandbox::Sandbox;
 
 const SHOP: &str = r#"
@@ -81,9 +81,10 @@ mod with_tools {
             ("s/12/92/", "reads stores"),
             ("s/return .deep/& + 1/", "reads stores"),
             ("s/13/93/", "later local"),
-            ("s/14/94/; s/16/96/", "after plain"),
+            // On arm64 a thread that waits puts what runs beside it on the floor.
+            ("s/14/94/; s/16/96/", if IS_X86 { "after plain" } else { "after last plain" }),
             ("s/return 14/return memoised()/", "fills plain"),
-            ("s/15/95/", "asks starts"),
+            ("s/15/95/", if IS_X86 { "asks starts" } else { "after asks last starts" }),
         ] {
             assert_eq!(names_run(&project, &after(edit)), tests, "{edit}");
         }

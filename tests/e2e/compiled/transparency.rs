@@ -1,6 +1,6 @@
 //! Breakpoints change nothing that a program does.
 
-use super::after;
+use super::{BRANCH_PROTECTION, after};
 use crate::sandbox::Sandbox;
 
 const PROGRAM: &str = r#"
@@ -66,7 +66,8 @@ mod with_tools {
             .write("main.c", PROGRAM)
             .write(".gitignore", "out\n")
             .commit();
-        for flags in ["-O0 -no-pie", "-O2 -fcf-protection", "-O0 -fsanitize=address"] {
+        for flags in ["-O0 -no-pie", &format!("-O2 {BRANCH_PROTECTION}"), "-O0 -fsanitize=address"]
+        {
             let plain = project
                 .sh(&format!("rtrace build -- gcc -g {flags} -pthread main.c -o out; ./out"));
             let traced = project.sh("rtrace run --detail functions -- rtrace case a -- ./out");

@@ -132,6 +132,11 @@ const TOOLS: &[Need] = &[
         tests: "::checkouts::with_tools::",
     },
     Need {
+        what: "Debian's C++ compiler for arm64",
+        check: "echo 'int main() {}' | aarch64-linux-gnu-gcc -xc - -l:libstdc++.a",
+        tests: "with_tools::arm64_code_",
+    },
+    Need {
         what: "GNU make",
         check: "make --version",
         tests: "with_tools::make ::safety::origins:: ::select_origins::with_tools:: ::depot::

@@ -1,55 +1,39 @@
 // Inside any program of a run: reports the first call of each of the project's functions.
 //
-// A breakpoint is a `call` written over a function's first five bytes, which puts those back. Unlike
-// a trap it needs no signal and no tracer, so handlers, debuggers and sanitizers notice nothing.
+// A breakpoint is a way into this library, written over the start of a function, which puts that back.
+// Unlike a trap it needs no signal and no tracer, so handlers, debuggers and sanitizers notice nothing.
 //
 // It can run between any two functions of the program. So it calls no library, and is compiled to use
 // no vector registers.
 
 #include "objects.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#define CALL_BYTES 5
-#define CALL_MASK ((1ul << 8 * CALL_BYTES) - 1)
-#define JUMP_BYTES 14
-#define ANY_USE (PROT_READ | PROT_WRITE | PROT_EXEC)
+// No breakpoint covers more.
+#define SITE_BYTES 5
 
 Object objects[OBJECTS];
 size_t object_count;
 bool in_test;
 char folder[PATH_BYTES];
 uintptr_t heap_start;
+uintptr_t page = 4096;
 // The libraries that come from now on are opened by name.
 static bool has_started;
 
-static bool unprotect(uintptr_t start, uintptr_t end) {
-    return KERNEL(mprotect, start & -PAGE, end - (start & -PAGE), ANY_USE) == 0;
+bool unprotect(uintptr_t start, uintptr_t end) {
+    return KERNEL(mprotect, start & -page, end - (start & -page), ANY_USE) == 0;
 }
 
-// One store within one cache line, so that another thread sees either all five bytes or none.
-static bool replace(uintptr_t at, uint64_t old, uint64_t new) {
-    unsigned shift = at % 64 > 56 ? at % 64 - 56 : 0;
-    uint64_t *word = (uint64_t *)(at - shift), seen = *word, mask = CALL_MASK << 8 * shift;
-    while ((seen & mask) == old << 8 * shift) {
-        uint64_t wanted = (seen & ~mask) | new << 8 * shift;
-        if (__atomic_compare_exchange_n(word, &seen, wanted, 0, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static uint64_t breakpoint(const Table *table, const Site *site) {
-    return 0xe8 | (uint64_t)(uint32_t)(table->springboard - site->at - CALL_BYTES) << 8;
+// A program that patches its own code may have protected the page again.
+static bool unprotect_site(const Object *object, const Site *site) {
+    return unprotect(object->base + site->at, object->base + site->at + SITE_BYTES);
 }
 
 bool arm(const Object *object, Site *site) {
-    uintptr_t at = object->base + site->at;
-    bool is_armed = unprotect(at, at + CALL_BYTES) && replace(at, site->original, breakpoint(object->table, site));
+    bool is_armed = unprotect_site(object, site) && set_breakpoint(object, site, true);
     site->state = is_armed ? ARMED : HIT;
     return is_armed;
 }
@@ -60,8 +44,7 @@ void report_call(const Object *object, const Site *site) {
     send(marker);
 }
 
-__attribute__((used)) static void on_call(uintptr_t *way_back) {
-    uintptr_t at = *way_back -= CALL_BYTES;
+void on_breakpoint(uintptr_t at) {
     for (size_t number = 0; number < object_count; number++) {
         Table *table = objects[number].table;
         uintptr_t base = objects[number].base;
@@ -69,27 +52,9 @@ __attribute__((used)) static void on_call(uintptr_t *way_back) {
         if (!site || site->at != at - base) continue;
         report_call(&objects[number], site);
         site->state = in_test ? HIT_IN_TEST : HIT;
-        // A program that patches its own code may have protected the page again.
-        unprotect(at, at + CALL_BYTES);
-        replace(at, breakpoint(table, site), site->original);
+        unprotect_site(&objects[number], site);
+        set_breakpoint(&objects[number], site, false);
     }
-}
-
-// A way into C that keeps every register, whatever the alignment of the stack.
-#define WAY_IN(name, function)                                                                   \
-    extern const char name[] __attribute__((visibility("hidden")));                              \
-    __asm__(".text\n" #name ": pushf\n"                                                          \
-            ".irp r,rax,rcx,rdx,rsi,rdi,r8,r9,r10,r11,rbx\n push %\\r\n .endr\n"                 \
-            "mov %rsp, %rbx\n and $-16, %rsp\n lea 88(%rbx), %rdi\n call " #function "\n"        \
-            "mov %rbx, %rsp\n"                                                                   \
-            ".irp r,rbx,r11,r10,r9,r8,rdi,rsi,rdx,rcx,rax\n pop %\\r\n .endr\n popf\n ret\n")
-WAY_IN(from_breakpoint, on_call);
-WAY_IN(from_loader, find_objects);
-
-static void write_jump(uintptr_t at, const char *to) {
-    *(volatile uint64_t *)(at + 6) = (uintptr_t)to;
-    *(volatile uint32_t *)(at + 2) = 0;
-    *(volatile uint16_t *)at = 0x25ff;
 }
 
 // The child in between ends with no signal, so the program gets no SIGCHLD.
@@ -101,7 +66,7 @@ static void make_table(char *object, char *table) {
     if (child == 0) {
         uint64_t all = ~0ul;
         kernel(SYS_rt_sigprocmask, SIG_BLOCK, (long)&all, 0, sizeof all, 0);
-        if (KERNEL(fork, 0, 0, 0) == 0) KERNEL(execve, helper, ((char *[]){helper, object, table, NULL}), NULL);
+        if (KERNEL(clone, SIGCHLD, 0, 0) == 0) KERNEL(execve, helper, ((char *[]){helper, object, table, NULL}), NULL);
         KERNEL(wait4, -1, NULL, __WALL);
         KERNEL(exit_group, 0, 0, 0);
     }
@@ -113,12 +78,12 @@ static void make_table(char *object, char *table) {
 static Table *read_table(char *path, size_t *bytes) {
     static char name[PATH_BYTES + 128];
     static struct stat found;
-    if (KERNEL(stat, path, &found, 0) != 0) return NULL;
+    if (KERNEL(newfstatat, AT_FDCWD, path, &found) != 0) return NULL;
     char *end = put(name, folder);
     const uint64_t key[] = {found.st_dev, found.st_ino, found.st_ctim.tv_sec, found.st_ctim.tv_nsec};
     for (size_t at = 0; at < 4; at++) end = put_number(put(end, at ? "-" : "/"), key[at]);
-    if (KERNEL(access, name, 0, 0) != 0) make_table(path, name);
-    long file = KERNEL(open, name, O_RDONLY | O_CLOEXEC, 0);
+    if (!exists(name)) make_table(path, name);
+    long file = open_file(name, O_RDONLY);
     if (file < 0) return NULL;
     *bytes = KERNEL(lseek, file, 0, SEEK_END);
     long table = kernel(SYS_mmap, 0, *bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE, file);
@@ -129,7 +94,7 @@ static Table *read_table(char *path, size_t *bytes) {
 static bool locate(const struct link_map *map, char *path) {
     const char *name = map->l_name;
     if (!*name) {
-        long count = KERNEL(readlink, "/proc/self/exe", path, PATH_BYTES);
+        long count = kernel(SYS_readlinkat, AT_FDCWD, (long)"/proc/self/exe", (long)path, PATH_BYTES, 0);
         if (count <= 0 || count >= PATH_BYTES) return false;
         path[count] = '\0';
     } else {
@@ -154,24 +119,14 @@ static void watch(Object *object) {
     static char path[PATH_BYTES];
     Table *table = locate(object->map, path) ? read_table(path, &object->table_bytes) : NULL;
     if (!table) return;
-    uintptr_t base = object->base, springboard = base + table->springboard;
-    const Site *first = table->sites, *end = first + table->count;
-    // This fails for another file than the one that is mapped, and where a debugger has been.
-    bool fits = unprotect(table->count ? base + first->at : springboard, springboard + JUMP_BYTES);
-    for (const Site *site = first; fits && site < end; site++) {
-        fits = (*(const uint64_t *)(base + site->at) & CALL_MASK) == site->original;
-    }
-    if (!fits) return (void)KERNEL(munmap, table, object->table_bytes, 0);
+    if (!prepare(object, table)) return (void)KERNEL(munmap, table, object->table_bytes, 0);
     announce(object - objects, path);
-    write_jump(springboard, from_breakpoint);
     object->table = table;
-    for (const Site *site = first; site < end; site++) {
-        replace(base + site->at, site->original, breakpoint(table, site));
-    }
+    for (const Site *site = table->sites; site < table->sites + table->count; site++) set_breakpoint(object, site, true);
 }
 
 // The loader calls this under its lock, before any code of a new library runs.
-__attribute__((used)) void find_objects(void) {
+void find_objects(void) {
     if (_r_debug.r_state != RT_CONSISTENT) return;
     for (Object *object = objects; object < objects + object_count; object++) {
         const struct link_map *map = _r_debug.r_map;
@@ -191,15 +146,6 @@ __attribute__((used)) void find_objects(void) {
     }
 }
 
-// The loader has an empty function for debuggers to stop at, in a slot of 16 bytes.
-static void follow_loader(void) {
-    const unsigned char *code = (const unsigned char *)_r_debug.r_brk;
-    code += starts_with((const char *)code, "\xf3\x0f\x1e\xfa") ? 4 : 0;
-    bool is_padded = code[1] == 0x90 || code[1] == 0x66 || code[1] == 0x0f;
-    if (_r_debug.r_brk % 16 || *code != 0xc3 || !is_padded) return;
-    if (unprotect(_r_debug.r_brk, _r_debug.r_brk + JUMP_BYTES)) write_jump(_r_debug.r_brk, from_loader);
-}
-
 // The library is linked to start before all others.
 __attribute__((constructor)) static void start(void) {
     if (!&_r_debug || !_r_debug.r_brk) return;
@@ -215,7 +161,9 @@ __attribute__((constructor)) static void start(void) {
     }
     if (!*folder) return;
     heap_start = (uintptr_t)KERNEL(brk, 0, 0, 0);
+    // The C library has not started, so it cannot say. Only the start of a page is accepted here.
+    while (page < (64 << 10) && KERNEL(mprotect, page, 0, 0) != 0) page *= 4;
     find_objects();
-    follow_loader();
+    follow_loader(_r_debug.r_brk);
     has_started = true;
 }

@@ -2,7 +2,6 @@
 
 #include "objects.h"
 
-#include <fcntl.h>
 #include <sys/uio.h>
 
 extern char **environ __attribute__((weak, visibility("default")));
@@ -99,7 +98,7 @@ EXPORTED void rtrace_test_ended(const char *fields) {
     static char path[PATH_BYTES + 16];
     if (!*folder) return;
     put(put(path, folder), "/effects");
-    long file = KERNEL(open, path, O_WRONLY | O_APPEND | O_CLOEXEC, 0);
+    long file = open_file(path, O_WRONLY | O_APPEND);
     if (file < 0) return;
     for (Object *object = objects; object < objects + object_count; object++) {
         if (object->table) append_effects(file, object->table, fields);

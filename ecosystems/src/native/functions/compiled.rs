@@ -84,7 +84,7 @@ impl Known {
             return;
         };
         if program.has_sources {
-            self.sources.add_program(store, scope, path, &functions, &parts.image.sources);
+            self.sources.add_program(store, scope, path, &functions, &parts.image);
         }
         let (stored, kind) = (store.shorten(path), AccessKind::Exec);
         let observed = Observation::new(path, kind, Seen::Inode(*inode));

@@ -12,13 +12,13 @@ use rtrace_model::{AllConventions, Form, Function, Outline};
 
 use super::debug::{self, Dwarf, LineAndColumn, Unit};
 use super::table::MachineFunction;
+use crate::native::machine::Image;
 
 /// An executable or library with debug information.
 pub struct Program<'a> {
     pub dwarf: &'a Dwarf<'a>,
     pub functions: &'a [MachineFunction],
-    /// The base names of the sources that were compiled into it, with or without debug information.
-    pub sources: &'a [Vec<u8>],
+    pub image: &'a Image,
 }
 
 /// A position in [`Map::functions`].
@@ -59,7 +59,8 @@ pub struct Map {
 
 impl Map {
     pub fn of(program: &Program, conventions: AllConventions, outline: Outlines) -> Option<Self> {
-        let (units, mut map) = (debug::units(program.dwarf).ok()?, Self::default());
+        let (units, mut map) =
+            (debug::units(program.dwarf, program.image.processor).ok()?, Self::default());
         let files = map.add_sources(program, &units, conventions, outline);
         let mut parameters: HashMap<&Path, (usize, usize)> = HashMap::new();
         for unit in &units {
@@ -130,7 +131,7 @@ impl Map {
                 && !known.contains(name)
                 && *name != b"crtstuff.c"
         };
-        let has_dark_code = program.sources.iter().any(|name| is_dark(&name.as_slice()));
+        let has_dark_code = program.image.sources.iter().any(|name| is_dark(&name.as_slice()));
         let (mut by_name, mut by_path) = (HashMap::new(), IndexMap::new());
         let mut find = |name: &Path| {
             let is_main = mains.contains(name);

@@ -5,8 +5,6 @@
 
 #include "objects.h"
 
-#include <sys/mman.h>
-
 #define MOST_BLOCKS (1 << 21)
 // For one variable, and for all of them.
 #define MOST_WORDS (1 << 19)
@@ -73,7 +71,8 @@ static bool add(uint64_t *last_visit, uintptr_t start, uintptr_t end) {
 
 // Returns false if the word may lead to memory that cannot be seen into.
 static bool follow(uintptr_t word) {
-    if (word < PAGE || word >> 47) return true;
+    word = ADDRESS_IN(word);
+    if (word < page || word >> ADDRESS_BITS) return true;
     if (word >= heap_start && word < heap_end) {
         if (heap == NOT_WALKED) heap = walk_heap() ? WALKED : UNKNOWN;
         if (heap == UNKNOWN) return false;
@@ -93,7 +92,7 @@ static bool follow(uintptr_t word) {
     // A question to the kernel costs as much as many words.
     words_left -= words_left < 64 ? words_left : 64;
     unsigned char is_resident;
-    return KERNEL(mincore, word & -PAGE, 1, &is_resident) != 0;
+    return KERNEL(mincore, word & -page, 1, &is_resident) != 0;
 }
 
 // Returns whether it has seen all.

@@ -1,18 +1,22 @@
 // What the files of the library share: the programs that it watches, and its way to the kernel.
 
 #define _GNU_SOURCE
+#include <fcntl.h>
 #include <link.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
+
+#include "processors/kernel.h"
 
 #pragma weak _r_debug
 
 #define MARKER "/dev/null/rtrace/1/"
 #define PATH_BYTES 1280
 #define OBJECTS 1024
-#define PAGE 4096
+#define ANY_USE (PROT_READ | PROT_WRITE | PROT_EXEC)
 #define EXPORTED __attribute__((visibility("default")))
 
 enum State { ARMED, HIT, HIT_IN_TEST, ON_A_STACK };
@@ -20,7 +24,7 @@ enum State { ARMED, HIT, HIT_IN_TEST, ON_A_STACK };
 // `table.rs` writes these five. Their addresses count from the program's base.
 typedef struct {
     uint64_t at;
-    // The five bytes, and above them the state.
+    // The bytes that a breakpoint covers, and above them the state.
     uint64_t original : 56, state : 8;
 } Site;
 
@@ -45,8 +49,7 @@ typedef struct {
 
 // After the sites come the spans, the holders, the links and the texts.
 typedef struct {
-    // Room for a jump to this library, which may be too far away for a call.
-    uint64_t springboard, count, span_count, holder_count, link_count;
+    uint64_t end_of_code, count, span_count, holder_count, link_count;
     Site sites[];
 } Table;
 
@@ -61,6 +64,8 @@ typedef struct {
     // NULL unless it is watched.
     Table *table;
     size_t table_bytes;
+    // What `prepare` has mapped, if anything.
+    void *stubs;
 } Object;
 
 extern Object objects[OBJECTS];
@@ -69,11 +74,25 @@ extern bool in_test;
 extern char folder[PATH_BYTES];
 // Where the heap began, before anything was in it.
 extern uintptr_t heap_start;
+extern uintptr_t page;
 
 // Brings `objects` up to date.
 void find_objects(void);
 void report_call(const Object *object, const Site *site);
 bool arm(const Object *object, Site *site);
+bool unprotect(uintptr_t start, uintptr_t end);
+// Reports the function whose site is at this address, and puts its code back.
+void on_breakpoint(uintptr_t at);
+
+// Each file of `processors/` defines these three.
+
+// Makes the code writable, and a way from there to this library. It fails for another file than the one
+// that is mapped, and where a debugger has been.
+bool prepare(Object *object, const Table *table);
+// Returns false if the site holds something else than the opposite.
+bool set_breakpoint(const Object *object, const Site *site, bool is_wanted);
+// The loader has an empty function for debuggers to stop at. From now on that calls `find_objects`.
+void follow_loader(uintptr_t empty);
 
 // Whether every other thread waits for this one. If so, marks the functions that they are in.
 bool are_threads_asleep(bool marks);
@@ -81,17 +100,11 @@ bool are_threads_asleep(bool marks);
 // time, or that lead where nothing can be seen.
 void scan_memory(void (*report)(const Object *, Holder *, bool has_changed));
 
-static inline long kernel(long number, long a, long b, long c, long d, long e) {
-    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = 0;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                     : "rcx", "r11", "memory");
-    return number;
-}
 #define KERNEL(name, a, b, c) kernel(SYS_##name, (long)(a), (long)(b), (long)(c), 0, 0)
 
-static inline void send(const char *marker) { KERNEL(access, marker, 0, 0); }
+static inline long open_file(const char *path, int flags) { return KERNEL(openat, AT_FDCWD, path, flags | O_CLOEXEC); }
+static inline bool exists(const char *path) { return KERNEL(faccessat, AT_FDCWD, path, 0) == 0; }
+static inline void send(const char *marker) { exists(marker); }
 
 static inline char *put(char *to, const char *text) {
     while ((*to = *text++)) to++;

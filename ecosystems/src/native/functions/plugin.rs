@@ -17,13 +17,13 @@ use crate::native::folders::is_build_of;
 use crate::native::machine::Parts;
 use crate::shared::ecosystem::Runner;
 use crate::shared::injection::{self, Detail, Injection, RunOptions};
-use crate::shared::processor::PROCESSOR;
 use crate::shared::signs::Plugin;
 use crate::shared::wrapper::{self, Wrapper};
 use crate::shared::{preload, selection};
 
 pub struct Functions;
 
+const BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/functions.so"));
 /// As for the other libraries, the name keeps AddressSanitizer content.
 const LIBRARY: &str = "functions-not-libasan.so";
 /// The folder of the library starts with this if the functions of the sources are wanted too.
@@ -50,7 +50,6 @@ impl Runner for Functions {
     }
 
     fn inject(&self, injection: &mut Injection, options: RunOptions) -> io::Result<()> {
-        let Some(bytes) = PROCESSOR.breakpoints else { return Ok(()) };
         // A run further out has a library of its own, and two would undo each other.
         let libraries = injection.variable("LD_PRELOAD").unwrap_or_default().as_bytes();
         let effects = injection.folder().join(selection::EFFECTS);
@@ -66,7 +65,7 @@ impl Runner for Functions {
         let readable = PermissionsExt::from_mode(0o755);
         let folder = tempfile::Builder::new().prefix(prefix).permissions(readable).tempdir()?;
         let library = folder.path().join(LIBRARY);
-        let Some(library) = preload::write_library(injection, library, bytes)? else {
+        let Some(library) = preload::write_library(injection, library, BYTES)? else {
             return Ok(());
         };
         std::fs::write(folder.path().join(injection::ROOT), options.root.as_os_str().as_bytes())?;

@@ -11,6 +11,7 @@ use rtrace_model::{AccessKind, Contents, Fact, FactId, Form, Outline, ScopeId};
 use super::debug;
 use super::map::{FunctionId, Map, Program};
 use super::table::MachineFunction;
+use crate::native::machine::Image;
 
 #[derive(Default)]
 pub struct Sources {
@@ -44,10 +45,10 @@ impl Sources {
         scope: ScopeId,
         path: &Path,
         functions: &[MachineFunction],
-        sources: &[Vec<u8>],
+        image: &Image,
     ) {
         let map = debug::read(path, |dwarf| {
-            let program = Program { dwarf, functions, sources };
+            let program = Program { dwarf, functions, image };
             Map::of(&program, store.settings.conventions, &mut |name| self.source(store, name))
         });
         let Some(map) = map else { return };

@@ -9,16 +9,6 @@ use hashbrown::{HashMap, HashSet};
 use crate::native::machine::{Body, Parts, Symbol, Way, names};
 use crate::shared::markers;
 
-const CALL_BYTES: u64 = 5;
-const JUMP_BYTES: u64 = 14;
-const CACHE_LINE: u64 = 64;
-const PAGE: u64 = 4096;
-const BRANCH_TARGET: &[u8] = b"\xf3\x0f\x1e\xfa";
-const FRAME_SET_UP: &[u8] = b"\x55\x48\x89\xe5";
-/// The arguments with which `prctl` and `syscall` confine a process. It could then make no report.
-const CONFINING: [(&str, &[u8]); 2] =
-    [("prctl", b"\xbf\x16\0\0\0"), ("syscall", b"\xbf\x3d\x01\0\0")];
-
 /// A function in machine code.
 pub struct MachineFunction {
     pub part: usize,
@@ -36,7 +26,7 @@ pub fn is_holder(symbol: &Symbol) -> bool {
 /// Those that can take a breakpoint, by site. `None` if the program cannot be watched.
 pub fn functions(parts: &Parts) -> Option<Vec<MachineFunction>> {
     let (image, symbols) = (&parts.image, &parts.image.symbols);
-    let has_room = (1..=PAGE - JUMP_BYTES).contains(&(image.end_of_code % PAGE));
+    let has_room = (image.processor.has_room)(image);
     (has_room && image.end_of_code <= i32::MAX as u64 && !is_confined(parts)).then_some(())?;
     let (mut pieces, mut entered) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
     for (symbol, body) in symbols.iter().zip(&parts.bodies).filter(|(it, _)| it.is_code) {
@@ -60,8 +50,8 @@ pub fn functions(parts: &Parts) -> Option<Vec<MachineFunction>> {
             && !(symbol.is_resolver || entered.contains(&part))
             && !(names::is_split_off(&symbol.key) || names::is_initialiser(&symbol.key));
         let next = symbols.get(part + 1).map_or(u64::MAX, |next| next.range.start);
-        let (offset, original) =
-            is_called.then(|| place(start, end - start, image.bytes(start..next)))??;
+        let (offset, original) = is_called
+            .then(|| (image.processor.place)(start, end - start, image.bytes(start..next)))??;
         let pieces = pieces.get(names::without_suffix(&symbol.key)).into_iter().flatten().cloned();
         let code = std::iter::once(start..end).chain(pieces).collect();
         Some(MachineFunction { part, site: start + offset, original, code })
@@ -69,12 +59,18 @@ pub fn functions(parts: &Parts) -> Option<Vec<MachineFunction>> {
     Some(symbols.iter().enumerate().filter_map(function).collect())
 }
 
+/// A process that has confined itself could make no report.
 fn is_confined(parts: &Parts) -> bool {
     let confines = |(symbol, body): (&Symbol, &Body)| {
         let has = |bytes: &[u8]| parts.image.bytes(symbol.range.clone()).contains_str(bytes);
         symbol.key == "seccomp_load"
             || body.imports.contains("seccomp_load")
-            || CONFINING.iter().any(|(import, bytes)| body.imports.contains(*import) && has(bytes))
+            || parts
+                .image
+                .processor
+                .confining
+                .iter()
+                .any(|(import, bytes)| body.imports.contains(*import) && has(bytes))
     };
     parts.image.symbols.iter().zip(&parts.bodies).any(confines)
 }
@@ -135,37 +131,4 @@ fn links(
         }
     }
     links
-}
-
-/// How far into a function its breakpoint goes, and the bytes there. `code` goes up to the next one.
-fn place(address: u64, size: u64, code: &[u8]) -> Option<(u64, [u8; 8])> {
-    // Other threads could see half of a store that crosses a cache line.
-    let crosses = |offset: u64| (address + offset) % CACHE_LINE > CACHE_LINE - CALL_BYTES;
-    let mut offset = if code.starts_with(BRANCH_TARGET) { 4 } else { 0 };
-    if crosses(offset) && code[offset as usize..].starts_with(FRAME_SET_UP) {
-        offset += 4;
-    }
-    let is_padded = code.get(size as usize).is_some_and(|byte| b"\x90\x66\x0f\xcc".contains(byte));
-    let fits = size >= offset + CALL_BYTES || size > offset && is_padded;
-    let bytes = code.get(offset as usize..(offset + CALL_BYTES) as usize)?;
-    let mut original = [0; 8];
-    original[..bytes.len()].copy_from_slice(bytes);
-    (fits && size <= code.len() as u64 && !crosses(offset)).then_some((offset, original))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_breakpoint_stays_within_its_function_and_one_cache_line() {
-        let framed = [FRAME_SET_UP, &[0xb8; 6]].concat();
-        let offset = |address, size, code: &[u8]| place(address, size, code).map(|it| it.0);
-        assert_eq!(offset(59, 10, &framed), Some(0));
-        assert_eq!(offset(60, 10, &framed), Some(4));
-        assert_eq!(offset(60, 10, &[0xb8; 10]), None);
-        assert_eq!(offset(0, 3, b"\x31\xc0\xc3\x66\x90"), Some(0));
-        assert_eq!(offset(0, 3, b"\x31\xc0\xc3"), None);
-        assert_eq!(offset(0, 9, &[BRANCH_TARGET, &[0xb8; 5]].concat()), Some(4));
-    }
 }

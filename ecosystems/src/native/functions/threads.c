@@ -2,7 +2,6 @@
 
 #include "objects.h"
 
-#include <fcntl.h>
 #include <time.h>
 
 #define STACK_LIMIT (64 << 20)
@@ -16,7 +15,7 @@ static char text[4096];
 static long read_file(const char *thread, const char *name) {
     char path[96];
     put(put(put(path, "/proc/self/task/"), thread), name);
-    long file = KERNEL(open, path, O_RDONLY | O_CLOEXEC, 0);
+    long file = open_file(path, O_RDONLY);
     long count = KERNEL(read, file, text, sizeof text - 1);
     KERNEL(close, file, 0, 0);
     text[count > 0 ? count : 0] = '\0';
@@ -61,7 +60,7 @@ static enum Sleep look_at(const char *thread, bool marks) {
 static enum Sleep look_at_all(uint64_t *switches, bool marks) {
     static char entries[4096] __attribute__((aligned(8)));
     const size_t name_offset = 19, size_offset = 16;
-    long tasks = KERNEL(open, "/proc/self/task", O_RDONLY | O_CLOEXEC, 0), own = KERNEL(gettid, 0, 0, 0);
+    long tasks = open_file("/proc/self/task", O_RDONLY), own = KERNEL(gettid, 0, 0, 0);
     enum Sleep sleep = tasks < 0 ? MAY_WAKE : ASLEEP;
     for (long count; sleep == ASLEEP && (count = KERNEL(getdents64, tasks, entries, sizeof entries)) > 0;) {
         for (char *it = entries; sleep == ASLEEP && it < entries + count; it += *(uint16_t *)(it + size_offset)) {
@@ -84,6 +83,7 @@ bool are_threads_asleep(bool marks) {
         uint64_t first = 0, second = 0;
         enum Sleep sleep = look_at_all(&first, false);
         if (sleep == ASLEEP && !first) return true;
+        if (sleep == ASLEEP && marks && !STACK_SHOWS_ALL) return false;
         if (sleep == ASLEEP) sleep = look_at_all(&second, false);
         if (sleep == ASLEEP && first == second) return !marks || look_at_all(&second, true) == ASLEEP;
         if (sleep == MAY_WAKE) return false;

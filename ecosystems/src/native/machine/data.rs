@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 use hashbrown::HashMap;
-use iced_x86::{Decoder, DecoderOptions};
 
 use super::body::{Body, Way};
 use super::image::{Image, Pointer, THREAD_LOCAL};
@@ -78,19 +77,8 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// What a jump to this address comes to.
-    pub fn past_stub(&self, address: u64) -> Pointer {
-        let slot = || {
-            let code = self.image.bytes(address..address + 32);
-            let mut code = Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter();
-            let jump = code.find(|it| it.is_ip_rel_memory_operand())?;
-            self.image.pointers.get(&jump.ip_rel_memory_address()).cloned()
-        };
-        self.image.is_stub(address).then(slot).flatten().unwrap_or(Pointer::To(address))
-    }
-
     pub fn add_address(&mut self, address: u64, way: Way) {
-        let address = match self.past_stub(address) {
+        let address = match self.image.past_stub(address) {
             Pointer::To(address) => address,
             import => return self.add_pointer(&import, way),
         };
@@ -105,9 +93,13 @@ impl<'a> Writer<'a> {
 
     /// For the bytes that an instruction reads or writes.
     pub fn add_load(&mut self, range: Range<u64>) {
-        match self.image.symbol_at(range.start) {
-            Some(_) => self.add_address(range.start, Way::Address),
-            None => self.add_nameless(range),
+        let image = self.image;
+        let first = image.symbols.partition_point(|it| it.range.end <= range.start);
+        // One instruction can reach two variables that lie side by side.
+        let reached = image.symbols[first..].iter().take_while(|it| it.range.start < range.end);
+        reached.for_each(|it| self.add_address(it.range.start.max(range.start), Way::Address));
+        if image.symbol_at(range.start).is_none() {
+            self.add_nameless(range);
         }
     }
 

@@ -19,7 +19,7 @@ pub struct Frame {
 }
 
 /// By the first address of each function. `bytes` are those of `.eh_frame`.
-pub fn frames(start: u64, bytes: &[u8]) -> Option<HashMap<u64, Frame>> {
+pub fn frames(start: u64, bytes: &[u8], on_entry: &CfaRule<usize>) -> Option<HashMap<u64, Frame>> {
     let (section, bases) =
         (EhFrame::new(bytes, LittleEndian), BaseAddresses::default().set_eh_frame(start));
     let (mut entries, mut context, mut frames) =
@@ -29,9 +29,8 @@ pub fn frames(start: u64, bytes: &[u8]) -> Option<HashMap<u64, Frame>> {
         let frame = partial.parse(EhFrame::cie_from_offset).ok()?;
         let first =
             frame.unwind_info_for_address(&section, &bases, &mut context, frame.initial_address());
-        let on_entry = CfaRule::RegisterAndOffset { register: gimli::X86_64::RSP, offset: 8 };
         let is_called =
-            first.is_ok_and(|row| *row.cfa() == on_entry) && !frame.is_signal_trampoline();
+            first.is_ok_and(|row| row.cfa() == on_entry) && !frame.is_signal_trampoline();
         let handlers = frame.lsda().map(gimli::Pointer::pointer).filter(|at| *at != 0);
         frames.insert(frame.initial_address(), Frame { is_called, handlers });
     }
@@ -44,6 +43,8 @@ pub struct Handlers {
     pub plain: Range<usize>,
     /// The address of each type that it catches, or of a pointer to that. 0 stands for any.
     pub types: Vec<u64>,
+    /// The calls that may throw, each with where the exception lands, from the function's start.
+    pub landings: Vec<(Range<u64>, u64)>,
 }
 
 /// `bytes` go from the table, which is at `start`, to the end of its section.
@@ -59,11 +60,12 @@ pub fn handlers(start: u64, bytes: &[u8]) -> Option<Handlers> {
     let is_short = rest.read_u8().ok()? == gimli::DW_EH_PE_uleb128.0;
     let length = rest.read_uleb128().ok()? as usize;
     let mut calls = rest.split(length).ok()?;
-    let (actions, mut pending) = (offset(&rest), Vec::new());
+    let (actions, mut pending, mut landings) = (offset(&rest), Vec::new(), Vec::new());
     while !calls.is_empty() {
-        for _ in 0..3 {
-            if is_short { calls.skip_leb128() } else { calls.skip(4) }.ok()?;
-        }
+        let mut next =
+            || if is_short { calls.read_uleb128() } else { calls.read_u32().map(u64::from) };
+        let (first, length, landing) = (next().ok()?, next().ok()?, next().ok()?);
+        landings.extend((landing != 0).then_some((first..first.saturating_add(length), landing)));
         pending.extend(
             (calls.read_uleb128().ok()? as usize)
                 .checked_sub(1)
@@ -94,5 +96,9 @@ pub fn handlers(start: u64, bytes: &[u8]) -> Option<Handlers> {
         let base = if encoding & RELATIVE != 0 && value != 0 { start + at as u64 } else { 0 };
         Some(base.wrapping_add_signed(value))
     };
-    Some(Handlers { plain: first..end, types: (1..=count).map(entry).collect::<Option<_>>()? })
+    Some(Handlers {
+        plain: first..end,
+        types: (1..=count).map(entry).collect::<Option<_>>()?,
+        landings,
+    })
 }

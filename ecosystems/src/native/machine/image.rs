@@ -16,6 +16,7 @@ use rtrace_model::is_named;
 
 use super::exceptions::{self, Frame};
 use super::names;
+use super::processors::{self, Processor, Relocation};
 
 pub type Elf<'a> = ElfFile64<'a, LittleEndian, &'a ReadCache<File>>;
 
@@ -54,14 +55,14 @@ pub struct Symbol {
     pub is_resolver: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Pointer {
     To(u64),
     Import(String, i64),
 }
 
-#[derive(Default)]
 pub struct Image {
+    pub processor: &'static Processor,
     /// By address, as are the symbols, which do not overlap.
     pub sections: Vec<Section>,
     pub symbols: Vec<Symbol>,
@@ -90,7 +91,7 @@ fn text(name: &[u8]) -> String {
 }
 
 impl Image {
-    /// `None` for a file that is stripped, or no program for this processor.
+    /// `None` for a file that is stripped, or no program for a processor that rtrace knows.
     pub fn read(path: &Path) -> Option<Self> {
         let data = ReadCache::new(File::open(path).ok()?);
         let elf = Elf::parse(&data).ok()?;
@@ -100,7 +101,7 @@ impl Image {
             || elf
                 .symbols()
                 .any(|it| FOREIGN_SYMBOLS.contains(&it.name_bytes().unwrap_or_default()));
-        (elf.architecture() == object::Architecture::X86_64 && !is_foreign).then_some(())?;
+        let processor = processors::of(elf.architecture()).filter(|_| !is_foreign)?;
         elf.symbol_table()?;
         let start = elf.section_by_name(".text")?.address();
         let loaded =
@@ -114,14 +115,24 @@ impl Image {
             is_fixed: elf.kind() == object::ObjectKind::Executable,
             is_from_clang: comment
                 .is_some_and(|it| it.contains_str("clang") || it.contains_str("rustc")),
-            ..Self::default()
+            processor,
+            sections: Vec::new(),
+            symbols: Vec::new(),
+            pointers: BTreeMap::new(),
+            frames: HashMap::new(),
+            needed: Vec::new(),
+            run_path: String::new(),
+            thread_locals: Default::default(),
+            sources: Vec::new(),
+            has_nameless_functions: false,
         };
         image.read_sections(&elf)?;
         image.read_symbols(&elf)?;
         image.read_pointers(&elf)?;
         image.read_dynamic(&elf)?;
         let frames = image.section(".eh_frame")?.range.clone();
-        image.frames = exceptions::frames(frames.start, image.bytes(frames))?;
+        image.frames =
+            exceptions::frames(frames.start, image.bytes(frames), &processor.frame_on_entry)?;
         let is_known = |at: &u64| {
             image.symbol_at(*at).is_some() || image.is_stub(*at) || image.section_at(*at).is_none()
         };
@@ -172,6 +183,8 @@ impl Image {
                 elf::STT_TLS => self.thread_locals.0.push((text(name), at, symbol.size())),
                 elf::STT_SECTION => {}
                 _ if symbol.section_index().is_none() || name.is_empty() => {}
+                // On arm64 these say where code and data start.
+                elf::STT_NOTYPE if name.starts_with(b"$x") || name.starts_with(b"$d") => {}
                 _ => found.push((
                     at,
                     std::cmp::Reverse(symbol.size()),
@@ -270,32 +283,26 @@ impl Image {
                 .as_ref()
                 .map_or(String::new(), |it| text(it.name_bytes().unwrap_or_default()));
             let addend = relocation.addend();
-            let pointer = match (r_type, symbol) {
-                (elf::R_X86_64_NONE, _) => continue,
-                (elf::R_X86_64_COPY, _) => {
+            let pointer = match ((self.processor.relocation)(r_type)?, symbol) {
+                (Relocation::Nothing, _) => continue,
+                (Relocation::Copy, _) => {
                     let copy = self.symbol_at(at)?;
                     self.symbols[copy].is_copy = true;
                     continue;
                 }
-                (elf::R_X86_64_RELATIVE | elf::R_X86_64_IRELATIVE, _)
+                (Relocation::Relative | Relocation::Chosen, _)
                     if !pointers.contains_key(&at) || self.is_fixed =>
                 {
                     Pointer::To(addend as u64)
                 }
-                (elf::R_X86_64_RELATIVE, _) => continue,
-                (elf::R_X86_64_64 | elf::R_X86_64_GLOB_DAT | elf::R_X86_64_JUMP_SLOT, Some(it)) => {
-                    match it.is_undefined() {
-                        true => Pointer::Import(name, addend),
-                        false => Pointer::To(it.address().wrapping_add_signed(addend)),
-                    }
+                (Relocation::Relative, _) => continue,
+                (Relocation::Symbol, Some(it)) => match it.is_undefined() {
+                    true => Pointer::Import(name, addend),
+                    false => Pointer::To(it.address().wrapping_add_signed(addend)),
+                },
+                (Relocation::ThreadLocal, _) => {
+                    Pointer::Import(format!("{THREAD_LOCAL} {name}"), addend)
                 }
-                (
-                    elf::R_X86_64_DTPMOD64
-                    | elf::R_X86_64_DTPOFF64
-                    | elf::R_X86_64_TPOFF64
-                    | elf::R_X86_64_TLSDESC,
-                    _,
-                ) => Pointer::Import(format!("{THREAD_LOCAL} {name}"), addend),
                 _ => return None,
             };
             pointers.insert(at, pointer);
@@ -339,6 +346,12 @@ impl Image {
     /// Whether the linker has put a jump to another function there.
     pub fn is_stub(&self, address: u64) -> bool {
         self.section_at(address).is_some_and(|it| it.name.starts_with(".plt") || it.name == ".iplt")
+    }
+
+    /// What a jump to this address comes to.
+    pub fn past_stub(&self, address: u64) -> Pointer {
+        let slot = || self.pointers.get(&(self.processor.slot_of_stub)(self, address)?).cloned();
+        self.is_stub(address).then(slot).flatten().unwrap_or(Pointer::To(address))
     }
 
     /// Whether this may lie in a function that has lost its symbol.

@@ -9,8 +9,9 @@ mod image;
 mod libraries;
 pub mod names;
 mod parts;
+pub mod processors;
 mod start_up;
 
 pub use self::body::{Body, Way};
-pub use self::image::{Symbol, THREAD_LOCAL};
+pub use self::image::{Image, Symbol, THREAD_LOCAL};
 pub use self::parts::{Parts, read_program};

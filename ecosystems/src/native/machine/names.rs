@@ -7,6 +7,8 @@ use regex::bytes::{Regex, RegexBuilder};
 /// Keys of the parts that are no symbols.
 pub const WHOLE: &str = "(start-up)";
 pub const EXPORTS: &str = "(exports)";
+/// How LLVM's names start for runs of instructions that several functions share.
+pub const OUTLINED: &str = "OUTLINED_FUNCTION";
 
 macro_rules! matcher {
     ($(#[$doc:meta])* $name:ident, $pattern:expr) => {
@@ -38,7 +40,7 @@ matcher!(
 matcher!(
     /// Counters of coverage tools and sanitizers, and what the C runtime keeps.
     is_of_a_tool,
-    r"^(__libc_|__gcov|__prof|__llvm|__asan|__odr_asan|__[tml]san|__ubsan|_ZZ?N\d+__(sanitizer|[altm]san|ubsan|interception)|DW\.ref\.|(__dso_handle|(__)?data_start|__TMC_END__|__bss_start|_edata)$)"
+    r"^(__libc_|__aarch64_|__stack_chk_guard|__gcov|__prof|__llvm|__asan|__odr_asan|__[tml]san|__ubsan|_ZZ?N\d+__(sanitizer|[altm]san|ubsan|interception)|DW\.ref\.|(__dso_handle|(__)?data_start|__TMC_END__|__bss_start|_edata)$)"
 );
 matcher!(is_made_by_the_compiler, r"^(_ZT|_ZG|DW\.ref\.|__dso_handle)");
 matcher!(
@@ -52,9 +54,9 @@ matcher!(
     r"^(frame_dummy|__do_global_dtors_aux|(de)?register_tm_clones)$"
 );
 matcher!(
-    /// Compilers split these off a function. They are jumped to, not called.
+    /// Compilers split these off a function. They are not called as one is.
     is_split_off,
-    r"^\S*\.(cold|__part|eh)"
+    r"^\S*\.(cold|__part|eh) | ^OUTLINED_FUNCTION"
 );
 matcher!(
     registers_tests,
@@ -69,6 +71,11 @@ matcher!(
     /// A function of a library that touches nothing but its arguments.
     is_pure,
     r"^(_Z[nd][walm]|(mem(cpy|move|set|cmp|chr)|str(len|n?cmp|n?cpy|r?chr)|malloc|calloc|free)$|__cxa_(atexit|guard|(begin|end)_catch|rethrow|pure)|_Unwind_Resume|__stack_chk_fail|__gxx_personality|__dynamic_cast|__libc_single_threaded|_ZNSt8ios_base4Init)"
+);
+matcher!(
+    /// A function of a library from which no call comes back.
+    never_returns,
+    r"^(abort|_?exit|__assert_fail|__stack_chk_fail|_Unwind_Resume|__cxa_(throw\w*|rethrow|bad_\w+|call_\w+)|_ZSt9terminatev|_ZSt\d+__throw_\w+)$"
 );
 matcher!(
     /// A function or variable of the standard library that reaches beyond its arguments.

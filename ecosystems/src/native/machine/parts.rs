@@ -42,10 +42,11 @@ impl Parts {
     /// `None` for a program that can only be judged as a whole.
     pub fn read(path: &Path, root: &Path) -> Option<Self> {
         let image = Image::read(path)?;
-        let bounds = code::bounds(&image)?;
+        let functions = (image.processor.decode)(&image)?;
+        let bounds = code::bounds(&image, &functions)?;
         let writer = || Writer::new(&image, &bounds, root.as_os_str().as_bytes());
         let mut bodies = Vec::new();
-        for (at, symbol) in image.symbols.iter().enumerate() {
+        for ((at, symbol), decoded) in image.symbols.iter().enumerate().zip(functions) {
             let mut writer = writer();
             if symbol.is_copy {
                 writer.body.imports.extend(symbol.exported.iter().cloned());
@@ -56,7 +57,7 @@ impl Parts {
                     && !names::is_of_a_tool(&symbol.key);
                 writer.body.add(if is_zeros { size } else { 0 }.to_le_bytes());
             } else if !names::is_idle(&symbol.key) {
-                writer.add_function(at)?;
+                writer.add_function(at, decoded)?;
             }
             let is_marker = !symbol.is_code
                 && names::is_of_a_tool(&symbol.key)
