@@ -53,6 +53,30 @@ int main(int n, char **given) { NAMES }
 "#;
 const NAMES: &str = "array asserts calls cases catches data dispatch generic inlined line macro real strings text type";
 
+on_both_backends! {
+    fn breakpoints_work_in_a_program_and_in_a_library_that_it_opens(project) {
+        project.write("opened.c", "int opened(int n) { return n + 12; }\n");
+        project.write(
+            "main.c",
+            "#include <dlfcn.h>\n#define KEPT __attribute__((noipa))
+             long first[40] = {1}, second[40] = {13}, third[40] = {1};
+             KEPT int a(int n) { return n + 14; }
+             KEPT int b(int n) { return first[n] + second[n - 2] + third[n]; }
+             KEPT int c(int n) { return ((int (*)(int))dlsym(dlopen(\"./opened.so\", RTLD_NOW), \"opened\"))(n); }
+             int main(int n, char **it) { return !(*it[1] == 'a' ? a : *it[1] == 'b' ? b : c)(n); }\n",
+        );
+        let build = format!(
+            "gcc -O2 {BRANCH_PROTECTION} main.c -o out; gcc -O2 -fPIC -shared opened.c -o opened.so"
+        );
+        project.write(".gitignore", "out\n*.so\n").commit().sh(&build);
+        project.sh("rtrace run --strict -- sh -ec 'for it in a b c; do rtrace case $it -- ./out $it; done'");
+        for (edit, tests) in [("s/13/93/", "b"), ("s/12/92/; s/14/94/", "a c")] {
+            project.sh(&format!("git checkout -q .; sed -i '{edit}' *.c; {build}"));
+            assert_eq!(project.selected(&["--built"]).join(" "), tests, "{edit}");
+        }
+    }
+}
+
 mod with_tools {
     use super::*;
 

@@ -53,6 +53,7 @@ const ARM64_TESTS: &[(&str, &str)] = &[
     ("a_library_that_is_already_loaded_counts", "ebpf"),
     ("a_script_its_interpreter_and_the_loader_are_all_run", "ebpf"),
     ("an_ignored_signal_interrupts_nothing", "ptrace"),
+    ("breakpoints_work_in_a_program", "ebpf"),
     ("each_call_that_succeeds", "ebpf"),
     ("each_call_that_succeeds", "ptrace"),
     ("the_python_at_hand", "ebpf"),
