@@ -107,3 +107,16 @@ fn a_compiled_source_is_named_with_the_way_through_its_build() {
         assert_eq!(reason(&project, edit, "main.c"), expected);
     }
 }
+
+#[test]
+fn the_tests_that_others_need_share_one_cause() {
+    let project = Sandbox::new();
+    project.write(".gitignore", "__pycache__\n").files(&["data"]).write(
+        "test_it.py",
+        "A, B = [], []\ndef test_a(): A.append(1)\ndef test_b(): B.append(1)
+def test_c(): assert A and open('data')\ndef test_d(): assert B and open('data')\n",
+    );
+    project.commit().sh("rtrace run -- pytest; echo >> data");
+    let ran = project.sh("rtrace select --explain").says("2 tests: a selected test needs it");
+    assert!(ran.stdout.contains("needs it -> that is test_it.py::test_d"), "{}", ran.stdout);
+}

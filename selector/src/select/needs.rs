@@ -93,9 +93,9 @@ pub fn bring_dependents(graph: &Graph, verdicts: &mut Verdicts) {
     while let Some(needed) = queue.pop() {
         for test in dependents.remove(&needed).unwrap_or_default() {
             if verdicts[test].is_empty() {
-                let cause =
-                    format!("it needs {}, which is selected", graph.tests[needed].name.label());
-                verdicts[test].push(Reason::new(ReasonCode::Needed, cause));
+                let way = format!(" -> that is {}", graph.tests[needed].name.label());
+                verdicts[test]
+                    .push(Reason::new(ReasonCode::Needed, "it needs a selected test").by(way));
                 queue.push(test);
             }
         }
@@ -188,10 +188,8 @@ pub fn bring_writers(graph: &Graph, verdicts: &mut Verdicts) {
                     }
                     None => {
                         let label = graph.tests[reader].name.label();
-                        Reason::new(
-                            ReasonCode::Needed,
-                            format!("the selected test {label} needs it"),
-                        )
+                        Reason::new(ReasonCode::Needed, "a selected test needs it")
+                            .by(format!(" -> that is {label}"))
                     }
                 });
                 queue.push(writer);
