@@ -52,6 +52,34 @@ int main(int count, char **words) {
 }
 "#;
 
+/// It passes the widest vectors that the processor has.
+const VECTORS: &str = r#"
+#ifdef __aarch64__
+#include <arm_sve.h>
+#include <sys/auxv.h>
+#define WIDE __attribute__((noipa, target("+sve")))
+#define HAS_WIDE (getauxval(AT_HWCAP) & HWCAP_SVE)
+WIDE long sum(svbool_t lanes, svint64_t all) { return svaddv(lanes, all); }
+WIDE int differs(void) { return sum(svptrue_b64(), svdup_s64(3)) != 3 * svcntd(); }
+#else
+#define WIDE __attribute__((noipa, target("avx")))
+#define HAS_WIDE __builtin_cpu_supports("avx")
+typedef double Four __attribute__((vector_size(32)));
+WIDE double sum(Four all) { return all[0] + all[3]; }
+WIDE int differs(void) { return sum((Four){1, 0, 0, 2}) != 3; }
+#endif
+__attribute__((noipa)) double half(double n) { return n / 2; }
+int main(void) { return half(3) != 1.5 || (HAS_WIDE && differs()); }
+"#;
+
+on_both_backends! {
+    fn a_breakpoint_keeps_the_vector_registers(project) {
+        project.write("main.c", VECTORS).sh("gcc -O2 main.c -o out");
+        let ran = project.sh("rtrace run -- rtrace case a -- ./out");
+        assert!(!ran.stderr.contains("file level"), "{}", ran.stderr);
+    }
+}
+
 mod with_tools {
     use super::*;
 

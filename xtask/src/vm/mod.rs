@@ -47,6 +47,7 @@ const TESTS: &[&str] = &[
 ];
 /// For arm64, those that use what differs by processor, with their backends.
 const ARM64_TESTS: &[(&str, &str)] = &[
+    ("a_breakpoint_keeps_the_vector_registers", "ptrace"),
     ("a_child_that_asks_not_to_be_traced", "ptrace"),
     ("a_datagram_names_its_server", "ebpf"),
     ("a_kernel_that_does_not_describe_a_stop", "ptrace"),

@@ -35,8 +35,14 @@ pub const ARM64: Processor = Processor {
     debian: "arm64",
     rust: "aarch64",
     packages: &["qemu-system-arm", "gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross"],
-    // A newer model signs pointers, which is slow to emulate.
-    qemu: &["qemu-system-aarch64", "-machine", "virt", "-cpu", "cortex-a72"],
+    // It has scalable vectors. Long ones are slow to emulate, as are signed pointers.
+    qemu: &[
+        "qemu-system-aarch64",
+        "-machine",
+        "virt",
+        "-cpu",
+        "max,sve-max-vq=2,sme=off,pauth=off",
+    ],
     second_port: ["-device", "pci-serial,chardev=tests"],
     ports: ["ttyAMA0", "ttyS0"],
 };

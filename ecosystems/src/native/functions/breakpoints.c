@@ -11,9 +11,6 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-// No breakpoint covers more.
-#define SITE_BYTES 5
-
 Object objects[OBJECTS];
 size_t object_count;
 bool in_test;

@@ -26,8 +26,8 @@ pub fn is_holder(symbol: &Symbol) -> bool {
 /// Those that can take a breakpoint, by site. `None` if the program cannot be watched.
 pub fn functions(parts: &Parts) -> Option<Vec<MachineFunction>> {
     let (image, symbols) = (&parts.image, &parts.image.symbols);
-    let has_room = (image.processor.has_room)(image);
-    (has_room && image.end_of_code <= i32::MAX as u64 && !is_confined(parts)).then_some(())?;
+    let can_be_watched = (image.processor.can_be_watched)(image);
+    (can_be_watched && image.end_of_code <= i32::MAX as u64 && !is_confined(parts)).then_some(())?;
     let (mut pieces, mut entered) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
     for (symbol, body) in symbols.iter().zip(&parts.bodies).filter(|(it, _)| it.is_code) {
         let name = names::without_suffix(&symbol.key);

@@ -63,6 +63,7 @@ impl Writer<'_> {
                 Operand::Address(address, lead) | Operand::LikelyAddress(address, lead) => {
                     self.add_taken(number, address, lead)
                 }
+                Operand::Variables(range) => self.add_variables_in(range, Way::Address),
                 Operand::Anything(range) => self.add_all_in(range),
             }
         }
@@ -107,17 +108,14 @@ impl Writer<'_> {
         Some(())
     }
 
-    /// The address may also be the end of one, or lie before its start.
-    fn add_arrays_near(&mut self, address: u64, lead: u64) {
+    fn add_variables_in(&mut self, range: Range<u64>, way: Way) {
         let symbols = &self.image.symbols;
-        let first = symbols.partition_point(|it| it.range.end < address);
-        let near = symbols
-            .iter()
-            .enumerate()
-            .skip(first)
-            .take_while(|(_, it)| it.range.start <= address + lead);
-        let arrays = near.filter(|(_, it)| !it.is_code && !names::is_made_by_the_compiler(&it.key));
-        self.body.uses.extend(arrays.map(|(at, _)| (at, Way::Beside)));
+        let first = symbols.partition_point(|it| it.range.end <= range.start);
+        let near =
+            symbols.iter().enumerate().skip(first).take_while(|(_, it)| it.range.start < range.end);
+        let variables =
+            near.filter(|(_, it)| !it.is_code && !names::is_made_by_the_compiler(&it.key));
+        self.body.uses.extend(variables.map(|(at, _)| (at, way)));
     }
 
     fn add_taken(&mut self, function: usize, address: u64, lead: u64) {
@@ -142,7 +140,9 @@ impl Writer<'_> {
         if !is_of_cases
             && symbol.is_none_or(|it| !it.is_code && !names::is_made_by_the_compiler(&it.key))
         {
-            self.add_arrays_near(address, lead);
+            // The address may also be the end of an array, or lie before its start.
+            let near = address.saturating_sub(1)..address.saturating_add(lead + 1);
+            self.add_variables_in(near, Way::Beside);
         }
         // LLVM also turns a table of strings into one of distances.
         let is_string = |to: &u64| {

@@ -11,6 +11,8 @@
 #define REACH (1l << 27)
 // The steps in which a place for the stubs is sought.
 #define STRIDE (1l << 20)
+// `PR_SVE_GET_VL`, which fails where there are no scalable vectors.
+#define VECTOR_LENGTH 51
 
 typedef struct {
     uint32_t save, call, restore, leave;
@@ -22,6 +24,8 @@ typedef struct {
     uint64_t to, padding;
     Stub stubs[];
 } Stubs;
+
+__attribute__((used)) static volatile bool has_scalable_vectors;
 
 static uint32_t distance(const void *from, uintptr_t to) { return (uint32_t)((to - (uintptr_t)from) / 4) & DISTANCE; }
 
@@ -56,10 +60,23 @@ __attribute__((used)) static void on_call(const uint32_t *restore) {
     each " x0, x1, [sp]\n" each " x2, x3, [sp, 16]\n" each " x4, x5, [sp, 32]\n"                   \
     each " x6, x7, [sp, 48]\n" each " x8, x9, [sp, 64]\n" each " x10, x11, [sp, 80]\n"             \
     each " x12, x13, [sp, 96]\n" each " x14, x15, [sp, 112]\n" each " x18, x30, [sp, 128]\n"
+// A syscall wipes the scalable vectors and their predicates.
+#define SCALABLE(each)                                                                             \
+    ".irp n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15\n" each " p\\n, [sp, #\\n, mul vl]\n"            \
+    each " z\\n, [sp, #3 + \\n, mul vl]\n .endr\n"                                                 \
+    ".irp n,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"                                     \
+    each " z\\n, [sp, #3 + \\n, mul vl]\n .endr\n"
+#define IF_SCALABLE(code)                                                                          \
+    "adrp x0, has_scalable_vectors\n ldrb w0, [x0, :lo12:has_scalable_vectors]\n cbz w0, 1f\n" code "1:\n"
 #define WAY_IN(name, function)                                                                     \
     extern const char name[] __attribute__((visibility("hidden")));                                \
-    __asm__(".text\n .balign 4\n" #name ": sub sp, sp, 160\n" PAIRS("stp")                         \
-            "mrs x0, nzcv\n str x0, [sp, 144]\n mov x0, x30\n bl " #function "\n"                  \
+    __asm__(".text\n .arch_extension sve\n .balign 4\n" #name ": sub sp, sp, 160\n" PAIRS("stp")   \
+            "mrs x0, nzcv\n str x0, [sp, 144]\n"                                                   \
+            IF_SCALABLE("addvl sp, sp, -32\n addvl sp, sp, -3\n" SCALABLE("str")                   \
+                        "rdffr p0.b\n str p0, [sp, #16, mul vl]\n")                                \
+            "mov x0, x30\n bl " #function "\n"                                                     \
+            IF_SCALABLE("ldr p0, [sp, #16, mul vl]\n wrffr p0.b\n" SCALABLE("ldr")                 \
+                        "addvl sp, sp, 31\n addvl sp, sp, 4\n")                                    \
             "ldr x0, [sp, 144]\n msr nzcv, x0\n" PAIRS("ldp")                                      \
             "add sp, sp, 160\n ldp x16, x17, [sp], 16\n ret\n")
 WAY_IN(from_breakpoint, on_call);
@@ -67,6 +84,7 @@ WAY_IN(from_loader, find_objects);
 
 // Maps stubs within the reach of all the code from `start` to `end`. The heap grows upwards, so they go below.
 static Stubs *map_stubs(uintptr_t start, uintptr_t end, size_t bytes, const char *to) {
+    has_scalable_vectors = KERNEL(prctl, VECTOR_LENGTH, 0, 0) >= 0;
     for (long gap = STRIDE; gap < REACH; gap += STRIDE) {
         long wish = ((long)start - (long)bytes - gap) & -(long)page;
         long at = kernel(SYS_mmap, wish > 0 ? wish : 0, (long)bytes, ANY_USE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
@@ -109,11 +127,12 @@ bool prepare(Object *object, const Table *table) {
 
 void follow_loader(uintptr_t empty) {
     uint32_t *code = (uint32_t *)empty;
-    // A hint, such as `bti c`, may come first.
-    code += (*code & 0xfffff01f) == 0xd503201f;
+    // Hints such as `bti c` may come first, and a frame that it makes and leaves.
+    while ((*code & 0xfffff01f) == 0xd503201f || *code == 0xa9bf7bfd || *code == 0x910003fd || *code == 0xa8c17bfd) code++;
+    uintptr_t start = (uintptr_t)code, end = (uintptr_t)(code + 1);
     size_t bytes = sizeof(Stubs) + sizeof(Stub);
-    Stubs *all = *code == RETURN ? map_stubs(empty, empty + 8, bytes, from_loader) : NULL;
-    if (!all || !unprotect(empty, empty + 8)) return;
+    Stubs *all = *code == RETURN ? map_stubs(start, end, bytes, from_loader) : NULL;
+    if (!all || !unprotect(start, end)) return;
     write_stub(all, all->stubs, RETURN);
     publish((uintptr_t)all, (uintptr_t)all + bytes);
     replace(code, RETURN, BRANCH | distance(code, (uintptr_t)all->stubs));

@@ -1,9 +1,11 @@
-// The way to the kernel on each processor, and what that shows of a process.
+// The way to the kernel on each processor, and what else the shared code must know of it.
 
 #if defined(__x86_64__)
 // The bits of a word that are an address, and how many of those a process can use.
 #define ADDRESS_IN(word) (word)
 #define ADDRESS_BITS 47
+// How many bytes a breakpoint covers.
+#define SITE_BYTES 5
 // A thread's stack shows every function that it is in.
 #define STACK_SHOWS_ALL 1
 
@@ -19,6 +21,7 @@ static inline long kernel(long number, long a, long b, long c, long d, long e) {
 // The top byte may be a tag.
 #define ADDRESS_IN(word) ((word) << 8 >> 8)
 #define ADDRESS_BITS 48
+#define SITE_BYTES 4
 // The last way back may be in a register, which the kernel does not show.
 #define STACK_SHOWS_ALL 0
 

@@ -2,8 +2,7 @@
 
 #include "../objects.h"
 
-#define CALL_BYTES 5
-#define CALL_MASK ((1ul << 8 * CALL_BYTES) - 1)
+#define CALL_MASK ((1ul << 8 * SITE_BYTES) - 1)
 #define JUMP_BYTES 14
 
 // One store within one cache line, so that another thread sees either all five bytes or none.
@@ -20,11 +19,11 @@ static bool replace(uintptr_t at, uint64_t old, uint64_t new) {
 }
 
 bool set_breakpoint(const Object *object, const Site *site, bool is_wanted) {
-    uint64_t call = 0xe8 | (uint64_t)(uint32_t)(object->table->end_of_code - site->at - CALL_BYTES) << 8;
+    uint64_t call = 0xe8 | (uint64_t)(uint32_t)(object->table->end_of_code - site->at - SITE_BYTES) << 8;
     return replace(object->base + site->at, is_wanted ? site->original : call, is_wanted ? call : site->original);
 }
 
-__attribute__((used)) static void on_call(uintptr_t *way_back) { on_breakpoint(*way_back -= CALL_BYTES); }
+__attribute__((used)) static void on_call(uintptr_t *way_back) { on_breakpoint(*way_back -= SITE_BYTES); }
 
 // A way into C that keeps every register, whatever the alignment of the stack.
 #define WAY_IN(name, function)                                                                   \

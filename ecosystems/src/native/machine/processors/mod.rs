@@ -10,8 +10,6 @@ use super::names;
 
 /// An optimiser may take an address this far before an array, for an index that does not start at 0.
 const LEAD: u64 = 64;
-/// Where it has a whole address to add to, it folds the whole of such an index in.
-const FAR_LEAD: u64 = 1024;
 
 pub struct Processor {
     /// One for each symbol. `None` if some code has addresses that no instruction shows.
@@ -23,8 +21,8 @@ pub struct Processor {
     pub frame_on_entry: gimli::CfaRule<usize>,
     /// How the place of a variable on the stack starts, in debug information.
     pub frame_registers: [gimli::DwOp; 2],
-    /// Whether the library that sets breakpoints can make a way from this program to itself.
-    pub has_room: fn(&Image) -> bool,
+    /// Whether the library that sets breakpoints can work in this program.
+    pub can_be_watched: fn(&Image) -> bool,
     /// How far into a function its breakpoint goes, and the bytes there. It is given the function's
     /// address and size, and the code up to the next one.
     pub place: fn(u64, u64, &[u8]) -> Option<Place>,
@@ -76,6 +74,8 @@ pub enum Operand {
     /// As `Load` and `Address`, but nothing shows that some data starts or ends there.
     LikelyLoad(Range<u64>),
     LikelyAddress(u64, u64),
+    /// It may use any variable there.
+    Variables(Range<u64>),
     /// It may use all that lies there.
     Anything(Range<u64>),
 }

@@ -7,9 +7,7 @@ use iced_x86::{
 };
 use object::elf;
 
-use super::{
-    Decoded, FAR_LEAD, LEAD, Operand, Place, Processor, Relocation, is_compared, line_argument,
-};
+use super::{Decoded, LEAD, Operand, Place, Processor, Relocation, is_compared, line_argument};
 use crate::native::machine::image::{Image, Pointer, Symbol};
 
 pub const PROCESSOR: Processor = Processor {
@@ -22,11 +20,13 @@ pub const PROCESSOR: Processor = Processor {
     frame_on_entry: gimli::CfaRule::RegisterAndOffset { register: gimli::X86_64::RSP, offset: 8 },
     frame_registers: [gimli::DW_OP_breg6, gimli::DW_OP_breg7],
     // The jump to the library goes into the rest of the last page of code.
-    has_room: |image| (1..=PAGE - JUMP_BYTES).contains(&(image.end_of_code % PAGE)),
+    can_be_watched: |image| (1..=PAGE - JUMP_BYTES).contains(&(image.end_of_code % PAGE)),
     place,
     confining: [("prctl", b"\xbf\x16\0\0\0"), ("syscall", b"\xbf\x3d\x01\0\0")],
 };
 
+/// In a program that is loaded at one address, an optimiser folds the whole start of an index in.
+const FIXED_LEAD: u64 = 1024;
 /// Where each thread keeps the word that guards its stack.
 const CANARY: u64 = 0x28;
 const ARGUMENTS: [Register; 5] =
@@ -75,7 +75,7 @@ fn operands(
     let memory =
         match it.is_ip_rel_memory_operand() || displacement.len() >= 4 && is_address(address) {
             false => None,
-            true if !is_direct => Some(Operand::Address(address, FAR_LEAD)),
+            true if !is_direct => Some(Operand::Address(address, FIXED_LEAD)),
             true if size == 0 => Some(Operand::Address(address, LEAD)),
             true => Some(Operand::Load(address..address.saturating_add(size))),
         };

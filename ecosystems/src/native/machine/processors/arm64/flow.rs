@@ -50,7 +50,7 @@ impl Walk {
 }
 
 impl Flow<'_> {
-    /// What each instruction does with addresses, in order. `None` if it takes too long to tell.
+    /// What each instruction does with addresses, in order. `None` if that cannot be told, or not quickly.
     pub fn uses(&self) -> Option<Vec<(usize, Use)>> {
         let (mut walk, mut cases, mut after_calls) = (Walk::default(), Vec::new(), Vec::new());
         let mut past_ends = Vec::new();
@@ -69,7 +69,9 @@ impl Flow<'_> {
                 after_calls.extend(next());
             }
         }
-        walk.starts.extend(self.landings.iter().map(|it| it.1));
+        let landings = BTreeSet::from_iter(self.landings.iter().map(|it| it.1));
+        past_ends.retain(|it| !landings.contains(it));
+        walk.starts.extend(&landings);
         // Those that nothing leads to come first, since they may lead to the others.
         past_ends.sort_by_key(|it| walk.starts.contains(it));
         walk.starts.extend(after_calls.iter().chain(&past_ends));
@@ -92,6 +94,8 @@ impl Flow<'_> {
                 break;
             }
         }
+        // With `-fnon-call-exceptions` a handler is reached from no call.
+        landings.iter().all(|it| walk.known.contains_key(it)).then_some(())?;
         let mut uses = Vec::new();
         for start in Vec::from_iter(walk.known.keys().copied()) {
             self.run(start, &mut walk, &mut |number, it| uses.push((number, it)));

@@ -10,12 +10,14 @@ use super::values::Use;
 use super::words;
 use crate::native::machine::image::{Image, Symbol};
 use crate::native::machine::processors::{
-    Decoded, FAR_LEAD, LEAD, Operand, is_compared, line_argument, name_of,
+    Decoded, LEAD, Operand, is_compared, line_argument, name_of,
 };
 use crate::native::machine::{exceptions, names};
 
 /// How far before and after the start of a page the code can get from there.
 const REACH: [u64; 2] = [256, 36 << 10];
+/// The same for the variables that it reaches from the address of one.
+const NEIGHBOURS: [u64; 2] = [256, 4096];
 /// Only the first result is sure: the call that finds a thread's variable keeps the other registers.
 const UNKNOWN: Callee = Callee { returns: true, overwrites: 1 };
 
@@ -39,6 +41,10 @@ pub fn decode_all(image: &Image) -> Option<Vec<Decoded>> {
         false => Some(Decoded::default()),
     };
     image.symbols.iter().map(each).collect()
+}
+
+fn around(address: u64, [before, after]: [u64; 2]) -> Range<u64> {
+    address.saturating_sub(before)..address.saturating_add(after)
 }
 
 fn summarise(image: &Image, function: &Symbol) -> Callee {
@@ -170,7 +176,8 @@ impl Function<'_> {
         let flow = Flow { listing: &self.listing, callee, landings: self.landings()? };
         let uses = flow.uses().filter(|_| !has_left);
         let is_followed = uses.is_some();
-        let (mut completed, mut lost) = (BTreeSet::new(), BTreeSet::new());
+        let (mut completed, mut lost, mut indexed) =
+            (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
         let (mut read_first, mut read_further) = (BTreeSet::new(), BTreeSet::new());
         for (number, used) in uses.unwrap_or_default() {
             let operand = match used {
@@ -193,9 +200,14 @@ impl Function<'_> {
                     let is_first = to.at == to.origin;
                     read_first.extend((is_first && size.is_some()).then_some(to.origin));
                     read_further.extend((!is_first).then_some(to.origin));
+                    // An index may hold any part of the distance to its array.
+                    if to.is_indexed && indexed.insert(to.origin) {
+                        let near = around(to.origin, NEIGHBOURS);
+                        self.operands.push((number, Operand::Variables(near)));
+                    }
                     match size {
                         _ if is_first && (to.is_indexed || size.is_none()) => continue,
-                        _ if to.is_indexed => Operand::LikelyAddress(to.at, FAR_LEAD),
+                        _ if to.is_indexed => Operand::LikelyAddress(to.at, LEAD),
                         Some(size) => Operand::LikelyLoad(to.at..to.at.saturating_add(size)),
                         None => Operand::LikelyAddress(to.at, LEAD),
                     }
@@ -217,8 +229,7 @@ impl Function<'_> {
         for (number, start) in starts {
             let is_page = matches!(self.listing.code[number], Instruction::Page { .. });
             if !is_followed || is_page && (!completed.contains(&number) || lost.contains(&number)) {
-                let around = start.saturating_sub(REACH[0])..start.saturating_add(REACH[1]);
-                self.operands.push((number, Operand::Anything(around)));
+                self.operands.push((number, Operand::Anything(around(start, REACH))));
             }
             self.listing.blank(number);
         }

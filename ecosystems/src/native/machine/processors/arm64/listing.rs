@@ -29,7 +29,9 @@ impl Listing {
                 continue;
             }
             let word = match instruction {
-                Instruction::Branch { to, is_conditional: false } if !range.contains(&to) => {
+                Instruction::Branch { to, is_conditional: false }
+                    if !range.contains(&to) && range.contains(&(at + 4)) =>
+                {
                     moved_by_the_linker(image, to, at).unwrap_or(word)
                 }
                 _ => word,

@@ -20,14 +20,18 @@ pub const PROCESSOR: Processor = Processor {
     relocation,
     frame_on_entry: gimli::CfaRule::RegisterAndOffset { register: gimli::AArch64::SP, offset: 0 },
     frame_registers: [gimli::DW_OP_breg29, gimli::DW_OP_breg31],
-    // The library maps its own room, and sees then whether a branch reaches that.
-    has_room: |_| true,
+    can_be_watched: |image| {
+        let code = image.symbols.iter().filter(|it| it.is_code);
+        !code.flat_map(|it| words(image, it.range.clone())).any(|it| STREAMING.contains(&it.0))
+    },
     place,
     confining: [("prctl", b"\xc0\x02\x80"), ("syscall", b"\xa0\x22\x80")],
 };
 
 /// A call through a pointer must land on one of these: `bti c`, `bti jc`, `paciasp` and `pacibsp`.
 const BRANCH_TARGETS: [u32; 4] = [0xd503_245f, 0xd503_24df, 0xd503_233f, 0xd503_237f];
+/// `smstart`, which enters a mode that any syscall would end.
+const STREAMING: [u32; 2] = [0xd503_437f, 0xd503_477f];
 
 fn relocation(kind: u32) -> Option<Relocation> {
     Some(match kind {

@@ -31,6 +31,10 @@ static struct { int a, b, c; } items[9] = {{6}};
 void sets(int n) { first = second = third = last = row[n] = items[n].c = n; }
 int reads(void) { return third; }
 int indexes(int n) { return row[n] + items[n].b; }
+static int years[300];
+void fills(long n) { years[n] = n; }
+int before(unsigned long n) { return row[n - 1]; }
+int biased(long n) { return years[n - 400]; }
 void pairs(long n) { left = n, right = n + 1; }
 long sums(void) { return left + right; }
 void swaps(long a, long b) { other = a, one = b; }
@@ -97,7 +101,7 @@ fn check_addresses(program: &Path) -> (usize, usize) {
                 Operand::Load(it) | Operand::LikelyLoad(it) => it.start == *address,
                 Operand::Address(it, _) | Operand::LikelyAddress(it, _) => it == address,
                 Operand::Anything(it) => it.contains(address),
-                Operand::Call(_) => false,
+                Operand::Call(_) | Operand::Variables(_) => false,
             };
             assert!(found.operands.iter().any(is_it), "{place} uses {address:x}");
             all += 1;
@@ -111,6 +115,15 @@ fn digests(program: &Path) -> BTreeMap<String, rtrace_model::Digest> {
     let parts = Parts::read(program, Path::new("/")).unwrap();
     let code = parts.image.symbols.iter().zip(&parts.bodies).filter(|it| it.0.is_code);
     code.map(|(symbol, body)| (symbol.key.clone(), body.digest())).collect()
+}
+
+/// Each function's name with that of something which it may read or write.
+fn uses(program: &Path) -> BTreeSet<String> {
+    let parts = Parts::read(program, Path::new("/")).unwrap();
+    let all = parts.bodies.iter().enumerate().take(parts.whole());
+    let all = all.flat_map(|(at, body)| body.uses.iter().map(move |used| (at, *used)));
+    let named = all.filter(|(_, (_, way))| *way == Way::Address);
+    named.map(|(at, used)| format!("{} {}", parts.key(at), parts.key(used.0))).collect()
 }
 
 mod with_tools {
@@ -134,10 +147,20 @@ mod with_tools {
             int main() {}
             __asm__(".text\n reads: adrp x8, rate\n bl OUTLINED_FUNCTION_7\n ret\n"
                     "OUTLINED_FUNCTION_7: ldr w0, [x8, :lo12:rate]\n ret\n after: ret");"#;
-        let parts = Parts::read(&build(folder.path(), source, "-O0"), Path::new("/")).unwrap();
-        let reads = (0..parts.whole()).find(|it| parts.key(*it) == "reads").unwrap();
-        let used = parts.bodies[reads].uses.iter().filter(|it| it.1 != Way::Beside);
-        assert_eq!(Vec::from_iter(used.map(|it| parts.key(it.0))), ["rate"]);
+        assert!(uses(&build(folder.path(), source, "-O0")).contains("reads rate"));
+    }
+
+    #[test]
+    fn arm64_code_uses_the_variables_of_a_handler_that_no_call_leads_to() {
+        let folder = tempfile::tempdir().unwrap();
+        let source = "int reads, faults;
+            int main(int, char **words) {
+                reads++;
+                try { reads += **(volatile char **)words; } catch (...) { faults++, reads++; }
+            }";
+        std::fs::write(folder.path().join("main.cc"), source).unwrap();
+        let program = build(folder.path(), "", "-O2 -fnon-call-exceptions main.cc -lstdc++");
+        assert!(uses(&program).contains("main faults"));
     }
 
     #[test]
@@ -152,20 +175,12 @@ mod with_tools {
     #[test]
     fn arm64_code_uses_the_variables_that_it_reaches_from_another() {
         let folder = tempfile::tempdir().unwrap();
-        let uses = |flags: &str| {
-            let parts =
-                Parts::read(&build(folder.path(), VARIABLES, flags), Path::new("/")).unwrap();
-            let all = parts.bodies.iter().enumerate().filter(|it| it.0 < parts.whole());
-            let all = all.flat_map(|(at, body)| body.uses.iter().map(move |used| (at, *used)));
-            let named = all.filter(|(_, (_, way))| *way == Way::Address);
-            BTreeSet::from_iter(
-                named.map(|(at, used)| format!("{} {}", parts.key(at), parts.key(used.0))),
-            )
-        };
+        let uses = |flags: &str| uses(&build(folder.path(), VARIABLES, flags));
         for level in ["-O1", "-O2", "-O3", "-Os"] {
             let (plain, anchored) = (uses(&format!("{level} -fno-section-anchors")), uses(level));
             assert!(plain.contains("cases right") && plain != anchored, "{level}");
             assert!(!anchored.contains("reads row"), "{level}");
+            assert!(plain.contains("before row") && plain.contains("biased years"), "{level}");
             assert_eq!(Vec::from_iter(plain.difference(&anchored)), [""; 0], "{level}");
         }
     }
