@@ -8,7 +8,7 @@ use bstr::{BString, ByteSlice};
 use gimli::{AttributeValue, EndianSlice, LittleEndian};
 use object::{Object, ObjectSection, ReadCache};
 
-use crate::native::machine::processors::Processor;
+use crate::native::machine::processors::abi::Abi;
 
 pub type Dwarf<'a> = gimli::Dwarf<EndianSlice<'a, LittleEndian>>;
 type UnitRef<'a> = gimli::UnitRef<'a, EndianSlice<'a, LittleEndian>>;
@@ -60,7 +60,7 @@ pub fn has_unit_in(dwarf: &Dwarf, root: &Path) -> Option<bool> {
     Some(false)
 }
 
-pub fn units(dwarf: &Dwarf, processor: &Processor) -> gimli::Result<Vec<Unit>> {
+pub fn units(dwarf: &Dwarf, abi: &Abi) -> gimli::Result<Vec<Unit>> {
     let (mut units, mut headers) = (Vec::new(), dwarf.units());
     while let Some(header) = headers.next()? {
         let unit = dwarf.unit(header)?;
@@ -69,7 +69,7 @@ pub fn units(dwarf: &Dwarf, processor: &Processor) -> gimli::Result<Vec<Unit>> {
         let source = path([unit.comp_dir.map(|folder| folder.slice()), name]);
         let mut found = Unit { source, ..Unit::default() };
         read_lines(unit, &mut found)?;
-        read_entries(unit, processor, &mut found)?;
+        read_entries(unit, abi, &mut found)?;
         units.push(found);
     }
     Ok(units)
@@ -114,7 +114,7 @@ fn read_lines(unit: UnitRef, found: &mut Unit) -> gimli::Result<()> {
     Ok(())
 }
 
-fn read_entries(unit: UnitRef, processor: &Processor, found: &mut Unit) -> gimli::Result<()> {
+fn read_entries(unit: UnitRef, abi: &Abi, found: &mut Unit) -> gimli::Result<()> {
     let mut entries = unit.entries();
     while let Some(entry) = entries.next_dfs()? {
         let number = |name| {
@@ -141,7 +141,7 @@ fn read_entries(unit: UnitRef, processor: &Processor, found: &mut Unit) -> gimli
                 found.lines.extend(line);
             }
             gimli::DW_TAG_formal_parameter => match entry.attr_value(gimli::DW_AT_location) {
-                Some(AttributeValue::Exprloc(code)) if is_on_stack(code.0.slice(), processor) => {
+                Some(AttributeValue::Exprloc(code)) if is_on_stack(code.0.slice(), abi) => {
                     found.parameters.0 += 1
                 }
                 Some(_) => found.parameters.1 += 1,
@@ -153,8 +153,8 @@ fn read_entries(unit: UnitRef, processor: &Processor, found: &mut Unit) -> gimli
     Ok(())
 }
 
-fn is_on_stack(location: &[u8], processor: &Processor) -> bool {
-    let mut on_stack = processor.frame_registers.into_iter().chain([gimli::DW_OP_fbreg]);
+fn is_on_stack(location: &[u8], abi: &Abi) -> bool {
+    let mut on_stack = abi.frame_registers.into_iter().chain([gimli::DW_OP_fbreg]);
     on_stack.any(|operation| location.first() == Some(&operation.0))
 }
 

@@ -60,7 +60,7 @@ pub struct Map {
 impl Map {
     pub fn of(program: &Program, conventions: AllConventions, outline: Outlines) -> Option<Self> {
         let (units, mut map) =
-            (debug::units(program.dwarf, program.image.processor).ok()?, Self::default());
+            (debug::units(program.dwarf, program.image.abi).ok()?, Self::default());
         let files = map.add_sources(program, &units, conventions, outline);
         let mut parameters: HashMap<&Path, (usize, usize)> = HashMap::new();
         for unit in &units {

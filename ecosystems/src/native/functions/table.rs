@@ -6,7 +6,7 @@ use std::ops::Range;
 use bstr::ByteSlice;
 use hashbrown::{HashMap, HashSet};
 
-use crate::native::machine::{Body, Parts, Symbol, Way, names};
+use crate::native::machine::{Body, Parts, Symbol, Way, names, processors};
 use crate::shared::markers;
 
 /// A function in machine code.
@@ -26,7 +26,8 @@ pub fn is_holder(symbol: &Symbol) -> bool {
 /// Those that can take a breakpoint, by site. `None` if the program cannot be watched.
 pub fn functions(parts: &Parts) -> Option<Vec<MachineFunction>> {
     let (image, symbols) = (&parts.image, &parts.image.symbols);
-    let can_be_watched = (image.processor.can_be_watched)(image);
+    let processor = processors::of(image);
+    let can_be_watched = (processor.can_be_watched)(image);
     (can_be_watched && image.end_of_code <= i32::MAX as u64 && !is_confined(parts)).then_some(())?;
     let (mut pieces, mut entered) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
     for (symbol, body) in symbols.iter().zip(&parts.bodies).filter(|(it, _)| it.is_code) {
@@ -51,7 +52,7 @@ pub fn functions(parts: &Parts) -> Option<Vec<MachineFunction>> {
             && !(names::is_split_off(&symbol.key) || names::is_initialiser(&symbol.key));
         let next = symbols.get(part + 1).map_or(u64::MAX, |next| next.range.start);
         let (offset, original) = is_called
-            .then(|| (image.processor.place)(start, end - start, image.bytes(start..next)))??;
+            .then(|| (processor.place)(start, end - start, image.bytes(start..next)))??;
         let pieces = pieces.get(names::without_suffix(&symbol.key)).into_iter().flatten().cloned();
         let code = std::iter::once(start..end).chain(pieces).collect();
         Some(MachineFunction { part, site: start + offset, original, code })
@@ -65,9 +66,7 @@ fn is_confined(parts: &Parts) -> bool {
         let has = |bytes: &[u8]| parts.image.bytes(symbol.range.clone()).contains_str(bytes);
         symbol.key == "seccomp_load"
             || body.imports.contains("seccomp_load")
-            || parts
-                .image
-                .processor
+            || processors::of(&parts.image)
                 .confining
                 .iter()
                 .any(|(import, bytes)| body.imports.contains(*import) && has(bytes))

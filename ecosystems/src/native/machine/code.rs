@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::body::Way;
 use super::data::{Bounds, Writer};
 use super::image::{Image, Pointer, THREAD_LOCAL};
-use super::processors::{Decoded, Operand};
+use super::processors::code::{Decoded, Operand};
 use super::{exceptions, names};
 
 /// `None` for a program that uses a function with no name.

@@ -16,7 +16,7 @@ use rtrace_model::is_named;
 
 use super::exceptions::{self, Frame};
 use super::names;
-use super::processors::{self, Processor, Relocation};
+use super::processors::abi::{self, Abi, Relocation};
 
 pub type Elf<'a> = ElfFile64<'a, LittleEndian, &'a ReadCache<File>>;
 
@@ -62,7 +62,7 @@ pub enum Pointer {
 }
 
 pub struct Image {
-    pub processor: &'static Processor,
+    pub abi: &'static Abi,
     /// By address, as are the symbols, which do not overlap.
     pub sections: Vec<Section>,
     pub symbols: Vec<Symbol>,
@@ -101,7 +101,7 @@ impl Image {
             || elf
                 .symbols()
                 .any(|it| FOREIGN_SYMBOLS.contains(&it.name_bytes().unwrap_or_default()));
-        let processor = processors::of(elf.architecture()).filter(|_| !is_foreign)?;
+        let abi = abi::of(elf.architecture()).filter(|_| !is_foreign)?;
         elf.symbol_table()?;
         let start = elf.section_by_name(".text")?.address();
         let loaded =
@@ -115,7 +115,7 @@ impl Image {
             is_fixed: elf.kind() == object::ObjectKind::Executable,
             is_from_clang: comment
                 .is_some_and(|it| it.contains_str("clang") || it.contains_str("rustc")),
-            processor,
+            abi,
             sections: Vec::new(),
             symbols: Vec::new(),
             pointers: BTreeMap::new(),
@@ -131,8 +131,7 @@ impl Image {
         image.read_pointers(&elf)?;
         image.read_dynamic(&elf)?;
         let frames = image.section(".eh_frame")?.range.clone();
-        image.frames =
-            exceptions::frames(frames.start, image.bytes(frames), &processor.frame_on_entry)?;
+        image.frames = exceptions::frames(frames.start, image.bytes(frames), &abi.frame_on_entry)?;
         let is_known = |at: &u64| {
             image.symbol_at(*at).is_some() || image.is_stub(*at) || image.section_at(*at).is_none()
         };
@@ -283,7 +282,7 @@ impl Image {
                 .as_ref()
                 .map_or(String::new(), |it| text(it.name_bytes().unwrap_or_default()));
             let addend = relocation.addend();
-            let pointer = match ((self.processor.relocation)(r_type)?, symbol) {
+            let pointer = match ((self.abi.relocation)(r_type)?, symbol) {
                 (Relocation::Nothing, _) => continue,
                 (Relocation::Copy, _) => {
                     let copy = self.symbol_at(at)?;
@@ -350,7 +349,10 @@ impl Image {
 
     /// What a jump to this address comes to.
     pub fn past_stub(&self, address: u64) -> Pointer {
-        let slot = || self.pointers.get(&(self.processor.slot_of_stub)(self, address)?).cloned();
+        let slot = || {
+            let slot = (self.abi.slot_of_stub)(address, self.bytes(address..address + 32))?;
+            self.pointers.get(&slot).cloned()
+        };
         self.is_stub(address).then(slot).flatten().unwrap_or(Pointer::To(address))
     }
 

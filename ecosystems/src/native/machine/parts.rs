@@ -9,7 +9,7 @@ use rtrace_model::{CompiledProgram, is_named};
 use super::body::{Body, Way};
 use super::data::Writer;
 use super::image::{Image, Pointer};
-use super::{code, libraries, names, start_up};
+use super::{code, libraries, names, processors, start_up};
 
 /// Nothing goes through these from end to end, as a program may through a section of its own.
 const USUAL_SECTIONS: &str = ".text*|.init|.fini|.rodata*|.data*|.bss*|.tdata|.got*|.plt*|.iplt|.dyn*|\
@@ -42,7 +42,7 @@ impl Parts {
     /// `None` for a program that can only be judged as a whole.
     pub fn read(path: &Path, root: &Path) -> Option<Self> {
         let image = Image::read(path)?;
-        let functions = (image.processor.decode)(&image)?;
+        let functions = (processors::of(&image).decode)(&image)?;
         let bounds = code::bounds(&image, &functions)?;
         let writer = || Writer::new(&image, &bounds, root.as_os_str().as_bytes());
         let mut bodies = Vec::new();

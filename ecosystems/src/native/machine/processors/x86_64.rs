@@ -5,9 +5,8 @@ use std::ops::Range;
 use iced_x86::{
     ConstantOffsets, Decoder, DecoderOptions, FlowControl, Instruction, Mnemonic, OpKind, Register,
 };
-use object::elf;
 
-use super::{Decoded, LEAD, Operand, Place, Processor, Relocation, is_compared, line_argument};
+use super::code::{Decoded, LEAD, Operand, Place, Processor, is_compared, line_argument};
 use crate::native::machine::image::{Image, Pointer, Symbol};
 
 pub const PROCESSOR: Processor = Processor {
@@ -15,10 +14,6 @@ pub const PROCESSOR: Processor = Processor {
         let each = |it| if is_compared(it) { decode(image, it) } else { Some(Decoded::default()) };
         image.symbols.iter().map(each).collect()
     },
-    slot_of_stub,
-    relocation,
-    frame_on_entry: gimli::CfaRule::RegisterAndOffset { register: gimli::X86_64::RSP, offset: 8 },
-    frame_registers: [gimli::DW_OP_breg6, gimli::DW_OP_breg7],
     // The jump to the library goes into the rest of the last page of code.
     can_be_watched: |image| (1..=PAGE - JUMP_BYTES).contains(&(image.end_of_code % PAGE)),
     place,
@@ -37,27 +32,6 @@ const CACHE_LINE: u64 = 64;
 const PAGE: u64 = 4096;
 const BRANCH_TARGET: &[u8] = b"\xf3\x0f\x1e\xfa";
 const FRAME_SET_UP: &[u8] = b"\x55\x48\x89\xe5";
-
-fn relocation(kind: u32) -> Option<Relocation> {
-    Some(match kind {
-        elf::R_X86_64_NONE => Relocation::Nothing,
-        elf::R_X86_64_COPY => Relocation::Copy,
-        elf::R_X86_64_RELATIVE => Relocation::Relative,
-        elf::R_X86_64_IRELATIVE => Relocation::Chosen,
-        elf::R_X86_64_64 | elf::R_X86_64_GLOB_DAT | elf::R_X86_64_JUMP_SLOT => Relocation::Symbol,
-        elf::R_X86_64_DTPMOD64
-        | elf::R_X86_64_DTPOFF64
-        | elf::R_X86_64_TPOFF64
-        | elf::R_X86_64_TLSDESC => Relocation::ThreadLocal,
-        _ => return None,
-    })
-}
-
-fn slot_of_stub(image: &Image, address: u64) -> Option<u64> {
-    let code = image.bytes(address..address + 32);
-    let mut code = Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter();
-    Some(code.find(|it| it.is_ip_rel_memory_operand())?.ip_rel_memory_address())
-}
 
 /// The addresses in an instruction, each with the place of its bytes.
 fn operands(

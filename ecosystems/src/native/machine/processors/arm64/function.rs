@@ -5,11 +5,10 @@ use std::ops::Range;
 
 use super::flow::{Callee, Flow};
 use super::instruction::{Instruction, Register, STACK_POINTER};
-use super::listing::Listing;
+use super::listing::{Listing, words};
 use super::values::Use;
-use super::words;
 use crate::native::machine::image::{Image, Symbol};
-use crate::native::machine::processors::{
+use crate::native::machine::processors::code::{
     Decoded, LEAD, Operand, is_compared, line_argument, name_of,
 };
 use crate::native::machine::{exceptions, names};

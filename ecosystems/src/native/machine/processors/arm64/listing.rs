@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::instruction::Instruction;
-use super::words;
 use crate::native::machine::image::Image;
 use crate::native::machine::names;
 
@@ -71,6 +70,12 @@ impl Listing {
     pub fn blank(&mut self, number: usize) {
         self.words[number] &= !self.code[number].constant_bits();
     }
+}
+
+/// Each with its address.
+pub fn words(image: &Image, code: Range<u64>) -> impl Iterator<Item = (u32, u64)> {
+    let words = image.bytes(code.clone()).as_chunks().0.iter();
+    words.map(|it| u32::from_le_bytes(*it)).zip(code.step_by(4))
 }
 
 /// LLVM keeps one copy of a run that several functions have. They hand it whatever their registers hold.

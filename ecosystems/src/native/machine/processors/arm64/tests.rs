@@ -9,7 +9,7 @@ use object::{Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTar
 use super::instruction::Instruction;
 use super::listing::Listing;
 use super::{PROCESSOR, words};
-use crate::native::machine::processors::{Operand, is_compared};
+use crate::native::machine::processors::code::{Operand, is_compared};
 use crate::native::machine::{Image, Parts, Way, names};
 
 /// All of the standard library, as some thousands of optimised functions.
