@@ -18,6 +18,8 @@ pub struct Callee {
     pub returns: bool,
     /// A bit for each register that it is known to overwrite.
     pub overwrites: u32,
+    /// It may hand on the result of another function, which takes up to two registers.
+    pub calls: bool,
 }
 
 pub struct Flow<'a> {
@@ -128,11 +130,12 @@ impl Flow<'_> {
                 }
                 Instruction::Call(to) => {
                     // Code reads another register after a call only if it knows that the callee keeps that.
-                    let overwrites = (self.callee)(to).overwrites;
+                    let Callee { overwrites, calls, .. } = (self.callee)(to);
                     for register in RESULTS {
                         match overwrites >> register & 1 {
                             1 => values.forget(register),
-                            _ => values.doubt(register),
+                            _ if calls && register < 2 => values.doubt(register),
+                            _ => {}
                         }
                     }
                     let later = self.landings.partition_point(|it| it.0.end <= number);

@@ -18,7 +18,7 @@ const REACH: [u64; 2] = [256, 36 << 10];
 /// The same for the variables that it reaches from the address of one.
 const NEIGHBOURS: [u64; 2] = [256, 4096];
 /// Only the first result is sure: the call that finds a thread's variable keeps the other registers.
-const UNKNOWN: Callee = Callee { returns: true, overwrites: 1 };
+const UNKNOWN: Callee = Callee { returns: true, overwrites: 1, calls: true };
 
 pub fn decode_all(image: &Image) -> Option<Vec<Decoded>> {
     let callees = Vec::from_iter(image.symbols.iter().map(|it| summarise(image, it)));
@@ -28,7 +28,7 @@ pub fn decode_all(image: &Image) -> Option<Vec<Decoded>> {
         let returns = !name_of(image, &target).is_some_and(names::never_returns);
         match image.symbol_at(to) {
             Some(at) if image.symbols[at].range.start == to => callees[at],
-            _ if image.is_stub(to) => Callee { returns, overwrites: u32::MAX },
+            _ if image.is_stub(to) => Callee { returns, overwrites: u32::MAX, calls: true },
             _ => UNKNOWN,
         }
     };
@@ -49,15 +49,19 @@ fn around(address: u64, [before, after]: [u64; 2]) -> Range<u64> {
 fn summarise(image: &Image, function: &Symbol) -> Callee {
     // Assembly may run on into what follows it.
     let returns = !image.frames.contains_key(&function.range.start);
-    let mut found = Callee { returns, overwrites: 0 };
+    let mut found = Callee { returns, overwrites: 0, calls: returns };
     for (word, at) in words(image, function.range.clone()).take_while(|_| function.is_code) {
         let instruction = Instruction::decode(word, at);
         let general = instruction.written().into_iter().filter(|it| *it < STACK_POINTER);
         general.for_each(|it| found.overwrites |= 1 << it);
         match instruction {
-            Instruction::Return | Instruction::Jump => found.returns = true,
-            Instruction::Branch { to, .. } => found.returns |= !function.range.contains(&to),
+            Instruction::Return => found.returns = true,
+            Instruction::Branch { to, .. } if function.range.contains(&to) => {}
+            Instruction::Branch { .. } | Instruction::Jump => {
+                (found.returns, found.calls) = (true, true)
+            }
             Instruction::Call(Some(to)) if image.is_stub(to) => found.overwrites = u32::MAX,
+            Instruction::Call(_) => found.calls = true,
             _ => {}
         }
     }
