@@ -264,7 +264,10 @@ fn memory(word: Word, address: u64) -> Instruction {
             moving(it.bits(10, 2), it.signed(12, 9), single)
         }
         it if it.is(0x3b20_0c00, 0x3820_0800) => Access { index: it.register(16), ..single },
-        // The atomic ones, and those for lanes of vectors, have no offset.
+        // The rest have no offset. First come the ordered and exclusive loads, and the atomic operations.
+        it if it.is(0x3f60_0000, 0x0840_0000) || it.is(0x3f20_0c00, 0x3820_0000) => {
+            return Instruction::Writes(general(0));
+        }
         _ => return Instruction::MayWrite([general(0), general(10), general(16)]),
     })
 }

@@ -35,6 +35,8 @@ static int years[300];
 void fills(long n) { years[n] = n; }
 int before(unsigned long n) { return row[n - 1]; }
 int biased(long n) { return years[n - 400]; }
+static long guard;
+long acquires(long n) { return __atomic_load_n(&guard, __ATOMIC_ACQUIRE) + n; }
 void pairs(long n) { left = n, right = n + 1; }
 long sums(void) { return left + right; }
 void swaps(long a, long b) { other = a, one = b; }
@@ -179,7 +181,10 @@ mod with_tools {
         for level in ["-O1", "-O2", "-O3", "-Os"] {
             let (plain, anchored) = (uses(&format!("{level} -fno-section-anchors")), uses(level));
             assert!(plain.contains("cases right") && plain != anchored, "{level}");
-            assert!(!anchored.contains("reads row"), "{level}");
+            assert!(
+                !anchored.contains("reads row") && !anchored.contains("acquires years"),
+                "{level}"
+            );
             assert!(plain.contains("before row") && plain.contains("biased years"), "{level}");
             assert_eq!(Vec::from_iter(plain.difference(&anchored)), [""; 0], "{level}");
         }
