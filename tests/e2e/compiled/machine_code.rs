@@ -1,6 +1,6 @@
 //! A built program is judged by its functions and data, wherever the linker has put them.
 
-use super::BRANCH_PROTECTION;
+use super::{BRANCH_PROTECTION, IS_X86};
 use crate::sandbox::Sandbox;
 
 const HEADER: &str = "
@@ -129,7 +129,9 @@ mod with_tools {
         }
         // An array also counts for the code that takes an address just before it.
         let selected = after("s/15/95/");
-        assert!(selected.starts_with("array") && !selected.contains("macro"), "{selected}");
+        assert!(selected.starts_with("array"), "{selected}");
+        // On arm64 the strings of `main` lie there.
+        assert!(!IS_X86 || !selected.contains("macro"), "{selected}");
     }
 
     #[test]

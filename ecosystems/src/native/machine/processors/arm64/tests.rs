@@ -182,7 +182,7 @@ mod with_tools {
             let (plain, anchored) = (uses(&format!("{level} -fno-section-anchors")), uses(level));
             assert!(plain.contains("cases right") && plain != anchored, "{level}");
             assert!(
-                !anchored.contains("reads row") && !anchored.contains("acquires years"),
+                !anchored.contains("reads row") && !anchored.contains("acquires right"),
                 "{level}"
             );
             assert!(plain.contains("before row") && plain.contains("biased years"), "{level}");
