@@ -82,7 +82,10 @@ mod with_tools {
             ("s/return .deep/& + 1/", "reads stores"),
             ("s/13/93/", "later local"),
             // On arm64 a thread that waits puts what runs beside it on the floor.
-            ("s/14/94/; s/16/96/", if IS_X86 { "after plain" } else { "after last plain" }),
+            (
+                "s/14/94/; s/16/96/",
+                if IS_X86 { "after plain" } else { "after asks last plain starts" },
+            ),
             ("s/return 14/return memoised()/", "fills plain"),
             ("s/15/95/", if IS_X86 { "asks starts" } else { "after asks last starts" }),
         ] {

@@ -201,12 +201,17 @@ impl Image {
             let (at, size, name, _, source) = names[0];
             let section = self.section_at(at).filter(|it| !is_named(it.name.as_bytes(), TABLES));
             let Some(section) = section else { continue };
+            // What a tool's own symbols hold is not compared, so they must not take in the data that follows.
+            let size = match size.0 {
+                0 if name == b"__dso_handle" => 8,
+                0 if !section.is_code && names::is_of_a_tool(&text(name)) => continue,
+                size => size,
+            };
             // Assembly often has no sizes.
             let next = aliases.peek().map_or(u64::MAX, |next| next[0].0);
-            let end =
-                if size.0 > 0 { at.saturating_add(size.0) } else { next }.min(section.range.end);
+            let end = if size > 0 { at.saturating_add(size) } else { next }.min(section.range.end);
             if let Some(around) = symbols.last_mut().filter(|it| it.range.end > at) {
-                around.range.end = around.range.end.max(if size.0 > 0 { end } else { 0 });
+                around.range.end = around.range.end.max(if size > 0 { end } else { 0 });
                 continue;
             }
             sources.push(source);
