@@ -122,7 +122,7 @@ mod with_tools {
         ] {
             let selected = after(edit);
             // On arm64, code that indexes one array depends on its neighbours.
-            let is_beside = !IS_X86 && tests.contains("strings");
+            let is_beside = !IS_X86 && tests.starts_with("catches");
             assert_eq!(
                 if is_beside { selected.trim_start_matches("array ") } else { &selected },
                 tests,
