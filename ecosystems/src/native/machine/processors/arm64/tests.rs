@@ -153,6 +153,29 @@ mod with_tools {
     }
 
     #[test]
+    fn arm64_code_uses_what_it_reaches_from_each_of_many_addresses_in_one_register() {
+        let folder = tempfile::tempdir().unwrap();
+        let source = r#"
+            long a = 1, b = 1, c = 1, d = 1, e = 1, f = 1, g = 1, h = 1;
+            int main() {}
+            __asm__(".text\n tables: adrp x9, a\n add x9, x9, :lo12:a\n"
+                    "cbz x0, 1f\n add x8, x9, 8\n br x3\n"
+                    "1: cbz x1, 2f\n add x8, x9, 16\n br x4\n"
+                    "2: add x8, x9, 24\n br x5\n"
+                    "ldr x0, [x8, 32]\n ret\n"
+                    "shared: adrp x9, a\n add x9, x9, :lo12:a\n add x8, x9, 8\n cbz x0, 2f\n"
+                    "1: ldr x0, [x8, 32]\n ret\n"
+                    "2: add x8, x9, 16\n cbz x1, 1b\n add x8, x9, 24\n b 1b\n"
+                    "steps: adrp x8, a\n add x8, x8, :lo12:a\n"
+                    "1: ldrb w0, [x8], 1\n cbnz w0, 1b\n ret\n after: ret");"#;
+        let uses = uses(&build(folder.path(), source, "-O0"));
+        for used in ["tables f", "tables h", "shared f", "shared h", "steps a"] {
+            assert!(uses.contains(used), "{used}");
+        }
+        assert!(!uses.contains("steps h"));
+    }
+
+    #[test]
     fn arm64_code_uses_the_variables_of_a_handler_that_no_call_leads_to() {
         let folder = tempfile::tempdir().unwrap();
         let source = "int reads, faults;

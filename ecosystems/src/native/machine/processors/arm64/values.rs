@@ -25,6 +25,10 @@ pub struct Derived {
     pub at: u64,
     /// Some index has been added too.
     pub is_indexed: bool,
+    /// The instruction that last added to it.
+    adder: Option<usize>,
+    /// One instruction added to it twice running, so a loop is going through one variable.
+    is_stepped: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,12 +68,32 @@ impl Value {
         }
     }
 
-    fn plus(self, amount: i64) -> Self {
+    /// However it was made.
+    fn is_same(self, other: Self) -> bool {
+        let plain = |it: Derived| (it.origin, it.at, it.is_indexed);
+        match (self, other) {
+            (Self::Address(one), Self::Address(other)) => plain(one) == plain(other),
+            _ => self == other,
+        }
+    }
+
+    /// What stands for it where its family has no more room.
+    fn widened(self) -> Option<Self> {
+        match self {
+            Self::Address(it) if !it.is_stepped => Some(Self::address(it.origin).indexed()),
+            _ => None,
+        }
+    }
+
+    fn plus(self, amount: i64, adder: usize) -> Self {
         match self {
             Self::Page(page, _) => Self::address(page.wrapping_add_signed(amount)),
-            Self::Address(it) => {
-                Self::Address(Derived { at: it.at.wrapping_add_signed(amount), ..it })
-            }
+            Self::Address(it) if amount != 0 => Self::Address(Derived {
+                at: it.at.wrapping_add_signed(amount),
+                adder: Some(adder),
+                is_stepped: it.is_stepped || it.adder == Some(adder),
+                ..it
+            }),
             Self::Stack(at) if at != ANY_SLOT => Self::Stack(at.wrapping_add(amount)),
             other => other,
         }
@@ -84,7 +108,7 @@ impl Value {
     }
 
     fn address(at: u64) -> Self {
-        Self::Address(Derived { origin: at, at, is_indexed: false })
+        Self::Address(Derived { origin: at, at, is_indexed: false, adder: None, is_stepped: false })
     }
 }
 
@@ -152,11 +176,15 @@ impl Values {
             let mut values = self.at(place);
             let count = values.len();
             for value in other.at(place) {
-                let is_enough =
-                    is_backward && values.iter().filter(|it| it.is_kin(value)).count() > 1;
+                let is_new = |value: &Value| !values.iter().any(|it| it.is_same(*value));
                 let is_wanted = !is_guess || matches!(value, Value::Page(..) | Value::Address(_));
-                values
-                    .extend((is_wanted && !is_enough && !values.contains(&value)).then_some(value));
+                if !is_wanted || !is_new(&value) {
+                    continue;
+                }
+                let is_full =
+                    is_backward && values.iter().filter(|it| it.is_kin(value)).count() > 1;
+                let taken = if is_full { value.widened().filter(is_new) } else { Some(value) };
+                values.extend(taken);
             }
             is_news |= values.len() > count;
             self.put(place, values);
@@ -170,7 +198,7 @@ impl Values {
             Instruction::Page { to, page } => self.set(to, vec![Value::Page(page, number)]),
             Instruction::Address { to, address } => self.set(to, vec![Value::address(address)]),
             Instruction::Add { to, from, amount } => {
-                let sums = self.offset(from, amount, None, tell);
+                let sums = self.offset(number, from, amount, None, tell);
                 self.set(to, sums);
             }
             Instruction::Copy { to, from } => self.set(to, from.map(|it| self.get(it)).concat()),
@@ -182,7 +210,7 @@ impl Values {
                 let sums = self.index(from, tell);
                 self.set(to, sums);
             }
-            Instruction::Access(access) => self.access(access, tell),
+            Instruction::Access(access) => self.access(number, access, tell),
             Instruction::MayWrite(registers) => registers.into_iter().for_each(|it| self.doubt(it)),
             other => other.written().into_iter().for_each(|it| self.forget(it)),
         }
@@ -190,6 +218,7 @@ impl Values {
 
     fn offset(
         &self,
+        number: usize,
         base: Register,
         amount: i64,
         size: Option<u64>,
@@ -202,7 +231,7 @@ impl Values {
         }));
         let is_sure = pages.iter().all(|it| *it == pages[0]);
         for value in &mut values {
-            let before = std::mem::replace(value, value.plus(amount));
+            let before = std::mem::replace(value, value.plus(amount, number));
             match (before, *value) {
                 (Value::Page(_, maker), Value::Address(it)) => {
                     tell(Use::Completes { maker, address: it.at, size, is_sure });
@@ -232,16 +261,16 @@ impl Values {
         }
     }
 
-    fn access(&mut self, access: Access, tell: &mut dyn FnMut(Use)) {
+    fn access(&mut self, number: usize, access: Access, tell: &mut dyn FnMut(Use)) {
         let Access { base, index, offset, step, size, count, registers, is_load } = access;
         let targets = match index {
-            NONE => self.offset(base, offset, Some(size * count), tell),
+            NONE => self.offset(number, base, offset, Some(size * count), tell),
             _ => self.index([base, index], tell),
         };
-        let moved = (step != 0).then(|| self.offset(base, step, None, tell));
+        let moved = (step != 0).then(|| self.offset(number, base, step, None, tell));
         for (register, distance) in registers.into_iter().zip([0, size as i64]).take(count as usize)
         {
-            let slots = Vec::from_iter(targets.iter().map(|it| match it.plus(distance) {
+            let slots = Vec::from_iter(targets.iter().map(|it| match it.plus(distance, number) {
                 Value::Stack(at) => Some(Place::Slot(at)),
                 _ => None,
             }));
