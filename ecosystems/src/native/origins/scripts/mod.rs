@@ -1,6 +1,7 @@
 //! What a build's own scripts read or looked for as they chose its steps.
 
 mod cmake;
+mod cmake_syntax;
 mod make;
 mod values;
 mod written;
