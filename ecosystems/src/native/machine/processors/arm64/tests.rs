@@ -166,10 +166,15 @@ mod with_tools {
                     "shared: adrp x9, a\n add x9, x9, :lo12:a\n add x8, x9, 8\n cbz x0, 2f\n"
                     "1: ldr x0, [x8, 32]\n ret\n"
                     "2: add x8, x9, 16\n cbz x1, 1b\n add x8, x9, 24\n b 1b\n"
+                    "mixed: adrp x9, a\n add x9, x9, :lo12:a\n mov x8, x9\n cbz x0, 2f\n"
+                    "cbz x4, 1f\n add x8, x9, 8\n"
+                    "1: ldr x0, [x8, 32]\n ret\n"
+                    "2: add x8, x8, 8\n cbnz x1, 2b\n b 3f\n"
+                    "3: cbz x2, 4f\n add x8, x9, 16\n 4: b 1b\n"
                     "steps: adrp x8, a\n add x8, x8, :lo12:a\n"
                     "1: ldrb w0, [x8], 1\n cbnz w0, 1b\n ret\n after: ret");"#;
         let uses = uses(&build(folder.path(), source, "-O0"));
-        for used in ["tables f", "tables h", "shared f", "shared h", "steps a"] {
+        for used in ["tables f", "tables h", "shared f", "shared h", "mixed g", "steps a"] {
             assert!(uses.contains(used), "{used}");
         }
         assert!(!uses.contains("steps h"));

@@ -68,9 +68,9 @@ impl Value {
         }
     }
 
-    /// However it was made.
+    /// Whichever instruction made it. A stepped address may be dropped, so it stands for no other.
     fn is_same(self, other: Self) -> bool {
-        let plain = |it: Derived| (it.origin, it.at, it.is_indexed);
+        let plain = |it: Derived| Derived { adder: None, ..it };
         match (self, other) {
             (Self::Address(one), Self::Address(other)) => plain(one) == plain(other),
             _ => self == other,
